@@ -1,0 +1,114 @@
+// One black-box scenario for a test: this package, installed in real pi, on a scripted model.
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { onTestFinished } from "vitest";
+import { cleanUp, type Home, type HomeOptions, makeHome, type Process, processesOf } from "./home.ts";
+import { type Answer, type Model, type ModelRequest, type Responder, startModel } from "./model.ts";
+import { type LaunchOptions, type Pi, startPi } from "./pi.ts";
+import { until } from "./script.ts";
+
+export { sleep };
+export * from "./script.ts";
+
+/**
+ * Maps a speaker (or `*`, for any child) to a function of the request, or to replies used one a request.
+ * When those run out, the root says "ok" and agent `a` says "RESULT-a.".
+ */
+export type Scripts = Record<string, Answer | Responder | (Answer | Responder)[]>;
+
+export interface SceneOptions extends HomeOptions, LaunchOptions {
+  /** Make the project a git repository, with its files committed. */
+  git?: boolean;
+  /** Whether to launch pi and prompt it with "ROOT go". True by default. */
+  start?: boolean;
+}
+
+export interface Scene {
+  model: Model;
+  home: Home;
+  /** The pi that was launched last. */
+  readonly pi: Pi;
+  launch: (options?: LaunchOptions) => Pi;
+  of: (who: string) => ModelRequest[];
+  children: () => ModelRequest[];
+  /** All that the main conversation has been told so far. */
+  heard: () => string;
+  told: (text: string, ms?: number) => Promise<unknown>;
+  /** Resolves to that request of a speaker, counted from 1. */
+  asked: (who: string, times?: number, ms?: number) => Promise<ModelRequest>;
+  /** Resolves once no request has arrived for `ms`. */
+  quiet: (ms?: number) => Promise<void>;
+  running: (command: string) => Process[];
+  /** pi's own total for the session, in dollars. */
+  cost: () => Promise<number>;
+  path: (name: string) => string;
+  git: (...args: string[]) => string;
+}
+
+/**
+ * The main conversation opens with "ROOT" on rig/main; agent `a` is the one prompted "TASK-a".
+ * So a fork needs another model, and a compacted conversation is "other" unless its summary keeps the mark.
+ */
+function speaker(request: ModelRequest): string {
+  if (!request.task.includes("ROOT")) return /TASK-(\w+)/.exec(request.task)?.[1] ?? "other";
+  if (request.model === "main") return "root";
+  const said = JSON.stringify(request.body.messages.filter(({ role }) => role === "user"));
+  return [...said.matchAll(/TASK-(\w+)/g)].at(-1)?.[1] ?? "other";
+}
+
+/** Everything that it starts is ended and deleted when the current test finishes. */
+export async function scene(scripts: Scripts, options: SceneOptions = {}): Promise<Scene> {
+  const of = (who: string): ModelRequest[] => model.requests.filter((request) => request.who === who);
+  const model: Model = await startModel((request) => {
+    const who = (request.who = speaker(request));
+    const script = scripts[who] ?? (who === "root" ? undefined : scripts["*"]);
+    const step = Array.isArray(script) ? script[of(who).length - 1] : script;
+    return (typeof step === "function" ? step(request) : step) ?? (who === "root" ? "ok" : `RESULT-${who}.`);
+  });
+  const home = makeHome(model, options);
+  const launched: Pi[] = [];
+  onTestFinished(async () => {
+    await Promise.all(launched.map((pi) => pi.stop("SIGKILL")));
+    cleanUp(home);
+    model.close();
+  });
+
+  const s: Scene = {
+    model,
+    home,
+    get pi() {
+      const pi = launched.at(-1);
+      if (!pi) throw new Error("pi has not been launched");
+      return pi;
+    },
+    launch(overrides) {
+      launched.push(startPi(home, { ...options, ...overrides }));
+      return s.pi;
+    },
+    of,
+    children: () => model.requests.filter(({ who }) => who !== "root"),
+    heard: () => of("root").at(-1)?.heard ?? "",
+    told: (text, ms) => until(`the parent to hear ${text}`, () => s.heard().includes(text), ms),
+    asked: (who, times = 1, ms) => until(`request ${times} of ${who}`, () => of(who)[times - 1], ms),
+    async quiet(ms = 600) {
+      for (let seen = -1; seen !== model.requests.length; await sleep(ms)) seen = model.requests.length;
+    },
+    running: (command) => processesOf(home).filter((each) => each.command.includes(command)),
+    cost: async () => (await s.pi.send<{ cost: number }>({ type: "get_session_stats" })).data.cost,
+    path: (name) => join(home.cwd, name),
+    git: (...args) =>
+      execFileSync("git", ["-c", "user.name=rig", "-c", "user.email=rig@example.invalid", ...args], {
+        cwd: home.cwd,
+        env: home.env,
+        encoding: "utf8",
+      }),
+  };
+  if (options.git) {
+    s.git("init", "-q");
+    s.git("add", "-A");
+    s.git("commit", "-qm", "start", "--allow-empty");
+  }
+  if (options.start ?? true) await s.launch().prompt("ROOT go");
+  return s;
+}
