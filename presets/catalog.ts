@@ -1,0 +1,131 @@
+import { join } from "node:path";
+import { stampOf } from "./files.ts";
+import { NameIndex } from "./names.ts";
+import { fileNameOf, type Preset } from "./preset.ts";
+import { readPresetFile, scan, type PresetFile } from "./scan.ts";
+import { findSources, type SourceOptions } from "./sources.ts";
+import { capped, excerptLine, matchesSearch, withinEdits } from "./text.ts";
+
+interface CatalogOptions extends SourceOptions {
+  /** The decision so far; undefined when nobody has been asked. */
+  trusted: () => boolean | undefined;
+  confirmTrust: (root: string) => Promise<boolean>;
+}
+
+interface Snapshot {
+  all: NameIndex;
+  withoutProject: NameIndex;
+  signature: string;
+  takenAt: number;
+}
+
+const DEFAULT_PRESET = "worker";
+/** How long a change that shows in no source folder's own stamp, such as one in a nested folder, can go unseen. */
+const FRESH_MS = 1000;
+const HOW_TO_TRUST = "The user can trust the project with /trust, or start pi with --approve.";
+
+/** One session's presets. Nothing is read until it is asked. */
+export class PresetCatalog {
+  readonly #options: CatalogOptions;
+  #snapshot?: Snapshot;
+
+  constructor(options: CatalogOptions) {
+    this.#options = options;
+  }
+
+  /** The preset for a spawn, with what the caller should be told about the choice. */
+  async resolve(name: string | undefined): Promise<{ preset: Preset; notes: string[] }> {
+    const key = name?.trim().toLowerCase() || DEFAULT_PRESET;
+    const shown = `"${excerptLine(name || key, 100)}"`;
+    const { all, withoutProject } = this.#snapshotFor(key);
+    const root = all.files.get(key)?.source.projectRoot;
+    const denied = root !== undefined && !(this.#options.trusted() ?? (await this.#options.confirmTrust(root)));
+    const file = (denied ? withoutProject : all).files.get(key);
+    if (file) {
+      const notes = denied ? [`The project is not trusted, so its own preset ${shown} was not used.`] : [];
+      return { preset: load(file, shown), notes };
+    }
+    if (denied) throw new Error(`Preset ${shown} belongs to this project, which is not trusted. ${HOW_TO_TRUST}`);
+    if (key === DEFAULT_PRESET) throw new Error(`The bundled preset ${shown} is missing. Reinstall the package.`);
+    refuseIfMeantAnother(key, shown, this.#options.trusted() ? all : withoutProject, all);
+    const { preset, notes } = await this.resolve(DEFAULT_PRESET);
+    return { preset, notes: [`There is no preset ${shown}, so ${DEFAULT_PRESET} is used.`, ...notes] };
+  }
+
+  /** The preset of that name, or else those whose name, description or source hold every word. Never asks for trust. */
+  list(search: string): Promise<{ presets: Preset[]; problems: string[] }> {
+    const { all, withoutProject } = this.#rescan();
+    const index = this.#options.trusted() ? all : withoutProject;
+    const exact = index.files.get(search.trim().toLowerCase());
+    const presets = index.presets().filter(({ name, path, description, source }) => {
+      return exact
+        ? path === exact.path
+        : matchesSearch(search, `${name} ${fileNameOf(path)} ${description} ${source}`);
+    });
+    const problems = index.problems();
+    if (index !== all && [...all.files.values()].some((file) => file.source.projectRoot)) {
+      const asking = this.#options.trusted() === undefined ? " Using one by name asks the user." : "";
+      problems.unshift(`This project's own presets are hidden, because it is not trusted.${asking} ${HOW_TO_TRUST}`);
+    }
+    return Promise.resolve({ presets, problems });
+  }
+
+  /** Reads the files ahead of the first spawn. */
+  warm(): void {
+    try {
+      this.#rescan();
+    } catch {
+      // The first real use meets the same error, and has someone to tell.
+    }
+  }
+
+  /** A burst of spawns shares one scan; a miss or any sign of change starts another. */
+  #snapshotFor(key: string): Snapshot {
+    const snapshot = this.#snapshot;
+    const file = snapshot?.all.files.get(key);
+    const current =
+      snapshot &&
+      file &&
+      performance.now() - snapshot.takenAt < FRESH_MS &&
+      file.stamp === stampOf(file.path) &&
+      snapshot.signature === this.#signature(snapshot.all.sources);
+    return current ? snapshot : this.#rescan();
+  }
+
+  #rescan(): Snapshot {
+    const found = findSources(this.#options);
+    const signature = this.#signature(found);
+    const sources = scan(found, this.#snapshot?.all.sources ?? []);
+    const all = new NameIndex(sources);
+    const others = sources.filter((source) => !source.projectRoot);
+    const withoutProject = new NameIndex(others);
+    this.#snapshot = { all, withoutProject, signature, takenAt: performance.now() };
+    return this.#snapshot;
+  }
+
+  #signature(sources: { path: string }[]): string {
+    const config = join(this.#options.cwd, ".pi");
+    const paths = [config, join(config, "subagents.json"), ...sources.map(({ path }) => path)];
+    return JSON.stringify([paths.map(stampOf), this.#options.offered()]);
+  }
+}
+
+/** Read afresh, so that a spawn never runs on old text or on an old check of its extensions. */
+function load(file: PresetFile, shown: string): Preset {
+  const { preset, problem = `${file.path} has no frontmatter.` } = readPresetFile(file.path, file.source);
+  if (!preset) throw new Error(`Preset ${shown} cannot be loaded. ${excerptLine(problem, 500)}`);
+  return preset;
+}
+
+/** The default preset can write, so it must not stand in for one that was mistyped or could not be read. */
+function refuseIfMeantAnother(key: string, shown: string, visible: NameIndex, all: NameIndex): void {
+  const nearIn = (index: NameIndex): string[] => [...index.files.keys()].filter((name) => withinEdits(key, name, 2));
+  const unknown = `There is no preset ${shown}.`;
+  const near = nearIn(visible);
+  if (near.length > 0) throw new Error(`${unknown} Did you mean ${capped(near, 5).join(", ")}?`);
+  if (nearIn(all).length > 0) {
+    throw new Error(`${unknown} One with a similar name is in this project, which is not trusted. ${HOW_TO_TRUST}`);
+  }
+  const unread = visible.sources.find((source) => source.problem)?.problem;
+  if (unread) throw new Error(`${unknown} Some presets could not be read: ${excerptLine(unread, 500)}`);
+}

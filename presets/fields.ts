@@ -1,0 +1,77 @@
+import { isRecord } from "./files.ts";
+import type { Frontmatter } from "./frontmatter.ts";
+import { excerptLine } from "./text.ts";
+
+const YES = ["true", "yes", "on"];
+const NO = ["false", "no", "off"];
+
+/** One frontmatter value, read as the type that its key needs. A blank value is absent, except as a list. */
+export class Field {
+  readonly #key: string;
+  readonly #value: unknown;
+
+  /** Takes the first of `keys` that the file has. */
+  constructor(frontmatter: Frontmatter, keys: string[]) {
+    for (const key of keys) {
+      this.#value = frontmatter.value(key);
+      this.#key = key;
+      if (this.#value !== undefined) return;
+    }
+    this.#key = "";
+  }
+
+  text(): string | undefined {
+    if (this.#value === undefined) return undefined;
+    return typeof this.#value === "string" ? this.#value.trim() || undefined : this.#refuse("text");
+  }
+
+  /** Whether the whole value is one of `words`. */
+  is(...words: string[]): boolean {
+    return typeof this.#value === "string" && words.includes(this.#value.trim().toLowerCase());
+  }
+
+  choice<T extends string>(choices: readonly T[]): T | undefined {
+    if (this.text() === undefined) return undefined;
+    return choices.find((choice) => this.is(choice)) ?? this.#refuse(`one of ${choices.join(", ")}`);
+  }
+
+  flag(): boolean {
+    if (this.is(...YES)) return true;
+    return this.is(...NO) || this.text() === undefined ? false : this.#refuse("true or false");
+  }
+
+  number(expected: string, form: RegExp): number | undefined {
+    const text = this.text();
+    return text === undefined ? undefined : Number(form.exec(text)?.[1] ?? this.#refuse(expected));
+  }
+
+  /** A YAML list, or text with commas or line breaks between the items. */
+  list(): string[] | undefined {
+    const value = this.#value;
+    if (value === undefined) return undefined;
+    if (this.is("none", "false")) return [];
+    const items: unknown = typeof value === "string" ? this.#split(value) : value;
+    if (!Array.isArray(items) || !items.every((item) => typeof item === "string")) return this.#refuse("a list");
+    return items.map((item) => item.trim()).filter(Boolean);
+  }
+
+  /** For a mapping such as `{ read: true, bash: false }`, the names that are on and off. */
+  switches(): { on: string[]; off: string[] } | undefined {
+    if (!isRecord(this.#value)) return undefined;
+    const entries = Object.entries(this.#value);
+    const named = (words: string[]): string[] =>
+      entries.filter(([, state]) => words.includes(String(state).toLowerCase())).map(([name]) => name);
+    const [on, off] = [named(YES), named(NO)];
+    return entries.length > 0 && on.length + off.length === entries.length ? { on, off } : this.#refuse("a list");
+  }
+
+  #split(text: string): string[] {
+    if (text.startsWith("[") && !text.endsWith("]")) this.#refuse("a list with its closing ]");
+    const items = text.replace(/^\[|\]$/g, "").match(/(?:\([^()]*\)|[^,\n]){1,4096}/g) ?? [];
+    return items.map((item) => item.trim().replace(/^(?:-\s*)?["']?|["']$/g, ""));
+  }
+
+  #refuse(expected: string): never {
+    throw new Error(`${this.#key} must be ${expected}, not ${excerptLine(JSON.stringify(this.#value), 60)}.`);
+  }
+}

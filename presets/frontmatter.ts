@@ -1,0 +1,97 @@
+import { createRequire } from "node:module";
+import type * as Yaml from "yaml";
+
+const require = createRequire(import.meta.url);
+
+const KEY = /^["']?([a-z_][\w.-]*(?: tools)?)["']?[ \t]*:(?!\/\/)/i;
+const TOOLS_KEY = /^\s*(?:disallowed.?)?tools\s*:/i;
+/** How a value starts when it needs a YAML parser: quoted, a collection or a block. */
+const STRUCTURED = /^(?:\s*["'[{|>&]|[ \t]*(?:#.*)?\n)/;
+
+/**
+ * Frontmatter read key by key, since many agent files are not valid YAML as a whole: a `: ` or an example dialogue in
+ * the description must not cost the file its `tools`. Keys match in any case and with any of `_`, `-` or camelCase.
+ */
+export class Frontmatter {
+  readonly body: string;
+  readonly #sources = new Map<string, string>();
+
+  /** Undefined for a file that has no frontmatter. */
+  static of(text: string): Frontmatter | undefined {
+    const [first = "", ...lines] = text.trimStart().split("\n");
+    return first.trimEnd() === "---" ? new Frontmatter(lines) : undefined;
+  }
+
+  private constructor(lines: string[]) {
+    const end = lines.findIndex((line) => line.trimEnd() === "---");
+    if (end < 0) throw new Error("the frontmatter has no closing --- line.");
+    this.body = lines
+      .slice(end + 1)
+      .join("\n")
+      .trim();
+    for (const [key, source] of splitByKey(lines.slice(0, end))) {
+      const earlier = this.#sources.get(key) ?? source;
+      if (TOOLS_KEY.test(`${key}:`) && earlier.trim() !== source.trim()) throw new Error(`${key} is given twice.`);
+      this.#sources.set(key, source);
+    }
+  }
+
+  /** A string, or a list or mapping of strings; undefined if the key is absent. `0550` stays text. */
+  value(key: string): unknown {
+    const source = this.#sources.get(normalKey(key));
+    if (source === undefined) return undefined;
+    const value = parseStructured(source) ?? source.replace(/(?<=^|\s)#.*/gm, "").trim();
+    return value === "null" || value === "~" ? "" : value;
+  }
+
+  /** A value meant for reading, in which `#` and brackets are only characters. */
+  prose(key: string): string {
+    const source = this.#sources.get(normalKey(key)) ?? "";
+    const value = parseStructured(source);
+    return (typeof value === "string" ? value : source).trim();
+  }
+}
+
+function normalKey(key: string): string {
+  return key.toLowerCase().replace(/[ _-]/g, "");
+}
+
+function splitByKey(lines: string[]): [key: string, source: string][] {
+  const indent = Math.max(0, lines.find((line) => /^\s*[^\s#]/.test(line))?.search(/\S/) ?? 0);
+  const lastExampleEnd = lines.findLastIndex((line) => line.includes("</example>"));
+  const entries: { key: string; lines: string[]; plain: boolean }[] = [];
+  let inExample = false;
+  for (const [index, written] of lines.entries()) {
+    const entry = entries.at(-1);
+    // A tools line that is indented by mistake must still restrict.
+    const stray = entry?.plain && !inExample && TOOLS_KEY.test(written);
+    const line = stray ? written.trimStart() : written.slice(Math.min(indent, Math.max(0, written.search(/\S/))));
+    const key = inExample ? null : KEY.exec(line);
+    if (key) {
+      const rest = line.slice(key[0].length);
+      entries.push({ key: normalKey(key[1] ?? ""), lines: [rest], plain: !STRUCTURED.test(`${rest}\n`) });
+    } else if (entry) {
+      if (!line.startsWith("#")) entry.lines.push(line);
+    } else if (/^\s*[^\s#]/.test(line)) {
+      throw new Error(`line ${index + 1} of the frontmatter is not "key: value".`);
+    }
+    const opensAt = line.lastIndexOf("<example>");
+    const closesAt = line.lastIndexOf("</example>");
+    if (opensAt !== closesAt) inExample = opensAt > closesAt && index < lastExampleEnd;
+  }
+  return entries.map((entry) => [entry.key, entry.lines.join("\n").trimEnd()]);
+}
+
+/** Undefined for plain text, and for what only looks like YAML. */
+function parseStructured(source: string): unknown {
+  if (!STRUCTURED.test(source)) return undefined;
+  // Loaded here because it is slow to load, and most presets are plain lines that never need it.
+  const yaml: typeof Yaml = require("yaml");
+  const document = yaml.parseDocument(`key: ${source}`, { schema: "failsafe", uniqueKeys: false, logLevel: "silent" });
+  try {
+    const parsed: { key: unknown } = document.toJS();
+    return document.errors.length === 0 && Object.keys(parsed).length === 1 ? parsed.key : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,45 @@
+import { fileURLToPath } from "node:url";
+import type { Preset } from "./preset.ts";
+import { capped, excerpt, excerptLine } from "./text.ts";
+
+const SKILL = fileURLToPath(new URL("../skills/using-subagents/SKILL.md", import.meta.url));
+const MAX_PRESETS = 40;
+const MAX_PROBLEMS = 20;
+const MAX_BODY_LENGTH = 12_000;
+
+/** A search result as bounded text, for a model or a terminal. */
+export function describePresets({ presets, problems }: { presets: Preset[]; problems: string[] }): string {
+  const [first] = presets;
+  const sections = [
+    !first ? "No preset matches. Search for * to see all." : presets.length === 1 ? inFull(first) : inBrief(presets),
+  ];
+  if (problems.length > 0) {
+    const lines = problems.map((problem) => `- ${excerptLine(problem, 400)}`);
+    sections.push(["Load problems:", ...capped(lines, MAX_PROBLEMS)].join("\n"));
+  }
+  return [...sections, `How to delegate well: ${SKILL}`].join("\n\n");
+}
+
+function inBrief(presets: Preset[]): string {
+  // The bundled presets come last in precedence, but must not be the ones that a long list cuts off.
+  const lines = presets
+    .toSorted((a, b) => Number(b.source === "bundled") - Number(a.source === "bundled"))
+    .map(({ name, source, description }) => `- ${name} (${source}): ${excerptLine(description, 120)}`);
+  return [
+    `${presets.length} presets (search for a name to see one in full):`,
+    ...capped(lines, MAX_PRESETS, ". Narrow the search with words from a name or description."),
+  ].join("\n");
+}
+
+function inFull({ name, source, body, tools, skills, ...settings }: Preset): string {
+  const allowlists = {
+    tools: tools?.length === 0 ? "none" : (tools ?? "the parent's"),
+    skills: skills?.length === 0 ? "none" : skills,
+  };
+  const lines = Object.entries({ ...settings, ...allowlists }).flatMap(([key, value]) => {
+    const text = value === undefined || value === false ? "" : [value].flat().join(", ");
+    const label = key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
+    return text ? `${label}: ${excerptLine(text, 2000)}` : [];
+  });
+  return [`Preset ${name} (${source})`, ...lines, "", excerpt(body, MAX_BODY_LENGTH)].join("\n").trimEnd();
+}
