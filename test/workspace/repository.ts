@@ -1,0 +1,62 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { onTestFinished, vi } from "vitest";
+import { closeWorktree, openWorktree, planWorktree } from "../../workspace/worktree.ts";
+
+export const lines = (changes = {}) => Array.from({ length: 12 }, (_, i) => `${changes[i] ?? i}\n`).join("");
+
+export function folder(dir) {
+  const path = (name) => join(dir, name);
+  const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always"];
+  const git = (...args) => execFileSync("git", [...identity, ...args], { cwd: dir, encoding: "utf8", stdio: "pipe" });
+  const write = (files) => {
+    for (const [name, text] of Object.entries(files)) {
+      mkdirSync(dirname(path(name)), { recursive: true });
+      if (text === null) rmSync(path(name), { recursive: true });
+      else writeFileSync(path(name), text);
+    }
+  };
+  const commit = (files = {}) => {
+    write(files);
+    git("add", "-A");
+    git("commit", "-qm", "Work");
+  };
+  const read = (name) => (existsSync(path(name)) ? readFileSync(path(name), "utf8") : null);
+  return { dir, path, git, write, commit, read };
+}
+
+/** A repository at an awkward path, with no user configuration. */
+export function repository(files = { "app.txt": lines(), ".gitignore": "*.log\n" }) {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "workspace-")));
+  vi.stubEnv("GIT_CONFIG_GLOBAL", join(root, "no-config"));
+  vi.stubEnv("GIT_CONFIG_NOSYSTEM", "1");
+  onTestFinished(() => {
+    vi.unstubAllEnvs();
+    rmSync(root, { recursive: true, force: true });
+  });
+  const repo = folder(join(root, "-it's a $repo é"));
+  mkdirSync(repo.dir);
+  repo.git("init", "-qb", "main");
+  if (files) repo.commit(files);
+  let count = 0;
+  const plan = (options = {}) =>
+    planWorktree({ cwd: repo.dir, name: "a", dir: join(root, "work trees", `-${count++}`), ...options });
+  const open = async (options) => {
+    const worktree = await plan(options);
+    await openWorktree(worktree);
+    return [worktree, folder(worktree.dir)];
+  };
+  /** A closed worktree whose agent wrote these files, or did this. */
+  const worked = async (work, options) => {
+    const [worktree, agent] = await open(options);
+    if (typeof work === "function") work(agent);
+    else agent.write(work);
+    await close(worktree);
+    return worktree;
+  };
+  return { ...repo, root, plan, open, worked };
+}
+
+export const close = (worktree, keep) => closeWorktree(worktree, { message: "Agent's work", keep });

@@ -1,0 +1,14 @@
+import { fileURLToPath } from "node:url";
+import type { Worktree } from "./checkout.ts";
+
+/** A shell command that does `applyWorktree` from any directory. */
+export function applyCommand({ branch, base, repo, outer }: Worktree): string {
+  // In pi's standalone build the executable is pi itself.
+  const node = process.versions.bun ? "node" : process.execPath;
+  const script = fileURLToPath(new URL("apply.mjs", import.meta.url));
+  return [node, script, branch, base.slice(0, 12), repo, ...outer].map(quote).join(" ");
+}
+
+function quote(word: string): string {
+  return /^[\w@./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}

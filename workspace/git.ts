@@ -1,0 +1,97 @@
+import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { devNull } from "node:os";
+
+/** Where git runs: a directory, and the variables that point it at another index or repository. */
+export type Place = string | { cwd: string; env: Record<string, string> };
+
+/** Set when pi is started by a hook or an alias, where they describe some other git command. */
+const MISLEADING =
+  /^GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|QUARANTINE_PATH|.*OBJECT_DIRECTOR.*|.*_PATHSPECS)$/;
+
+const SETTINGS = [
+  `core.hooksPath=${devNull}`,
+  "core.fsmonitor=false",
+  "core.ignoreStat=false",
+  "core.quotePath=false",
+  "core.safecrlf=false",
+  "core.splitIndex=false",
+  "merge.directoryRenames=false",
+  "submodule.recurse=false",
+].flatMap((setting) => ["-c", setting]);
+
+const ENVIRONMENT = {
+  GIT_AUTHOR_NAME: "pi agent",
+  GIT_AUTHOR_EMAIL: "agent@pi.invalid",
+  GIT_COMMITTER_NAME: "pi agent",
+  GIT_COMMITTER_EMAIL: "agent@pi.invalid",
+  GIT_LITERAL_PATHSPECS: "1",
+  GIT_TERMINAL_PROMPT: "0",
+  LC_ALL: "C",
+};
+
+/** Runs git without a shell or hooks. Exit code 1 is how plumbing says "no"; any higher one throws. */
+export function askGit(place: Place, args: string[], input = ""): Promise<{ yes: boolean; out: string; err: string }> {
+  const { cwd, env } = typeof place === "string" ? { cwd: place, env: {} } : place;
+  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !MISLEADING.test(name)));
+  const options = { cwd, env: { ...inherited, ...ENVIRONMENT, ...env }, maxBuffer: Infinity, windowsHide: true };
+  return new Promise((resolve, reject) => {
+    const child = execFile("git", [...SETTINGS, ...args], options, (error, out, err) => {
+      if (!error || error.code === 1) resolve({ yes: !error, out: out.replace(/\n$/, ""), err });
+      else if (error.code !== "ENOENT") reject(failure(args, err || error.message));
+      else if (existsSync(cwd)) reject(new Error("Worktrees need git 2.38 or later, and there is no git on the PATH."));
+      else reject(new Error(`The directory ${cwd} does not exist.`));
+    });
+    // Git may exit before it has read its input; the exit code tells why.
+    child.stdin?.on("error", () => {}).end(input);
+  });
+}
+
+/** Git's output, less the final newline. Throws git's own message unless it succeeds. */
+export async function git(place: Place, args: string[], input?: string): Promise<string> {
+  const { yes, out, err } = await askGit(place, args, input);
+  if (!yes) throw failure(args, err);
+  return out;
+}
+
+function failure(args: string[], cause: string): Error {
+  return new Error(`git ${args[0]} failed: ${cause.trim()}`);
+}
+
+/** The records of a `-z` output. */
+export function records(output: string): string[] {
+  return output.split("\0").filter(Boolean);
+}
+
+/** The object that a revision names, if any. */
+export async function lookUp(place: Place, revision: string): Promise<string | undefined> {
+  const { yes, out } = await askGit(place, ["rev-parse", "--quiet", "--verify", "--end-of-options", revision]);
+  return yes ? out : undefined;
+}
+
+export function treeOf(place: Place, revision: string): Promise<string> {
+  return git(place, ["rev-parse", "--verify", `${revision}^{tree}`]);
+}
+
+export async function contains(place: Place, commit: string, ancestor: string): Promise<boolean> {
+  return commit === ancestor || (await askGit(place, ["merge-base", "--is-ancestor", ancestor, commit])).yes;
+}
+
+/** Those of the commits that no other one contains. */
+export async function newest(place: Place, commits: string[]): Promise<string[]> {
+  const distinct = [...new Set(commits)];
+  if (distinct.length < 2) return distinct;
+  const independent = await git(place, ["merge-base", "--independent", ...distinct]);
+  return distinct.filter((commit) => independent.includes(commit));
+}
+
+/** Commits a tree, or another commit's tree, and moves no branch. */
+export function commitTree(place: Place, tree: string, parents: string[], message: string): Promise<string> {
+  const args = ["commit-tree", "--no-gpg-sign", ...parents.flatMap((parent) => ["-p", parent]), `${tree}^{tree}`];
+  return git(place, args, `${message.replaceAll("\0", "")}\n`);
+}
+
+/** The directory that all checkouts of a repository share. */
+export function commonDir(cwd: string): Promise<string> {
+  return git(cwd, ["rev-parse", "--path-format=absolute", "--git-common-dir"]);
+}

@@ -1,0 +1,56 @@
+import { spansWithin, type Span } from "./branch.ts";
+import { askGit, commitTree, newest, records } from "./git.ts";
+
+/** With conflicts, `tree` is of no use. */
+export interface Merged {
+  tree: string;
+  conflicts: string[];
+}
+
+/** Merges two commits by their common history, touching no checkout. */
+export async function mergeCommits(repo: string, ours: string, theirs: string): Promise<Merged> {
+  const flags = ["--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"];
+  const { yes, out, err } = await askGit(repo, ["merge-tree", ...flags, ours, theirs]);
+  const [tree, ...paths] = records(out);
+  if (!tree || (!yes && paths.length === 0)) throw new Error(`git merge-tree failed: ${err.trim()}`);
+  // A file in the way of a directory is reported under the name that git would move it to.
+  const conflicts = paths.map((path) => path.replace(`~${ours}`, "").replace(`~${theirs}`, ""));
+  return { tree, conflicts: [...new Set(conflicts)] };
+}
+
+/** Replays `from`..`to` on `onto`. Before git 2.40 the only way to choose a merge base is to make it the parent. */
+async function replay(repo: string, from: string, to: string, onto: string): Promise<Merged> {
+  const base = await commitTree(repo, from, [], "Base");
+  const [ours, theirs] = await Promise.all([
+    commitTree(repo, onto, [base], "Ours"),
+    commitTree(repo, to, [base], "Theirs"),
+  ]);
+  return mergeCommits(repo, ours, theirs);
+}
+
+/**
+ * Adds an agent's work to a tree. Parts of it may be there already: an earlier run that was applied, or the work of
+ * an agent that it ran after, applied or listed in `merged`. Those count as its base, or every line that it went on
+ * to change would conflict with its own past.
+ */
+export async function mergeWork(repo: string, span: Span, onto: string, merged: Span[] = []): Promise<Merged> {
+  const within = new Set((merged.length > 0 ? await spansWithin(repo, "tip", span) : []).map(({ tip }) => tip));
+  const present = merged.filter(({ tip }) => within.has(tip));
+  for (const part of await spansWithin(repo, "applied", span)) {
+    if (part.tip !== span.tip && !(await isUndone(repo, part, onto))) present.push(part);
+  }
+  const tips = present.map(({ tip }) => tip);
+  const latest = new Set(await newest(repo, tips));
+  let from = span.base;
+  for (const part of present.filter(({ tip }) => latest.has(tip))) {
+    const advanced = await replay(repo, part.base, part.tip, from);
+    if (advanced.conflicts.length === 0) from = advanced.tree;
+  }
+  return replay(repo, from, span.tip, onto);
+}
+
+/** Whether the user took applied work out again: then reverting it changes nothing. */
+async function isUndone(repo: string, span: Span, tree: string): Promise<boolean> {
+  const reverted = await replay(repo, span.tip, span.base, tree);
+  return reverted.conflicts.length === 0 && reverted.tree === tree;
+}

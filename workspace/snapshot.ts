@@ -1,0 +1,88 @@
+import { existsSync } from "node:fs";
+import { copyFile, mkdtemp, rm, stat, utimes } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { commitTree, git, records, treeOf, type Place } from "./git.ts";
+
+export interface Staged {
+  /** Runs git on the temporary index, which matches `tree`. */
+  place: Place;
+  tree: string;
+  /** Repositories inside the checkout. `tree` has their files, but not their history. */
+  nested: string[];
+  /** Checked-out submodules. `tree` has only the commit that each is at. */
+  submodules: string[];
+}
+
+export interface StageOptions {
+  /** The top of the checkout. */
+  top: string;
+  /** Paths from `top` to include even if git ignores them. */
+  force?: string[];
+  /** For a checkout whose own `.git` cannot be relied on. */
+  gitDir?: string;
+  /** Start from this commit's files instead of the checkout's index. */
+  seed?: string;
+}
+
+/** Commits a checkout as it is on disk, ignored files aside, and leaves it untouched. A clean one gives its HEAD. */
+export async function snapshot(top: string, message = "Snapshot of uncommitted work"): Promise<string> {
+  const head = await git(top, ["rev-parse", "--verify", "HEAD"]);
+  const [tree, committed] = await Promise.all([withStaged({ top }, async (staged) => staged.tree), treeOf(top, head)]);
+  return tree === committed ? head : commitTree(top, tree, [head], message);
+}
+
+/** Stages a whole checkout in a temporary index, which lasts as long as `use`. */
+export async function withStaged<T>(options: StageOptions, use: (staged: Staged) => Promise<T>): Promise<T> {
+  const { top, force = [], gitDir, seed } = options;
+  const checkout = { cwd: top, env: { ...(gitDir && { GIT_DIR: gitDir, GIT_WORK_TREE: top }) } };
+  const scratch = await mkdtemp(join(tmpdir(), "pi-index-"));
+  const index = join(scratch, "index");
+  const place = { cwd: top, env: { ...checkout.env, GIT_INDEX_FILE: index } };
+  try {
+    if (seed) await git(place, ["read-tree", seed]);
+    else await copyIndex(resolve(top, await git(checkout, ["rev-parse", "--git-path", "index"])), index);
+    const repositories = await uncover(place, top);
+    await git(place, ["add", "--all", "--sparse"]);
+    if (force.length > 0) {
+      const args = ["add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
+      await git(place, args, force.join("\0"));
+    }
+    return await use({ place, tree: await git(place, ["write-tree"]), ...repositories });
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+/** A copy spares git from reading unchanged files. It keeps its age, by which git spots same-second edits. */
+async function copyIndex(from: string, to: string): Promise<void> {
+  if (!existsSync(from)) return;
+  const seconds = Math.floor((await stat(from)).mtimeMs / 1000);
+  await copyFile(from, to);
+  await utimes(to, seconds, seconds);
+}
+
+/** Makes `git add` see what it would pass over: files flagged as unchanged, and those of nested repositories. */
+async function uncover(place: Place, top: string): Promise<Pick<Staged, "nested" | "submodules">> {
+  const listing = records(await git(place, ["ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard"]));
+  const paths = (pattern: RegExp): string[] => listing.flatMap((line) => pattern.exec(line)?.[1] ?? []);
+  const update = async (flag: string, lines: string[]): Promise<void> => {
+    const input = lines.map((line) => `${line}\0`).join("");
+    if (input) await git(place, ["update-index", "-z", ...flag.split(" ")], input);
+  };
+  const present = (path: string): boolean => existsSync(join(top, path));
+  await update("--no-assume-unchanged --stdin", paths(/^[hs] .*?\t(.*)/s));
+  await update("--no-skip-worktree --stdin", paths(/^[Ss] .*?\t(.*)/s).filter(present));
+
+  const links = paths(/^[^?] 160000 .*?\t(.*)/s).filter((path) => present(`${path}/.git`));
+  const submodules = present(".gitmodules") ? links : [];
+  const nested = [...paths(/^\? (.*)\/$/s), ...links.filter((path) => !submodules.includes(path))];
+  if (nested.length === 0) return { nested, submodules };
+
+  // Git walks into any directory in which it tracks a file. `git add` then drops this one, as it doesn't exist.
+  const blob = await git(place, ["hash-object", "--stdin"]);
+  const placeholders = nested.map((path) => `100644 ${blob}\t${path}/.pi-agent-placeholder`);
+  await update("--index-info", placeholders);
+  const deeper = await uncover(place, top);
+  return { nested: [...nested, ...deeper.nested], submodules: deeper.submodules };
+}
