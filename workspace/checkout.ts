@@ -98,7 +98,8 @@ export async function removeCheckout(worktree: Worktree, keep: string[] = []): P
   await rm(openMarker(worktree), WIPE);
   await rm(join(worktree.dir, ".git"), WIPE);
   await withWorktreeList(worktree, () => rm(adminDir(worktree), WIPE));
-  await removeExcept(worktree.dir, keep);
+  // What can't be deleted, such as a read-only cache, is only litter by now.
+  await removeExcept(worktree.dir, keep).catch(() => {});
 }
 
 async function removeExcept(path: string, keep: string[]): Promise<void> {

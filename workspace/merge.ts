@@ -35,22 +35,19 @@ async function replay(repo: string, from: string, to: string, onto: string): Pro
  */
 export async function mergeWork(repo: string, span: Span, onto: string, merged: Span[] = []): Promise<Merged> {
   const within = new Set((merged.length > 0 ? await spansWithin(repo, "tip", span) : []).map(({ tip }) => tip));
-  const present = merged.filter(({ tip }) => within.has(tip));
-  for (const part of await spansWithin(repo, "applied", span)) {
-    if (part.tip !== span.tip && !(await isUndone(repo, part, onto))) present.push(part);
-  }
-  const tips = present.map(({ tip }) => tip);
+  const applied = (await spansWithin(repo, "applied", span)).filter(({ tip }) => tip !== span.tip);
+  const parts = [...merged.filter(({ tip }) => within.has(tip)), ...applied];
+  const tips = parts.map(({ tip }) => tip);
   const latest = new Set(await newest(repo, tips));
-  let from = span.base;
-  for (const part of present.filter(({ tip }) => latest.has(tip))) {
-    const advanced = await replay(repo, part.base, part.tip, from);
-    if (advanced.conflicts.length === 0) from = advanced.tree;
+  let [from, tree] = [span.base, onto];
+  for (const part of parts.filter(({ tip }) => latest.has(tip))) {
+    // The tree gets the part too, in case the user took it out again. If it conflicts, they have built on it.
+    [from, tree] = await Promise.all([addIfClean(repo, part, from), addIfClean(repo, part, tree)]);
   }
-  return replay(repo, from, span.tip, onto);
+  return replay(repo, from, span.tip, tree);
 }
 
-/** Whether the user took applied work out again: then reverting it changes nothing. */
-async function isUndone(repo: string, span: Span, tree: string): Promise<boolean> {
-  const reverted = await replay(repo, span.tip, span.base, tree);
-  return reverted.conflicts.length === 0 && reverted.tree === tree;
+async function addIfClean(repo: string, { base, tip }: Span, onto: string): Promise<string> {
+  const { tree, conflicts } = await replay(repo, base, tip, onto);
+  return conflicts.length > 0 ? onto : tree;
 }

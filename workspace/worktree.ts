@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join, relative, resolve, sep } from "node:path";
-import { deleteBranch, newBranchName, record, spanOf, spansWithin, type Work } from "./branch.ts";
+import { deleteBranch, newBranchName, record, refOf, spanOf, spansWithin, type Work } from "./branch.ts";
 import { checkOut, checkoutsAbove, idOf, isOpen, removeCheckout, withWorktreeList, type Worktree } from "./checkout.ts";
 import { commitTree, commonDir, git, lookUp, records, treeOf } from "./git.ts";
 import { withLock } from "./lock.ts";
@@ -126,8 +126,12 @@ export function diffWorktree(worktree: Worktree): Promise<string> {
 }
 
 async function compare(worktree: Worktree, flags: string[]): Promise<string> {
-  const span = await spanOf(worktree.gitDir, worktree);
-  return span ? git(worktree.gitDir, ["diff-tree", "-r", ...flags, span.base, span.tip]) : "";
+  const { gitDir, branch } = worktree;
+  const span = await spanOf(gitDir, worktree);
+  if (!span) return "";
+  const since = (from: string): Promise<string> => git(gitDir, ["diff-tree", "-r", ...flags, from, span.tip]);
+  // A continued agent that is back at its base has still done something if its earlier work was applied.
+  return (await since(span.base)) || since((await lookUp(gitDir, refOf("applied", branch))) ?? span.tip);
 }
 
 /** Deletes the directory and the branch, with all the work in them. */
