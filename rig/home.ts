@@ -112,8 +112,8 @@ export function memoryOf(home: Home): number {
   return processesOf(home).reduce((sum, each) => sum + kilobytes(each), 0) / 1024;
 }
 
-/** Kills, by id, whatever still runs under `home`, then deletes it. */
-export function cleanUp(home: Home): void {
+/** Kills, by id, whatever still runs under `home`. */
+export function killAll(home: Home): void {
   for (const { pid } of processesOf(home)) {
     try {
       process.kill(pid, "SIGKILL");
@@ -121,5 +121,9 @@ export function cleanUp(home: Home): void {
       // It ended by itself in the meantime.
     }
   }
+}
+
+export function cleanUp(home: Home): void {
+  killAll(home);
   rmSync(home.root, { recursive: true, force: true, maxRetries: 5 });
 }

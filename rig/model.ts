@@ -33,7 +33,7 @@ export interface Reply {
 export type Answer = string | Reply | undefined;
 export type Responder = (request: ModelRequest) => Answer | Promise<Answer>;
 
-interface WireMessage {
+export interface WireMessage {
   role: string;
   content?: string | { type: string; text?: string }[] | null;
 }
@@ -77,7 +77,7 @@ export interface Model {
   close: () => void;
 }
 
-const textOf = ({ content }: WireMessage): string =>
+export const textOf = ({ content }: WireMessage): string =>
   typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("\n");
 const joined = (messages: WireMessage[]): string => messages.map(textOf).join("\n");
 const isSystem = ({ role }: WireMessage): boolean => role === "system" || role === "developer";
