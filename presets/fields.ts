@@ -67,7 +67,7 @@ export class Field {
 
   #split(text: string): string[] {
     if (text.startsWith("[") && !text.endsWith("]")) this.#refuse("a list with its closing ]");
-    const items = text.replace(/^\[|\]$/g, "").match(/(?:\([^()]*\)|[^,\n]){1,4096}/g) ?? [];
+    const items = text.replace(/^\[|\]$/g, "").split(/[,\n]/);
     return items.map((item) => item.trim().replace(/^(?:-\s*)?["']?|["']$/g, ""));
   }
 

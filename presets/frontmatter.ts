@@ -64,8 +64,10 @@ function splitByKey(lines: string[]): [key: string, source: string][] {
   for (const [index, written] of lines.entries()) {
     const entry = entries.at(-1);
     // A tools line that is indented by mistake must still restrict.
-    const stray = entry?.plain && !inExample && TOOLS_KEY.test(written);
-    const line = stray ? written.trimStart() : written.slice(Math.min(indent, Math.max(0, written.search(/\S/))));
+    const stray: boolean = entry?.plain === true && !inExample && TOOLS_KEY.test(written);
+    const line: string = stray
+      ? written.trimStart()
+      : written.slice(Math.min(indent, Math.max(0, written.search(/\S/))));
     const key = inExample ? null : KEY.exec(line);
     if (key) {
       const rest = line.slice(key[0].length);

@@ -96,8 +96,18 @@ function toolsOf(tools: Field, disallowed: Field): Pick<Preset, "tools" | "disal
 
 /** Commas and spaces both part tool names, except within a scope such as `Bash(git add:*)`. */
 function toolNames(field: Field): string[] | undefined {
-  const names = field.list()?.flatMap((item) => item.match(/[^\s,(]+(?:\s?\([^)]*\)?)?/g) ?? []);
-  if (names?.some((name) => /^(?:except|but|no|not|without)$/i.test(name))) {
+  const items = field.list();
+  if (!items) return undefined;
+  const names: string[] = [];
+  let depth = 0;
+  for (const [piece] of items.join(",").matchAll(/[()]|[\s,]+|[^\s,()]+/g)) {
+    if (piece === "(") depth++;
+    if (depth > 0) names.push((names.pop() ?? "") + piece);
+    else if (/^[^\s,)]/.test(piece)) names.push(piece);
+    if (piece === ")" && depth > 0) depth--;
+  }
+  if (depth > 0) throw new Error("a list of tools has a ( without its ).");
+  if (names.some((name) => /^(?:except|but|no|not|without)$/i.test(name))) {
     throw new Error("tools must be a list of names. Put the exceptions in disallowed_tools.");
   }
   return names;

@@ -1,0 +1,34 @@
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { onTestFinished, vi } from "vitest";
+import { PresetCatalog } from "../../presets/catalog.ts";
+
+/** A temporary home directory with a project in it. Objects are written as JSON. */
+export function folder(files = {}) {
+  const home = realpathSync(mkdtempSync(join(tmpdir(), "presets-")));
+  vi.stubEnv("HOME", home);
+  onTestFinished(() => {
+    vi.unstubAllEnvs();
+    rmSync(home, { recursive: true });
+  });
+  const at = (path: string) => join(home, path);
+  const write = (path: string, content: unknown) => {
+    mkdirSync(dirname(at(path)), { recursive: true });
+    writeFileSync(at(path), typeof content === "string" ? content : JSON.stringify(content));
+  };
+  for (const [path, content] of Object.entries({ "project/src/a.txt": "", ...files })) write(path, content);
+  const catalog = (options = {}) =>
+    new PresetCatalog({
+      cwd: at("project"),
+      agentDir: at(".pi/agent"),
+      packages: () => [],
+      offered: () => [],
+      trusted: () => true,
+      confirmTrust: () => Promise.reject(new Error("asked for trust")),
+      ...options,
+    });
+  return { at, write, catalog };
+}
+
+export const presetText = (frontmatter = "", body = "ROLE") => `---\n${frontmatter}\n---\n${body}\n`;
