@@ -1,9 +1,10 @@
 import { createRequire } from "node:module";
 import type * as Yaml from "yaml";
+import { isRecord } from "./files.ts";
 
-const require = createRequire(import.meta.url);
+const require: (name: "yaml") => typeof Yaml = createRequire(import.meta.url);
 
-const KEY = /^["']?([a-z_][\w.-]*(?: tools)?)["']?[ \t]*:(?!\/\/)/i;
+const KEY = /^["']?([\p{L}_][\p{L}\w .-]{0,80})["']?[ \t]*:(?!\/\/)/u;
 const TOOLS_KEY = /^\s*(?:disallowed.?)?tools\s*:/i;
 /** How a value starts when it needs a YAML parser: quoted, a collection or a block. */
 const STRUCTURED = /^(?:\s*["'[{|>&]|[ \t]*(?:#.*)?\n)/;
@@ -88,11 +89,13 @@ function splitByKey(lines: string[]): [key: string, source: string][] {
 function parseStructured(source: string): unknown {
   if (!STRUCTURED.test(source)) return undefined;
   // Loaded here because it is slow to load, and most presets are plain lines that never need it.
-  const yaml: typeof Yaml = require("yaml");
+  const yaml = require("yaml");
   const document = yaml.parseDocument(`key: ${source}`, { schema: "failsafe", uniqueKeys: false, logLevel: "silent" });
   try {
-    const parsed: { key: unknown } = document.toJS();
-    return document.errors.length === 0 && Object.keys(parsed).length === 1 ? parsed.key : undefined;
+    const parsed: unknown = document.toJS();
+    return document.errors.length === 0 && isRecord(parsed) && Object.keys(parsed).length === 1
+      ? parsed.key
+      : undefined;
   } catch {
     return undefined;
   }

@@ -24,6 +24,7 @@ test.each(
     scopes: withTools(" [read, Bash(echo (a), write b), grep, find]"),
     indented: presetText("  description: Reads code\n  tools: read, grep, find"),
     "stray indent": plain.replace("tools", "  tools"),
+    "spaced key": withTools(" read, grep, find\nWhen to use: before you edit"),
     colon: described("Use it when: a diff is ready"),
     "open quote": described('"Reads code'),
     example: described('Examples:\n<example>\nuser: "look"\ntools: bash\n</example>'),
