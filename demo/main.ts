@@ -13,7 +13,7 @@ const watched = process.stdin.isTTY && process.stdout.isTTY;
 const model = await startModel((request) => {
   const reply = nextReply(request);
   const usage = { input: Math.ceil(request.bytes / 4), output: Math.ceil(JSON.stringify(reply).length / 4) };
-  if (watched) return { ...reply, usage, delay: 700, chunks: Math.ceil(reply.text.length / 4), gap: 45 };
+  if (watched) return { ...reply, usage, delay: 1150, chunks: Math.ceil(reply.text.length / 4), gap: 45 };
   const who = speaker(request);
   if (who !== "main") console.log(`${who.padStart(9)}: ${reply.text}`);
   return { ...reply, usage };
@@ -37,7 +37,9 @@ try {
   await once(pi, "exit");
 
   const fixed = spawnSync(process.execPath, ["--test"], { cwd: home.cwd, env: home.env }).status === 0;
-  console.log(`Checked outside pi: the project's tests ${fixed ? "pass" : "still fail"}.`);
+  console.log(
+    `Checked outside pi: the project's tests ${fixed ? "pass" : "still fail"}. Its folder and session are not kept.`,
+  );
   // A person may well quit before the team is done.
   process.exitCode = pi.exitCode === 0 && (fixed || watched) ? 0 : 1;
 } finally {
