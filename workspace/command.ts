@@ -5,7 +5,7 @@ import type { Worktree } from "./checkout.ts";
 export function applyCommand({ branch, base, repo, outer }: Worktree): string {
   // In pi's standalone build the executable is pi itself.
   const node = process.versions.bun ? "node" : process.execPath;
-  const script = fileURLToPath(new URL("apply.mjs", import.meta.url));
+  const script = fileURLToPath(new URL("apply.js", import.meta.url));
   return [node, script, branch, base.slice(0, 12), repo, ...outer].map(quote).join(" ");
 }
 

@@ -34,7 +34,7 @@ describe("applying", () => {
     const state = () => [repo.git("ls-files", "-s"), repo.git("rev-parse", "HEAD")];
     const before = state();
     expect([await conflictsOf(worktree), await worktreeState(worktree)]).toEqual([[], "unapplied"]);
-    for (const _ of [1, 2]) expect(await applyWorktree(worktree)).toEqual(APPLIED);
+    for (let round = 0; round < 2; round++) expect(await applyWorktree(worktree)).toEqual(APPLIED);
     expect(["app.txt", "dropped"].map(repo.read)).toEqual([lines({ 0: "committed", 5: "agent", 10: "edited" }), null]);
     expect([state(), await worktreeState(worktree)]).toEqual([before, "applied"]);
   });
@@ -48,7 +48,7 @@ describe("applying", () => {
       symlinkSync("../outside", agent.path("link"));
     });
     repo.write({ old: lines({ 3: "user" }) });
-    for (const _ of [1, 2]) expect(await applyWorktree(worktree)).toEqual(APPLIED);
+    for (let round = 0; round < 2; round++) expect(await applyWorktree(worktree)).toEqual(APPLIED);
     const names = ["old", "new", "gone", ":(top)*", "file/a", "dir"];
     expect(names.map(repo.read)).toEqual([null, lines({ 3: "user" }), null, "\0\x01", "4", "5"]);
     expect([statSync(repo.path("run")).mode & 0o100, readlinkSync(repo.path("link"))]).toEqual([0o100, "../outside"]);
@@ -116,7 +116,7 @@ describe("applying", () => {
     await applyWorktree(worktree);
     await continued(worktree, { "app.txt": "second", scratch: null });
     expect(await worktreeState(worktree)).toBe("unapplied");
-    for (const _ of [1, 2]) {
+    for (let round = 0; round < 2; round++) {
       expect(await applyWorktree(worktree)).toEqual(APPLIED);
       expect(["app.txt", "scratch"].map(repo.read)).toEqual(["second", null]);
     }

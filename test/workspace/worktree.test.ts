@@ -160,7 +160,7 @@ describe("closing", () => {
     const [worktree, agent] = await repo.open();
     agent.write({ "out/report.log": "report", "out/junk.log": "junk" });
     const keep = [agent.path("out/report.log"), agent.path("unwritten"), repo.path("app.txt")];
-    for (const _ of [1, 2]) expect(paths(await close(worktree, keep))).toEqual(["out/report.log"]);
+    for (let round = 0; round < 2; round++) expect(paths(await close(worktree, keep))).toEqual(["out/report.log"]);
     expect(["out/report.log", "out/junk.log", "app.txt"].map(agent.read)).toEqual(["report", null, null]);
     await openWorktree(worktree);
     expect([agent.git("status", "--porcelain"), agent.read("app.txt")]).toEqual(["", lines()]);
@@ -177,7 +177,8 @@ describe("closing", () => {
     agent.commit();
     nest("new");
     nest("new/deep").commit();
-    for (const _ of [1, 2]) expect(paths(await close(worktree))).toEqual(["linked/file", "new/deep/file", "new/file"]);
+    for (let round = 0; round < 2; round++)
+      expect(paths(await close(worktree))).toEqual(["linked/file", "new/deep/file", "new/file"]);
     expect(folder(agent.path("linked")).git("log", "--format=%s")).toBe("Work\n");
   });
 
