@@ -1,0 +1,294 @@
+/** The words that every folder shares. Everything here but `Agent` survives `JSON.stringify`. */
+
+export type AgentId = string;
+
+/** The main conversation, or the program that owns the supervisor. */
+export const ROOT: AgentId = "main";
+
+export interface Usage {
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+  /** Dollars. */
+  cost: number;
+  /** Some of it ran on a model without prices, so `cost` is only a floor. */
+  unpriced?: boolean;
+}
+
+export const NO_USAGE: Usage = Object.freeze({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 });
+
+export const tokensOf = (usage: Usage): number => usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
+
+export const addUsage = (a: Usage, b: Usage, sign: 1 | -1 = 1): Usage => ({
+  input: a.input + sign * b.input,
+  output: a.output + sign * b.output,
+  cacheRead: a.cacheRead + sign * b.cacheRead,
+  cacheWrite: a.cacheWrite + sign * b.cacheWrite,
+  cost: a.cost + sign * b.cost,
+  ...((a.unpriced || b.unpriced) && { unpriced: true }),
+});
+
+export interface Limits {
+  maxDepth: number;
+  /** Spawns and continuations, tree-wide. */
+  maxCalls: number;
+  maxRunning: number;
+  /** Running agents per provider, which is the part of a model's name before the slash. */
+  providerLimits: Record<string, number>;
+  maxBudget?: number;
+  maxTokens?: number;
+  stallSeconds: number;
+}
+
+export interface AgentSpec<Config = unknown> {
+  prompt: string;
+  name?: string;
+  /** `provider/id`. */
+  model?: string;
+  /** Each restart moves one down this list. */
+  fallbackModels?: string[];
+  /** Dollars for the agent and its descendants. */
+  budget?: number;
+  timeoutSeconds?: number;
+  maxTurns?: number;
+  maxRestarts?: number;
+  /** Earlier siblings that must be `done` first. Their results go to this agent instead of the parent. */
+  after?: string[];
+  /** Siblings of one group report together. */
+  group?: string;
+  /** Stays open for a person until it is handed off. */
+  held?: boolean;
+  /** Whatever else the runner needs. It is journaled, so it must be JSON. */
+  config?: Config;
+}
+
+export type SettledStatus = "done" | "failed" | "stopped";
+export type Status = "queued" | "running" | "waiting" | "idle" | "paused" | SettledStatus;
+
+/** Why an agent is `queued` or `waiting`. */
+export type Hindrance = "slot" | "inputs" | "children" | "answer" | "approval" | "restart";
+
+export const isLive = (status: Status): boolean => status === "queued" || status === "running" || status === "waiting";
+export const isSettled = (status: Status): status is SettledStatus =>
+  status === "done" || status === "failed" || status === "stopped";
+
+/** Why the supervisor ended an agent. */
+export type StopReason = "terminated" | "parent" | "budget" | "timeout" | "max_turns" | "dependency";
+
+/** How a run ended. A `transient` fault is worth a restart; a `fatal` one is not. */
+export interface Exit {
+  kind: "finished" | "handoff" | "interrupted" | "fatal" | "transient" | StopReason;
+  /** Omitted: the latest output that it reported. */
+  output?: string;
+  cause?: string;
+}
+
+export interface FileChange {
+  path: string;
+  added: number;
+  removed: number;
+}
+
+/** An agent's own branch and checkout. */
+export interface Worktree {
+  /** The top of the checkout that it came from, and is applied to. */
+  repo: string;
+  /** The top of the worktree. */
+  dir: string;
+  /** The agent's directory inside `dir`. */
+  cwd: string;
+  branch: string;
+  /** The snapshot that its changes are measured from. */
+  base: string;
+}
+
+/** What a runner has found out about an agent, kept with it. */
+export interface Facts {
+  worktree?: Worktree;
+  /** Of its last subprocess. */
+  stderr?: string;
+  processExit?: string;
+  /** Dialogs that were refused because no person could be asked. */
+  refused?: string[];
+}
+
+/** What an agent is doing right now. Never journaled. */
+export interface Progress {
+  /** The command or file at hand. */
+  activity?: string;
+  output?: string;
+  /** Tools in progress. While there are more of them than blocked calls, the agent keeps its run slot. */
+  tools?: number;
+  contextPercent?: number;
+  /** Set while the runner has no place to run the agent yet: why not. */
+  delay?: string;
+}
+
+export interface Outcome {
+  status: SettledStatus;
+  reason: Exit["kind"];
+  cause?: string;
+  output: string;
+  /** Set when `output` is only the start: the file with all of it. */
+  outputPath?: string;
+  /** The supervisor's own remarks for the parent. */
+  notes?: string[];
+  /** Overrides the changes that the runner reported. */
+  files?: FileChange[];
+  /** Results of descendants that the agent ended without reading. */
+  unread?: Result[];
+}
+
+export interface Result extends Outcome {
+  id: AgentId;
+  name: string;
+  /** The id of the letter that carries it. */
+  letter: string;
+  /** Descendants included. */
+  usage: Usage;
+  durationMs: number;
+  files: FileChange[];
+  worktree?: Worktree;
+  /** What a person said to the agent. */
+  steering: string[];
+}
+
+export type Author = "parent" | "person" | "supervisor";
+
+export type Letter = { id: string; from: AgentId } & (
+  | { kind: "result"; result: Result }
+  | { kind: "question"; name: string; text: string }
+  /** A follow-up waits for the end of the agent's turn. */
+  | { kind: "message"; author: Author; text: string; followUp?: boolean }
+);
+
+/** One spell of work: from a spawn or a continuation to the result. */
+export interface Stint {
+  startedAt: number;
+  runningMs: number;
+  turns: number;
+  restarts: number;
+  files: FileChange[];
+  steering: string[];
+}
+
+/** An agent as the events so far describe it. Only the supervisor changes it. */
+export interface Agent<Config = unknown> {
+  id: AgentId;
+  name: string;
+  spec: AgentSpec<Config>;
+  parent?: Agent<Config>;
+  children: Agent<Config>[];
+  depth: number;
+  status: Status;
+  on?: Hindrance;
+  /** When the status last changed. */
+  since: number;
+  held: boolean;
+  model?: string;
+  budget?: number;
+  own: Usage;
+  total: Usage;
+  stint: Stint;
+  progress: Progress;
+  facts: Facts;
+  /** The latest, which stays while a continuation runs. */
+  result?: Result;
+  /** The results of its `after` agents, fixed when it first runs. Unset until then. */
+  inputs?: Result[];
+  /** Unsettled siblings that run `after` it. */
+  dependents: Agent<Config>[];
+  unsettledBelow: number;
+  /** Live descendants that no person holds. */
+  liveBelow: number;
+}
+
+/** The events that the journal stores. The tree is a fold of them. */
+export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
+  | { type: "spawned"; parent: AgentId; spec: AgentSpec<Config> }
+  | { type: "status"; status: Exclude<Status, SettledStatus>; on?: Hindrance }
+  | { type: "held"; held: boolean }
+  | { type: "funded"; budget: number }
+  | { type: "spent"; model?: string; usage: Usage; turn?: boolean }
+  | { type: "changed"; file: FileChange }
+  | { type: "noted"; facts: Facts }
+  | { type: "restarted"; cause?: string; model?: string }
+  | { type: "settled"; outcome: Outcome; to: AgentId; letter: string }
+  | { type: "reopened" }
+  | { type: "posted"; letter: Letter }
+  | { type: "delivered"; letters: string[] }
+  /** The call count starts over. `carried` is spend from before this tree that counts against its caps. */
+  | { type: "renewed"; calls: number; carried?: Usage }
+);
+
+export type PassingEvent = { id: AgentId; at: number } & (
+  | { type: "progress"; progress: Progress }
+  /** The runner's own data, passed on unread. */
+  | { type: "detail"; detail: unknown }
+  /** Mail is due: an idle owner should wake. */
+  | { type: "mail" }
+);
+
+export type AgentEvent<Config = unknown> = StoredEvent<Config> | PassingEvent;
+
+/** Neither method may throw. */
+export interface Journal<Config = unknown> {
+  read(): Iterable<StoredEvent<Config>>;
+  append(event: StoredEvent<Config>): void;
+}
+
+export interface Clock {
+  now(): number;
+  /** Returns the function that cancels it. */
+  after(ms: number, callback: () => void): () => void;
+}
+
+export interface Start<Config = unknown> {
+  id: AgentId;
+  name: string;
+  prompt: string;
+  model?: string;
+  config: Config;
+  /** It has run before: go on from its transcript. */
+  resume: boolean;
+  held: boolean;
+  inputs: Result[];
+  /** What waits in its mailbox. After a crash its transcript may hold some of it already. */
+  mail: Letter[];
+}
+
+/** From a runner to the supervisor. A message with a `request` number gets an answer with the same number. */
+export type Up =
+  | { type: "progress"; progress: Progress }
+  | { type: "detail"; detail: unknown }
+  | { type: "changed"; file: FileChange }
+  | { type: "noted"; facts: Facts }
+  /**
+   * Between turns, `mail` answers at once. When `resting`, the agent has nothing more to do: `mail` comes once
+   * there is some, and comes empty once the agent may exit.
+   */
+  | { type: "listen"; request: number; resting: boolean }
+  /** Its transcript holds these letters. A run that exits `finished` has received all that it was sent. */
+  | { type: "received"; letters: string[] }
+  | { type: "returned"; letters: string[] }
+  /** May I call the model? The answer is yes, later, or `stop`. `usage` ends the request. */
+  | { type: "permit"; request: number; model?: string; prompt: Usage; reply: Usage; turn: boolean }
+  /** The estimated use so far, prompt included. It also shows that the stream is alive. */
+  | { type: "streamed"; request: number; usage: Usage }
+  | { type: "usage"; request?: number; model?: string; usage: Usage; failed?: boolean }
+  /** Tools and dialogs, answered by the supervisor's `serve` option. */
+  | { type: "call"; request: number; name: string; args: unknown }
+  | { type: "cancel"; request: number }
+  | { type: "exit"; exit: Exit };
+
+export type Down =
+  | { type: "mail"; request: number; letters: Letter[]; held: boolean }
+  | { type: "answer"; request: number; value?: unknown; error?: string }
+  /** Break off this turn and rest. */
+  | { type: "interrupt" }
+  /** Exit now. A run that has not exited after a short grace is abandoned. */
+  | { type: "stop" };
+
+/** Starts one run of an agent, and returns where its messages go. Every run ends with one `exit`. */
+export type Runner<Config = unknown> = (start: Start<Config>, send: (message: Up) => void) => (message: Down) => void;

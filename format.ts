@@ -1,0 +1,91 @@
+import { stripVTControlCharacters } from "node:util";
+import { type Agent, type FileChange, type Usage, isSettled } from "./domain.ts";
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** Text that is safe to print: no escape sequence, control character or direction override is left in it. */
+export const plain = (text: string): string =>
+  stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, "");
+
+export function oneLine(text: string, maxLength = 200): string {
+  const line = plain(text.slice(0, maxLength * 8))
+    .replace(/\s+/g, " ")
+    .trim();
+  return line.length > maxLength ? `${line.slice(0, maxLength - 1).toWellFormed()}…` : line;
+}
+
+/** The start of `text`, in at most `maxBytes` of UTF-8. It is a copy, so it keeps no long string alive. */
+export function head(text: string, maxBytes: number): string {
+  if (Buffer.byteLength(text) <= maxBytes) return text;
+  const bytes = new Uint8Array(maxBytes);
+  return new TextDecoder().decode(bytes.subarray(0, new TextEncoder().encodeInto(text, bytes).written));
+}
+
+export function someOf(items: readonly string[], most = 20): string {
+  const more = items.length > most ? ` and ${items.length - most} more` : "";
+  return items.slice(0, most).join(", ") + more;
+}
+
+export const formatDollars = (dollars: number): string =>
+  `$${dollars.toFixed(dollars > 0 && dollars < 0.005 ? 4 : 2)}`;
+
+export function formatCost({ cost, unpriced }: Pick<Usage, "cost" | "unpriced">): string {
+  if (!unpriced) return formatDollars(cost);
+  return cost > 0 ? `${formatDollars(cost)}+?` : "?";
+}
+
+export function formatTokens(tokens: number): string {
+  if (tokens < 1000) return String(Math.round(tokens));
+  return tokens < 999_500 ? `${Math.round(tokens / 1000)}k` : `${(tokens / 1e6).toFixed(1)}M`;
+}
+
+export function formatDuration(ms: number): string {
+  const seconds = Math.floor(ms / 1000);
+  const pad = (part: number): string => String(Math.floor(part) % 60).padStart(2, "0");
+  const minutes = seconds < 3600 ? Math.floor(seconds / 60) : `${Math.floor(seconds / 3600)}:${pad(seconds / 60)}`;
+  return `${minutes}:${pad(seconds)}`;
+}
+
+export const formatChange = ({ path, added, removed }: FileChange): string => `${oneLine(path)} +${added} −${removed}`;
+
+export const labelOf = ({ id, name }: Pick<Agent, "id" | "name">): string => (name === id ? id : `${name} (${id})`);
+
+/** `migrate/orders`: the names from the top of the tree down. */
+export const pathOf = (agent: Agent): string =>
+  agent.parent?.parent ? `${pathOf(agent.parent)}/${agent.name}` : agent.name;
+
+const HINDRANCES = {
+  slot: "for a slot",
+  inputs: "for its inputs",
+  children: "on its agents",
+  answer: "for an answer",
+  approval: "for approval",
+  restart: "to restart",
+};
+
+export function formatState({ status, on, result, progress }: Agent): string {
+  if (isSettled(status)) return status === "stopped" && result ? `stopped (${result.reason})` : status;
+  if (progress.delay) return `queued: ${progress.delay}`;
+  return on ? `${status} ${HINDRANCES[on]}` : status;
+}
+
+export function agentLine(agent: Agent): string {
+  const budget = agent.budget === undefined ? "" : ` of ${formatDollars(agent.budget)}`;
+  const { group, after } = agent.spec;
+  return [
+    labelOf(agent),
+    formatState(agent),
+    formatCost(agent.total) + budget,
+    group && `group ${group}`,
+    after && `after ${someOf(after, 5)}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+/** Every descendant, each before its own. */
+export const descendantsOf = <Config>(agent: Agent<Config>): Agent<Config>[] =>
+  agent.children.flatMap((child) => [child, ...descendantsOf(child)]);
+
+export const treeLine = (agent: Agent, top: Agent): string =>
+  "  ".repeat(agent.depth - top.depth - 1) + agentLine(agent);

@@ -1,0 +1,277 @@
+import { nanoid } from "nanoid";
+import { type Agent, type Exit, type Hindrance, type Outcome, type Result, isSettled } from "../domain.ts";
+import { messageOf } from "../format.ts";
+import { wrapUp } from "../prompts.ts";
+import { actionFor } from "./restart.ts";
+import { Run, type RunOwner, type RunServices } from "./run.ts";
+import type { Slot, Slots } from "./slots.ts";
+import { recipientOf } from "./tree.ts";
+import { limitNearlyReached, runningMsOf } from "./wrap-up.ts";
+
+export interface ActorServices<Config> extends RunServices<Config> {
+  slots: Slots;
+  finalize?: (agent: Agent<Config>, outcome: Outcome) => Outcome | Promise<Outcome>;
+  /** The agent has ended a turn, and has nothing more to say. */
+  rested(agent: Agent<Config>): void;
+  /** The agent is ending, and takes its subtree along. */
+  ending(agent: Agent<Config>): void;
+  /** The agent has settled or paused, and needs no actor any more. */
+  retired(agent: Agent<Config>): void;
+}
+
+interface Idleness {
+  status: "queued" | "waiting" | "idle";
+  on?: Hindrance;
+}
+
+/**
+ * The life of one unsettled agent. Whatever happens only sets a field and pokes the actor; `#step` then moves it to
+ * where those fields say that it should be. So no order of events needs a case of its own.
+ */
+export class Actor<Config> implements RunOwner {
+  readonly #agent: Agent<Config>;
+  readonly #services: ActorServices<Config>;
+  #run?: Run<Config>;
+  #slot?: Slot;
+  /** The request of a run that rests. */
+  #resting?: number;
+  /** How its last run exited. It settles that way unless mail starts another. */
+  #verdict?: Exit;
+  #ending?: Exit | "pause";
+  #hasRun: boolean;
+  #isSettling = false;
+  #isPoked = false;
+  #isWarned = false;
+  #turnStartedMs = 0;
+  readonly #blockedOn: Hindrance[] = [];
+  readonly #needSlot: (() => void)[] = [];
+  #cancelBackoff?: () => void;
+  #cancelTimeout?: () => void;
+  #retirement?: PromiseWithResolvers<void>;
+
+  constructor(agent: Agent<Config>, services: ActorServices<Config>) {
+    this.#agent = agent;
+    this.#services = services;
+    this.#hasRun = agent.inputs !== undefined;
+    this.poke();
+  }
+
+  get isEnding(): boolean {
+    return this.#ending !== undefined;
+  }
+
+  get isHandedOff(): boolean {
+    return this.#verdict?.kind === "handoff";
+  }
+
+  get retired(): Promise<void> {
+    return (this.#retirement ??= Promise.withResolvers()).promise;
+  }
+
+  poke(): void {
+    if (this.#isPoked) return;
+    this.#isPoked = true;
+    queueMicrotask(() => {
+      this.#isPoked = false;
+      if (!this.#isSettling) this.#step();
+    });
+  }
+
+  end(ending: Exit | "pause"): void {
+    if (this.#ending) return;
+    this.#ending = ending;
+    this.#run?.stop();
+    if (ending !== "pause") this.#services.ending(this.#agent);
+    this.poke();
+  }
+
+  /** It stops working, and settles as done once its descendants have. */
+  handOff(): void {
+    this.#verdict = { kind: "handoff", output: this.#verdict?.output };
+    this.#run?.stop();
+    this.poke();
+  }
+
+  /** A new message takes back a handoff that has not settled yet. */
+  recall(): void {
+    if (!this.#run) this.#verdict = undefined;
+  }
+
+  interrupt(): void {
+    if (this.#resting === undefined) this.#run?.send({ type: "interrupt" });
+  }
+
+  /** Gives up the run slot until `work` is over, unless another tool of the agent still needs it. */
+  async block<Value>(on: Hindrance, work: Promise<Value>): Promise<Value> {
+    this.#blockedOn.push(on);
+    this.poke();
+    try {
+      return await work;
+    } finally {
+      this.#blockedOn.splice(this.#blockedOn.indexOf(on), 1);
+      if (this.#run) await new Promise<void>((resolve) => this.withSlot(resolve));
+    }
+  }
+
+  withSlot(callback: () => void): void {
+    this.#needSlot.push(callback);
+    this.poke();
+  }
+
+  listen(request: number, resting: boolean): void {
+    if (!resting) return this.#sendMail(request, false);
+    this.#resting = request;
+    this.#services.rested(this.#agent);
+    this.poke();
+  }
+
+  exited(exit: Exit): void {
+    const { ledger } = this.#services;
+    const { id, stint, spec, model, held } = this.#agent;
+    this.#run = this.#resting = undefined;
+    const output = exit.output ?? this.#agent.progress.output;
+    ledger.announce({ type: "progress", id, progress: { output, activity: "", tools: 0, delay: "" } });
+    for (const callback of this.#needSlot.splice(0)) callback();
+    this.poke();
+    if (this.#ending || this.#verdict) return;
+    const action = actionFor(exit.kind, stint.restarts, spec);
+    if (action.type === "restart") {
+      ledger.record({ type: "restarted", id, cause: exit.cause, model: action.model ?? model });
+      this.#cancelBackoff = ledger.clock.after(action.delayMs, () => {
+        this.#cancelBackoff = undefined;
+        this.poke();
+      });
+    } else if (action.status === "done" || held) {
+      this.#verdict = exit;
+      if (exit.cause) ledger.announce({ type: "progress", id, progress: { activity: exit.cause } });
+      this.#services.rested(this.#agent);
+    } else this.end(exit);
+  }
+
+  #step(): void {
+    const idleness = this.#ending ? undefined : this.#idleness();
+    if (this.#ending) return this.#windDown(this.#ending);
+    if (idleness && this.#needSlot.length === 0 && !this.#run?.isCallingModel) return this.#standBy(idleness);
+    this.#slot ??= this.#services.slots.request(this.#agent, () => this.poke());
+    if (!this.#slot.granted) return this.#show("queued", "slot");
+    this.#show("running");
+    for (const callback of this.#needSlot.splice(0)) callback();
+    // A listener may have stopped it just now.
+    if (idleness || this.#ending) return;
+    if (!this.#run) this.#start();
+    else if (this.#resting !== undefined) this.#sendMail(this.#resting, true);
+  }
+
+  /** Why it has nothing to run, if so. */
+  #idleness(): Idleness | undefined {
+    const agent = this.#agent;
+    if (!agent.inputs && agent.spec.after) return this.#awaitInputs();
+    if (this.#cancelBackoff) return { status: "waiting", on: "restart" };
+    if (this.#run && this.#resting === undefined) {
+      const isBlocked = this.#blockedOn.length >= Math.max(1, agent.progress.tools ?? 0);
+      const on = this.#blockedOn.includes("approval") ? "approval" : this.#blockedOn[0];
+      return isBlocked ? { status: "waiting", on } : undefined;
+    }
+    const verdict = this.#verdict;
+    if (!this.#run && !verdict) return undefined;
+    if (!this.isHandedOff && this.#services.mailroom.isDue(agent)) return undefined;
+    if (!this.isHandedOff && agent.held) return { status: "idle" };
+    if (agent.unsettledBelow > 0 || (this.#run && verdict)) return { status: "waiting", on: "children" };
+    if (verdict) this.end(verdict);
+    return undefined;
+  }
+
+  #awaitInputs(): Idleness | undefined {
+    const sources = this.#services.ledger.tree.sourcesOf(this.#agent);
+    const broken = sources.find(({ status }) => isSettled(status) && status !== "done");
+    // A message continues it all the same: whoever sends one has seen why it never started.
+    if (broken && !this.#agent.result) this.end({ kind: "dependency", cause: `${broken.name} ended ${broken.status}.` });
+    return sources.every(({ status }) => isSettled(status)) ? undefined : { status: "queued", on: "inputs" };
+  }
+
+  #standBy({ status, on }: Idleness): void {
+    this.#slot?.release();
+    this.#slot = undefined;
+    this.#show(status, on);
+  }
+
+  #show(status: Idleness["status"] | "running" | "paused", on?: Hindrance): void {
+    const agent = this.#agent;
+    const { ledger } = this.#services;
+    if (agent.status === status && agent.on === on) return;
+    ledger.record({ type: "status", id: agent.id, status, on });
+    this.#cancelTimeout?.();
+    if (status !== "running" || agent.spec.timeoutSeconds === undefined) return;
+    const leftMs = agent.spec.timeoutSeconds * 1000 - agent.stint.runningMs;
+    this.#cancelTimeout = ledger.clock.after(leftMs, () => this.end({ kind: "timeout" }));
+  }
+
+  #start(): void {
+    const { id, name, spec, model, held, inputs = [] } = this.#agent;
+    const resume = this.#hasRun;
+    const mail = this.#services.mailroom.take(this.#agent, resume);
+    this.#verdict = undefined;
+    this.#hasRun = true;
+    this.#run = new Run(this.#agent, this.#services, this);
+    this.#run.start({ id, name, prompt: spec.prompt, model, config: spec.config as Config, resume, held, inputs, mail });
+  }
+
+  #sendMail(request: number, resting: boolean): void {
+    const { mailroom, ledger, budgets } = this.#services;
+    const agent = this.#agent;
+    this.#resting = undefined;
+    const letters = mailroom.take(agent, resting);
+    const runningMs = runningMsOf(agent, ledger.clock.now());
+    const turn = { ms: runningMs - this.#turnStartedMs, usage: this.#run?.lastUsage };
+    this.#turnStartedMs = runningMs;
+    // The warning only ever joins a turn that happens anyway.
+    const isGoingOn = !resting || letters.length > 0;
+    const limit = isGoingOn && !this.#isWarned && limitNearlyReached(agent, runningMs, budgets.capsOn(agent), turn);
+    if (limit) {
+      this.#isWarned = true;
+      letters.push({ id: nanoid(), from: agent.id, kind: "message", author: "supervisor", text: wrapUp(limit) });
+    }
+    this.#run?.send({ type: "mail", request, letters, held: agent.held });
+  }
+
+  #windDown(ending: Exit | "pause"): void {
+    if (this.#run) return;
+    this.#cancelBackoff?.();
+    this.#cancelTimeout?.();
+    if (ending !== "pause" && this.#agent.unsettledBelow > 0) return this.#standBy({ status: "waiting", on: "children" });
+    this.#slot?.release();
+    this.#isSettling = true;
+    if (ending !== "pause") return void this.#settle(ending);
+    this.#show("paused");
+    this.#retire();
+  }
+
+  async #settle({ kind: reason, cause, output }: Exit): Promise<void> {
+    const agent = this.#agent;
+    const { ledger, finalize } = this.#services;
+    const action = actionFor(reason, Infinity, agent.spec);
+    const status = action.type === "settle" ? action.status : "failed";
+    let outcome: Outcome = { status, reason, cause, output: output ?? agent.progress.output ?? "" };
+    const unread = [...ledger.tree.mailOf(agent).values()].flatMap((letter) =>
+      letter.kind === "result" ? worthPassingOn(letter.result) : [],
+    );
+    if (unread.length > 0) outcome.unread = unread;
+    try {
+      if (finalize) outcome = await finalize(agent, outcome);
+    } catch (error) {
+      outcome.notes = [messageOf(error)];
+    }
+    ledger.record({ type: "settled", id: agent.id, outcome, to: recipientOf(agent).id, letter: nanoid() });
+    this.#retire();
+  }
+
+  #retire(): void {
+    this.#services.retired(this.#agent);
+    this.#retirement?.resolve();
+  }
+}
+
+function worthPassingOn({ unread = [], ...result }: Result): Result[] {
+  const isEmpty = result.status === "stopped" && !result.output && result.files.length === 0;
+  return isEmpty ? unread : [result, ...unread];
+}

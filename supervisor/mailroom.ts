@@ -1,0 +1,122 @@
+import { nanoid } from "nanoid";
+import type { Agent, Letter } from "../domain.ts";
+import { Deadline } from "./clock.ts";
+import type { Ledger } from "./ledger.ts";
+
+/** How long an idle owner's wake-up waits for one more result, and how long in all. */
+const LULL_MS = 50;
+const LONGEST_LULL_MS = 1000;
+
+type Unaddressed<Kind> = Kind extends unknown ? Omit<Kind, "id"> : never;
+
+/**
+ * Hands out mail exactly once. A letter is *taken* for a transcript, and leaves its mailbox only when that
+ * transcript is known to hold it; until then it can be put back, and a crash puts it back by itself.
+ */
+export class Mailroom<Config> {
+  readonly #ledger: Ledger<Config>;
+  readonly #onDue: (owner: Agent<Config>) => void;
+  readonly #taken = new Set<string>();
+  readonly #muted = new Set<string>();
+  /** How many waits have a claim on each agent's result. */
+  readonly #awaited = new Map<Agent, number>();
+  readonly #lulls = new Map<Agent, { deadline: Deadline; latest: number }>();
+
+  constructor(ledger: Ledger<Config>, onDue: (owner: Agent<Config>) => void) {
+    this.#ledger = ledger;
+    this.#onDue = onDue;
+  }
+
+  post(owner: Agent<Config>, content: Unaddressed<Letter>): string {
+    const id = nanoid();
+    this.#ledger.record({ type: "posted", id: owner.id, letter: { id, ...content } });
+    this.#wake(owner);
+    return id;
+  }
+
+  /** Takes all that may go to the owner now. Follow-ups wait until it is `resting`. */
+  take(owner: Agent, resting: boolean): Letter[] {
+    return this.takeWhere(owner, (letter) => this.#isFree(letter) && (resting || !isFollowUp(letter)));
+  }
+
+  takeWhere(owner: Agent, wanted: (letter: Letter) => boolean): Letter[] {
+    const letters = this.peek(owner).filter(wanted);
+    for (const { id } of letters) this.#taken.add(id);
+    return letters;
+  }
+
+  /** The letters that nobody has taken. */
+  peek(owner: Agent): Letter[] {
+    return [...this.#ledger.tree.mailOf(owner).values()].filter(({ id }) => !this.#taken.has(id));
+  }
+
+  /** Omitting `ids` means all that was taken. Ids of letters that the owner does not have are ignored. */
+  confirm(owner: Agent, ids = this.#takenFrom(owner)): void {
+    const mailbox = this.#ledger.tree.mailOf(owner);
+    const letters = ids.filter((id) => mailbox.has(id));
+    for (const id of ids) {
+      this.#taken.delete(id);
+      this.#muted.delete(id);
+    }
+    if (letters.length > 0) this.#ledger.record({ type: "delivered", id: owner.id, letters });
+  }
+
+  putBack(owner: Agent<Config>, ids = this.#takenFrom(owner)): void {
+    if (ids.filter((id) => this.#taken.delete(id)).length > 0) this.review(owner);
+  }
+
+  /** The mail that is there now will wake nobody. It still goes along with the next turn. */
+  mute(owner: Agent): void {
+    for (const id of this.#ledger.tree.mailOf(owner).keys()) this.#muted.add(id);
+  }
+
+  /** Keeps the sender's results for a wait, until the returned function is called. */
+  reserve(senders: Agent[]): () => void {
+    const count = (step: number): void => {
+      for (const sender of senders) {
+        const waits = (this.#awaited.get(sender) ?? 0) + step;
+        if (waits > 0) this.#awaited.set(sender, waits);
+        else this.#awaited.delete(sender);
+      }
+    };
+    count(1);
+    return () => count(-1);
+  }
+
+  isDue(owner: Agent): boolean {
+    if (this.#lulls.has(owner)) return false;
+    for (const letter of this.#ledger.tree.mailOf(owner).values()) {
+      if (!this.#taken.has(letter.id) && !this.#muted.has(letter.id) && this.#isFree(letter)) return true;
+    }
+    return false;
+  }
+
+  /** Call it when a result may have come free. Results that end close together then share one wake-up. */
+  review(owner: Agent<Config>): void {
+    if (owner.liveBelow === 0 || this.#ledger.tree.mailOf(owner).size === 0) return this.#wake(owner);
+    const { clock } = this.#ledger;
+    const lull = this.#lulls.get(owner);
+    if (lull) return void (lull.deadline.at = Math.min(clock.now() + LULL_MS, lull.latest));
+    const deadline = new Deadline(clock, clock.now() + LULL_MS, () => this.#wake(owner));
+    this.#lulls.set(owner, { deadline, latest: clock.now() + LONGEST_LULL_MS });
+  }
+
+  #wake(owner: Agent<Config>): void {
+    this.#lulls.get(owner)?.deadline.cancel();
+    this.#lulls.delete(owner);
+    if (this.isDue(owner)) this.#onDue(owner);
+  }
+
+  #isFree(letter: Letter): boolean {
+    const { tree } = this.#ledger;
+    const sender = tree.get(letter.from);
+    if (letter.kind !== "result" || !sender) return true;
+    return !this.#awaited.has(sender) && !tree.hasLiveGroup(sender) && !tree.isPromised(letter.result);
+  }
+
+  #takenFrom(owner: Agent): string[] {
+    return [...this.#ledger.tree.mailOf(owner).keys()].filter((id) => this.#taken.has(id));
+  }
+}
+
+export const isFollowUp = (letter: Letter): boolean => letter.kind === "message" && letter.followUp === true;
