@@ -109,8 +109,6 @@ export interface Facts {
   /** Of its last subprocess. */
   stderr?: string;
   processExit?: string;
-  /** Dialogs that were refused because no person could be asked. */
-  refused?: string[];
 }
 
 /** What an agent is doing right now. Never journaled. */

@@ -9,7 +9,6 @@ import { capped, excerptLine, matchesSearch, withinEdits } from "./text.ts";
 interface CatalogOptions extends SourceOptions {
   /** The decision so far; undefined when nobody has been asked. */
   trusted: () => boolean | undefined;
-  confirmTrust: (root: string) => Promise<boolean>;
 }
 
 interface Snapshot {
@@ -34,12 +33,12 @@ export class PresetCatalog {
   }
 
   /** The preset for a spawn, with what the caller should be told about the choice. */
-  async resolve(name: string | undefined): Promise<{ preset: Preset; notes: string[] }> {
+  async resolve(name: string | undefined, confirmTrust: (root: string) => Promise<boolean>): Promise<{ preset: Preset; notes: string[] }> {
     const key = name?.trim().toLowerCase() || DEFAULT_PRESET;
     const shown = `"${excerptLine(name || key, 100)}"`;
     const { all, withoutProject } = this.#snapshotFor(key);
     const root = all.files.get(key)?.source.projectRoot;
-    const denied = root !== undefined && !(this.#options.trusted() ?? (await this.#options.confirmTrust(root)));
+    const denied = root !== undefined && !(this.#options.trusted() ?? (await confirmTrust(root)));
     const file = (denied ? withoutProject : all).files.get(key);
     if (file) {
       const notes = denied ? [`The project is not trusted, so its own preset ${shown} was not used.`] : [];
@@ -48,7 +47,7 @@ export class PresetCatalog {
     if (denied) throw new Error(`Preset ${shown} belongs to this project, which is not trusted. ${HOW_TO_TRUST}`);
     if (key === DEFAULT_PRESET) throw new Error(`The bundled preset ${shown} is missing. Reinstall the package.`);
     refuseIfMeantAnother(key, shown, this.#options.trusted() ? all : withoutProject, all);
-    const { preset, notes } = await this.resolve(DEFAULT_PRESET);
+    const { preset, notes } = await this.resolve(DEFAULT_PRESET, confirmTrust);
     return { preset, notes: [`There is no preset ${shown}, so ${DEFAULT_PRESET} is used.`, ...notes] };
   }
 

@@ -19,8 +19,12 @@ export class Ledger<Config> {
     this.#journal = journal;
     let lastAt = 0;
     for (const event of journal?.read() ?? []) {
-      this.tree.apply(event);
-      lastAt = event.at;
+      try {
+        this.tree.apply(event);
+        lastAt = event.at;
+      } catch {
+        // A damaged record costs only itself.
+      }
     }
     for (const agent of this.tree.unsettled) {
       // Dated at the last sign of life, so that the time in between counts against no timeout.

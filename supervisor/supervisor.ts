@@ -30,6 +30,8 @@ import { Slots } from "./slots.ts";
 import { type Tree, lineage, recipientOf } from "./tree.ts";
 import { type WaitOptions, Waits } from "./waits.ts";
 
+const SHUT_DOWN = "The supervisor has shut down.";
+
 export interface SupervisorOptions<Config> {
   runner: Runner<Config>;
   limits?: Partial<Limits>;
@@ -69,7 +71,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   readonly #waits: Waits<Config>;
   /** One for each agent that is neither settled nor paused. */
   readonly #actors = new Map<Agent, Actor<Config>>();
-  #isClosed = false;
+  /** Why it takes no more commands. */
+  #closed?: string;
 
   constructor({ runner, limits = {}, journal, clock = systemClock, serve, finalize, askPerson }: SupervisorOptions<Config>) {
     const ledger = (this.#ledger = new Ledger(admission.DEFAULT_LIMITS, clock, journal));
@@ -206,6 +209,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** Stops the agents with their descendants, and resolves once all have settled. Their results are owed as usual. */
   async stop(references: string[], caller: Caller = {}): Promise<void> {
     const agents = references.map((reference) => this.find(reference, caller));
+    this.#checkOpen();
     const all = agents.flatMap((agent) => [agent, ...descendantsOf(agent)]);
     this.#endAll(all, { kind: "terminated" });
     await Promise.all(all.flatMap((agent) => this.#actors.get(agent)?.retired ?? []));
@@ -249,6 +253,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** Settles the agent as done with its last reply, without a model request. The note joins what the person said. */
   handOff(agent: Agent<Config>, note?: string): void {
     if (isSettled(agent.status)) throw new Error(`${agent.name} has already ended.`);
+    this.#checkOpen();
     if (note) {
       admission.checkText("note", note);
       this.mailroom.confirm(agent, [this.mailroom.post(agent, { kind: "message", from: ROOT, author: "person", text: note })]);
@@ -272,16 +277,18 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** Ends every run for good. A supervisor on the same journal can resume the agents. */
-  async pause(): Promise<void> {
-    this.#isClosed = true;
+  async pause(reason = SHUT_DOWN): Promise<void> {
+    this.#closed = reason;
     for (const actor of this.#actors.values()) actor.end("pause");
     await Promise.all([...this.#actors.values()].map(({ retired }) => retired));
   }
 
   /** Stops every agent. */
   async [Symbol.asyncDispose](): Promise<void> {
-    this.#isClosed = true;
-    await this.stop([...this.#actors.keys()].map(({ id }) => id));
+    if (this.#closed) return;
+    const stopped = this.stop([...this.#actors.keys()].map(({ id }) => id));
+    this.#closed = SHUT_DOWN;
+    await stopped;
   }
 
   #caller({ as = ROOT }: Caller): Agent<Config> {
@@ -327,7 +334,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   #checkOpen(): void {
-    if (this.#isClosed) throw new Error("The supervisor has shut down.");
+    if (this.#closed) throw new Error(this.#closed);
   }
 
   #checkFunds(payer: Agent<Config>): void {

@@ -108,7 +108,6 @@ export class Tree<Config> {
         this.calls++;
         this.#move(agent, event.at, "queued");
         agent.stint = newStint(event.at);
-        agent.facts = { ...agent.facts, refused: undefined };
         return;
       case "posted":
         if (event.letter.kind === "message" && event.letter.author === "person") {

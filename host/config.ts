@@ -1,0 +1,32 @@
+import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import type { Agent } from "../domain.ts";
+import type { Preset } from "../presets/preset.ts";
+import type { Contract } from "../session/contract.ts";
+
+export type RunnerName = "local" | "process" | "remote";
+
+/** What the spawn path decided about an agent. It is journaled, so a change here is a change of the stored format. */
+export interface AgentConfig {
+  preset: string;
+  role: string;
+  runner: RunnerName;
+  /** With `worktree`, the directory that its worktree is made from. */
+  cwd: string;
+  worktree?: boolean;
+  thinking?: ThinkingLevel;
+  tools: string[];
+  /** The preset's own words, for tools that turn up later: those of added extensions, and of its own children. */
+  toolRules: Pick<Preset, "tools" | "disallowedTools">;
+  skills?: string[];
+  extensions: string[];
+  contract?: Contract;
+  fork?: boolean;
+}
+
+export type TreeAgent = Agent<AgentConfig>;
+
+/** Every agent but the root has one. */
+export const configOf = (agent: TreeAgent): AgentConfig => agent.spec.config as AgentConfig;
+
+/** Where an agent works. */
+export const directoryOf = (agent: TreeAgent): string => agent.facts.worktree?.cwd ?? configOf(agent).cwd;

@@ -1,0 +1,21 @@
+import { resolve } from "node:path";
+import type { Outcome } from "../domain.ts";
+import { NOTES } from "../prompts.ts";
+import { type TreeAgent, configOf, directoryOf } from "./config.ts";
+import type { Host } from "./host.ts";
+
+/** Completes an outcome before it is published, however the agent ended: even one that was paused has its work saved. */
+export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): Promise<Outcome> {
+  const { tree } = host.supervisor;
+  const file = configOf(agent).contract?.output;
+  const refused = host.dialogs.refusedOf(agent);
+  const notes = [
+    ...(file && outcome.status === "done" ? [NOTES.outputFile(resolve(directoryOf(agent), file))] : []),
+    ...(refused.length > 0 ? [NOTES.refused(refused)] : []),
+    ...(outcome.reason === "budget" && agent.budget !== undefined ? [NOTES.budgetStop] : []),
+  ];
+  const output = outcome.output || (agent.inputs ? host.transcripts.lastWords(agent) : "");
+  const completed = host.results.shorten(agent, { ...outcome, output, notes });
+  const mayHaveBranches = agent.facts.worktree || (agent.spec.after && agent.parent?.children.some(({ facts }) => facts.worktree));
+  return mayHaveBranches ? (await import("./worktrees.ts")).leaveWorktree(agent, tree, completed) : completed;
+}

@@ -1,0 +1,85 @@
+import { existsSync, rmSync } from "node:fs";
+import type { Journal, StoredEvent } from "../domain.ts";
+import { messageOf } from "../format.ts";
+import { takeLock } from "./lock.ts";
+import type { Store } from "./store.ts";
+
+const FILE = "journal.jsonl";
+const HEADER = { format: "pi-supervisor-tree/journal", version: 1 };
+
+/** A session's events, one JSON object a line. docs/storage.md gives the format. */
+export class FileJournal<Config> implements Journal<Config> {
+  /** Why this process may only look, if so. */
+  readOnly?: string;
+  readonly #store: Store;
+  #preface = `${JSON.stringify(HEADER)}\n`;
+  #hasHistory: boolean;
+  #isClaimed = false;
+  #isLocked = false;
+
+  /** An `ephemeral` one keeps nothing. */
+  constructor(store: Store, ephemeral: boolean) {
+    this.#store = store;
+    this.#hasHistory = !ephemeral && existsSync(store.pathOf(FILE));
+    if (ephemeral) this.append = this.claim = () => {};
+    if (this.#hasHistory) this.claim();
+  }
+
+  /** Becomes the one writer, or sets `readOnly`. A session without agents never has to. */
+  claim(): void {
+    if (this.#isClaimed) return;
+    this.#isClaimed = true;
+    try {
+      this.#store.make();
+      const owner = takeLock(this.#store.pathOf("lock"));
+      this.#isLocked = owner === undefined;
+      if (owner) this.readOnly = `Another pi (process ${owner}) runs this session's agents, so this one can only look.`;
+    } catch {
+      // On a disk that takes no lock nobody can write a journal either, and the first append says so.
+    }
+    if (this.#hasHistory || !existsSync(this.#store.pathOf(FILE))) return;
+    this.readOnly ??= "Another pi has run agents in this session since it was opened here. Reopen it to use agents.";
+  }
+
+  *read(): Iterable<StoredEvent<Config>> {
+    if (!this.#hasHistory) return;
+    let text: string;
+    try {
+      text = this.#store.read(FILE);
+    } catch (error) {
+      this.readOnly = `This session's agents cannot be read: ${messageOf(error)}`;
+      return;
+    }
+    // A torn last record is ended, so that it cannot take the next one with it.
+    if (text) this.#preface = text.endsWith("\n") ? "" : "\n";
+    for (const line of text.split("\n")) {
+      const record = parse(line) as (StoredEvent<Config> & Partial<typeof HEADER>) | undefined;
+      if (record?.format && record.version !== HEADER.version) {
+        this.readOnly = `This session's agents were stored by a newer pi-supervisor-tree (format ${record.version}). Update it.`;
+        return;
+      }
+      if (record?.type) yield record;
+    }
+  }
+
+  append(event: StoredEvent<Config>): void {
+    this.claim();
+    if (this.readOnly) return;
+    this.#store.append(FILE, `${this.#preface}${JSON.stringify(event)}\n`);
+    this.#preface = "";
+  }
+
+  close(): void {
+    this.readOnly ??= "This session has been closed.";
+    this.#isClaimed = true;
+    if (this.#isLocked) rmSync(this.#store.pathOf("lock"), { force: true });
+  }
+}
+
+function parse(line: string): unknown {
+  try {
+    return line ? JSON.parse(line) : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,88 @@
+import { setImmediate } from "node:timers/promises";
+import type { ToolInfo } from "@earendil-works/pi-coding-agent";
+import type { Down, Result, Runner, Start, Up } from "../domain.ts";
+import { messageOf } from "../format.ts";
+import { asLetter } from "../prompts.ts";
+import { childRunner } from "../session/child.ts";
+import type { HostTool, Launch } from "../session/launch.ts";
+import { type AgentConfig, type RunnerName, type TreeAgent, configOf, directoryOf } from "./config.ts";
+import type { Host } from "./host.ts";
+import { declarationOf } from "./tool.ts";
+
+/** Turns the journaled config of an agent into a launch, and starts that on the agent's runner. */
+export class Launcher {
+  readonly #host: Host;
+  #turn: Promise<void> = Promise.resolve();
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  /** Throws at spawn what would otherwise fail at the start. */
+  async check({ runner, worktree, cwd }: Pick<AgentConfig, "runner" | "worktree" | "cwd">, _parent: TreeAgent): Promise<void> {
+    await this.#runnerNamed(runner);
+    if (worktree) await (await import("./worktrees.ts")).checkRepository(cwd);
+  }
+
+  readonly run: Runner<AgentConfig> = (start, send) => {
+    const early: Down[] = [];
+    let down = (message: Down): void => void early.push(message);
+    const launch = async (): Promise<void> => {
+      const [runner, launched] = await Promise.all([this.#runnerNamed(start.config.runner), this.#prepare(start, send)]);
+      // One child for each turn of the event loop: the first request leaves before the last child is built.
+      await (this.#turn = this.#turn.then(() => setImmediate()));
+      if (early.some(({ type }) => type === "stop")) return send({ type: "exit", exit: { kind: "terminated" } });
+      down = runner(launched, send);
+      for (const message of early) down(message);
+    };
+    launch().catch((error: unknown) => send({ type: "exit", exit: { kind: "fatal", cause: messageOf(error) } }));
+    return (message) => down(message.type === "mail" ? { ...message, letters: this.#host.results.expand(message.letters) } : message);
+  };
+
+  #runnerNamed(name: RunnerName): Promise<Runner<Launch>> {
+    const { modelRuntime, reaper } = this.#host;
+    if (name === "local") return Promise.resolve(childRunner({ modelRuntime, reaper, isShared: true }));
+    throw new Error(`There is no runner "${name}".`);
+  }
+
+  async #prepare(start: Start<AgentConfig>, send: (message: Up) => void): Promise<Start<Launch>> {
+    const host = this.#host;
+    const agent = host.supervisor.find(start.id);
+    const { worktree, thinking, role, skills, extensions, contract, fork } = start.config;
+    if (worktree) await (await import("./worktrees.ts")).enterWorktree(agent, host.supervisor.tree, send);
+    await host.socket.ready();
+    const tools = host.capabilities.toolsOf(agent);
+    const sections = Object.entries(host.inheritor.sections).filter(([name]) => (fork && agent.depth === 1) || name === "mcp_servers");
+    const config: Launch = {
+      cwd: directoryOf(agent),
+      thinking,
+      role: systemRoleOf(agent),
+      forkRole: fork ? role : undefined,
+      tools,
+      hostTools: this.#hostTools(tools),
+      skills,
+      extensions,
+      sections: Object.fromEntries(sections),
+      contract,
+      entries: start.resume || fork ? host.transcripts.reopen(agent) : [],
+      inherited: await host.inheritor.get(),
+    };
+    const inputs = host.results.expand(start.inputs.map(asLetter)).flatMap((letter): Result[] => (letter.kind === "result" ? [letter.result] : []));
+    return { ...start, config, inputs, mail: host.results.expand(start.mail) };
+  }
+
+  /** Ours, and those that a child cannot load for itself: MCP tools, which share the parent's connections, and an SDK program's. */
+  #hostTools(names: string[]): HostTool[] {
+    const { pi, tools } = this.#host.socket.now;
+    const wanted = new Set(names);
+    const isBorrowed = ({ name, sourceInfo }: ToolInfo): boolean => wanted.has(name) && /^(?:builtin:mcp$|<)/.test(sourceInfo.path);
+    const borrowed = pi.getAllTools().filter(isBorrowed).map(({ sourceInfo, reachesTools, ...declaration }) => declaration);
+    return [...borrowed, ...tools.filter(({ name }) => wanted.has(name)).map(declarationOf)];
+  }
+}
+
+/** A fork keeps its parent's system prompt, which providers have cached, and is told its own role with its task. */
+function systemRoleOf(agent: TreeAgent): string {
+  if (!agent.parent) return "";
+  return configOf(agent).fork ? systemRoleOf(agent.parent) : configOf(agent).role;
+}

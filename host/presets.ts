@@ -1,0 +1,41 @@
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
+import { PresetCatalog } from "../presets/catalog.ts";
+import { describePresets } from "../presets/listing.ts";
+import { describeModels } from "../presets/models.ts";
+import type { Preset } from "../presets/preset.ts";
+import type { Host } from "./host.ts";
+import type { Asker } from "./trust.ts";
+
+/** The preset catalog, tied to one session's packages and trust. */
+export class SessionPresets {
+  /** More to list beside presets and models, such as teams. Each gets the search text. */
+  readonly listings = new Map<string, (search: string) => string | Promise<string>>();
+  readonly #host: Host;
+  readonly #catalog: PresetCatalog;
+
+  constructor(host: Host, cwd: string) {
+    this.#host = host;
+    this.#catalog = new PresetCatalog({
+      cwd,
+      agentDir: getAgentDir(),
+      packages: () => host.inheritor.packages.listConfiguredPackages(),
+      offered: () => host.socket.now.offered(),
+      trusted: () => host.trust.project ?? (host.settings.confirmProjectAgents && host.socket.now.ctx.hasUI ? undefined : false),
+    });
+  }
+
+  resolve(name: string | undefined, asker: Asker): Promise<{ preset: Preset; notes: string[] }> {
+    return this.#catalog.resolve(name, (root) => this.#host.trust.confirmProject(root, asker));
+  }
+
+  warm(): void {
+    this.#catalog.warm();
+  }
+
+  async search(search: string): Promise<{ text: string; presets: Preset[]; problems: string[] }> {
+    const found = await this.#catalog.list(search);
+    const others = await Promise.all([...this.listings.values()].map(async (list) => list(search)));
+    const sections = [describePresets(found), ...others, describeModels(search, this.#host.modelChoices())];
+    return { ...found, text: sections.filter(Boolean).join("\n\n") };
+  }
+}

@@ -1,0 +1,139 @@
+import type {
+  AgentSettledEvent,
+  BeforeAgentStartEventResult,
+  BoundaryResult,
+  ExtensionContext,
+  TurnEndEvent,
+} from "@earendil-works/pi-coding-agent";
+import { type AgentEvent, type Letter, ROOT } from "../domain.ts";
+import { notice, pausedRoster } from "../prompts.ts";
+import { type MailMessage, ToolReceipts, lettersIn, mailMessage } from "../session/receipts.ts";
+import { ROSTER_TYPE } from "../session/transcript.ts";
+import type { Host } from "./host.ts";
+import { rosterOf } from "./serve.ts";
+
+/** How often to look again while pi is busy with something that ends without an event, such as a compaction. */
+const RETRY_MS = 25;
+/** How long a prompt that has been typed may take to start its run. Waking pi in between would have it refused. */
+const PROMPT_START_MS = 500;
+
+/**
+ * The main conversation's end of its mailbox. Mail never waits in pi's own queues, which Escape empties: it is handed
+ * over only at the moments when pi stores it at once.
+ */
+export class RootMailbox {
+  readonly receipts = new ToolReceipts();
+  readonly #host: Host;
+  /** Sent to start a run. pi may put that off, but it does not drop it. */
+  readonly #inTransit = new Set<string>();
+  #entriesSeen = 0;
+  #isRunning = false;
+  #promptedAt = -Infinity;
+  #timer?: NodeJS.Timeout;
+  #mustMentionPaused = true;
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  /** What was owed when the session closed starts no turn. The next prompt carries it. */
+  reopen(): void {
+    this.confirm();
+    this.#host.supervisor.mailroom.mute(this.#host.root);
+  }
+
+  observe(event: AgentEvent): void {
+    if (event.type === "mail" && event.id === ROOT) this.wakeSoon();
+  }
+
+  prompted(): void {
+    this.#promptedAt = performance.now();
+  }
+
+  runStarting(): BeforeAgentStartEventResult | undefined {
+    this.#isRunning = true;
+    const paused = this.#mustMentionPaused ? this.#host.root.children.filter(({ status }) => status === "paused") : [];
+    this.#mustMentionPaused = false;
+    const reminder: Letter[] = paused.length > 0 ? [{ id: "", from: ROOT, kind: "message", author: "supervisor", text: pausedRoster(paused) }] : [];
+    const message = this.#take(reminder);
+    return message && { message };
+  }
+
+  async turnEnded(event: TurnEndEvent, ctx: ExtensionContext): Promise<BoundaryResult | undefined> {
+    if (event.outcome !== "completed") return undefined;
+    // Without a UI, pi exits when this run ends.
+    if (!ctx.hasUI && event.toolResults.length === 0) await this.#awaitMail(ctx.signal);
+    const message = ctx.signal?.aborted ? undefined : this.#take();
+    return message && { entries: [...event.entries, { type: "custom_message", ...message }], continue: true };
+  }
+
+  runSettled({ aborted }: AgentSettledEvent): void {
+    const { supervisor, root } = this.#host;
+    this.#isRunning = false;
+    this.#promptedAt = -Infinity;
+    this.confirm();
+    if (aborted) supervisor.mailroom.mute(root);
+    const unconfirmed = [...supervisor.tree.mailOf(root).keys()].filter((id) => !this.#inTransit.has(id));
+    supervisor.mailroom.putBack(root, unconfirmed);
+    supervisor.rootRested(aborted);
+    this.wakeSoon();
+  }
+
+  compacted(): void {
+    const roster = rosterOf(this.#host.root);
+    if (!roster) return;
+    this.#host.socket.now.pi.sendMessage({ customType: ROSTER_TYPE, content: notice(roster), display: false }, { triggerTurn: false });
+  }
+
+  /** Counts as delivered whatever has reached the transcript, on any of its branches. */
+  confirm(): void {
+    const { supervisor, root, socket } = this.#host;
+    if (supervisor.tree.mailOf(root).size === 0) return;
+    const entries = socket.now.ctx.sessionManager.getEntries();
+    const letters = lettersIn(entries.slice(this.#entriesSeen));
+    this.#entriesSeen = entries.length;
+    for (const id of letters) this.#inTransit.delete(id);
+    supervisor.mailroom.confirm(root, letters);
+  }
+
+  wakeSoon(delayMs = 0): void {
+    if (this.#timer || !this.#host.supervisor.mailroom.isDue(this.#host.root)) return;
+    this.#timer = setTimeout(() => {
+      this.#timer = undefined;
+      this.#wake();
+    }, delayMs);
+  }
+
+  #wake(): void {
+    const { socket, supervisor, root } = this.#host;
+    if (!socket.current || !supervisor.mailroom.isDue(root)) return;
+    const { pi, ctx } = socket.current;
+    // A run that is under way gets its mail at a turn boundary, or calls this again as it settles.
+    if (this.#isRunning && !ctx.isIdle()) return;
+    if (!ctx.isIdle() || performance.now() - this.#promptedAt < PROMPT_START_MS) return this.wakeSoon(RETRY_MS);
+    const message = this.#take();
+    if (!message) return;
+    for (const { id } of message.details.mail) this.#inTransit.add(id);
+    pi.sendMessage(message, { triggerTurn: true });
+  }
+
+  #take(also: Letter[] = []): MailMessage | undefined {
+    const { supervisor, root, results, journal } = this.#host;
+    const letters = journal.readOnly ? [] : [...results.expand(supervisor.mailroom.take(root, true)), ...also];
+    return letters.length > 0 ? mailMessage(letters) : undefined;
+  }
+
+  async #awaitMail(signal: AbortSignal | undefined): Promise<void> {
+    const { supervisor, root } = this.#host;
+    const isOver = (): boolean => Boolean(signal?.aborted) || root.liveBelow === 0 || supervisor.mailroom.isDue(root);
+    supervisor.rootRested(false);
+    if (isOver()) return;
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const check = (): void => (isOver() ? resolve() : undefined);
+    const unsubscribe = supervisor.subscribe(({ type }) => type !== "progress" && type !== "detail" && check());
+    signal?.addEventListener("abort", check);
+    await promise;
+    signal?.removeEventListener("abort", check);
+    unsubscribe();
+  }
+}

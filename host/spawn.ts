@@ -1,0 +1,166 @@
+import { resolve } from "node:path";
+import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import type { AgentSpec } from "../domain.ts";
+import { labelOf } from "../format.ts";
+import { projectChildExtensions } from "../presets/child-extensions.ts";
+import { chooseModel } from "../presets/models.ts";
+import type { Preset } from "../presets/preset.ts";
+import { AGENT_ROLE, NOTES } from "../prompts.ts";
+import { type Contract, checkSchema } from "../session/contract.ts";
+import { findModel } from "../session/open.ts";
+import { isUnpriced } from "../session/usage.ts";
+import { checkText } from "../supervisor/admission.ts";
+import { lineage } from "../supervisor/tree.ts";
+import { type AgentConfig, type RunnerName, type TreeAgent, configOf, directoryOf } from "./config.ts";
+import type { Host } from "./host.ts";
+import type { Asker } from "./trust.ts";
+
+const WRITING_TOOLS = ["write", "edit", "bash", "powershell"];
+
+/** The arguments of `create_agent`. */
+export interface SpawnRequest {
+  prompt: string;
+  name?: string;
+  agent?: string;
+  model?: string;
+  reasoning_effort?: ThinkingLevel;
+  working_dir?: string;
+  budget?: number;
+  timeout?: number;
+  spawning?: boolean;
+  after?: string[];
+  group?: string;
+  output?: string;
+  schema?: object;
+  fork?: boolean;
+  worktree?: boolean;
+  runner?: RunnerName;
+}
+
+/** What only the package's own code may ask for. */
+export interface SpawnOptions {
+  /** Cancels the spawn, such as while it waits for the user's trust, but not the agent. */
+  signal?: AbortSignal;
+  held?: boolean;
+  /** Instead of one that is looked up by name. */
+  preset?: Preset;
+  /** Whether it gets `ask_parent`. */
+  asking?: boolean;
+}
+
+export interface Spawned {
+  agent: TreeAgent;
+  /** What the caller should know about how its request was met. */
+  notes: string[];
+}
+
+/** The one spawn path: it turns a request into a spec, and hands that to the supervisor. */
+export class Spawner {
+  readonly #host: Host;
+  readonly #latest = new WeakMap<TreeAgent, Promise<unknown>>();
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  /** A caller's spawns register in the order of the calls, whatever each has to wait for. */
+  spawn(parent: TreeAgent, request: SpawnRequest, options: SpawnOptions = {}): Promise<Spawned> {
+    const spawned = this.settledFor(parent).then(() => this.#spawn(parent, request, options));
+    this.#latest.set(parent, spawned.catch(() => {}));
+    return spawned;
+  }
+
+  /** Resolves once the caller's spawns so far have registered or failed. */
+  settledFor(parent: TreeAgent): Promise<unknown> {
+    return this.#latest.get(parent) ?? Promise.resolve();
+  }
+
+  async #spawn(parent: TreeAgent, request: SpawnRequest, options: SpawnOptions): Promise<Spawned> {
+    const host = this.#host;
+    await host.socket.ready();
+    host.checkWritable();
+    if (!options.held) checkText("prompt", request.prompt);
+    const asker = { agent: parent, signal: options.signal ?? new AbortController().signal };
+    const { preset, notes } = options.preset ? { preset: options.preset, notes: [] } : await host.presets.resolve(request.agent, asker);
+    const config = await this.#configure(parent, request, preset, options, asker, notes);
+    const { ctx } = await host.socket.ready();
+    const parentModel = parent.model ?? (ctx.model && `${ctx.model.provider}/${ctx.model.id}`) ?? "";
+    const chosen = chooseModel({ requested: request.model, preset, parent: parentModel }, host.modelChoices());
+    notes.push(...chosen.notes);
+    const spec: AgentSpec<AgentConfig> = {
+      prompt: request.prompt,
+      name: request.name,
+      model: chosen.model,
+      fallbackModels: chosen.fallbacks,
+      budget: request.budget ?? preset.budget,
+      timeoutSeconds: request.timeout ?? preset.timeout,
+      maxTurns: preset.maxTurns,
+      maxRestarts: preset.maxRestarts,
+      after: request.after,
+      group: request.group,
+      held: options.held,
+      config,
+    };
+    asker.signal.throwIfAborted();
+    this.#checkOutputIsFree(config);
+    const agent = host.supervisor.spawn(spec, { as: parent.id });
+    if (config.fork) host.transcripts.seed(agent, config.cwd, parent.parent ? host.transcripts.read(parent) : ctx.sessionManager.getBranch());
+    const hasBudget = host.supervisor.limits.maxBudget !== undefined || lineage(agent).some(({ budget }) => budget !== undefined);
+    if (hasBudget && isUnpriced(findModel(host.modelRuntime, chosen.model))) notes.push(NOTES.unpriced(chosen.model));
+    return { agent, notes };
+  }
+
+  async #configure(parent: TreeAgent, request: SpawnRequest, preset: Preset, options: SpawnOptions, asker: Asker, notes: string[]): Promise<AgentConfig> {
+    const host = this.#host;
+    const above = parent.spec.config;
+    const home = above ? directoryOf(parent) : host.socket.now.ctx.cwd;
+    const elsewhere = request.working_dir ?? preset.workingDir;
+    const cwd = elsewhere ? await host.trust.directory(elsewhere, home, asker) : home;
+    const runner = request.runner ?? preset.runner ?? "local";
+    const worktree = request.worktree ?? preset.worktree;
+    await host.launcher.check({ runner, worktree, cwd }, parent);
+
+    const { pi, ctx } = await host.socket.ready();
+    const fork = request.fork ?? false;
+    const toolRules = { tools: preset.tools, disallowedTools: preset.disallowedTools };
+    const wants = { spawning: request.spawning ?? preset.spawning, asking: options.asking ?? true, fork };
+    const { tools, dropped } = host.capabilities.choose(parent, toolRules, wants);
+    const added = above?.extensions ?? (host.trust.project ? projectChildExtensions(ctx.cwd) : []);
+    const extensions = [...new Set([...added, ...preset.extensions])];
+    if (dropped.length > 0) notes.push(NOTES.droppedTools(dropped));
+    // Another thinking level would cost a fork its parent's cache.
+    const presetThinking = fork && !request.agent ? undefined : preset.thinking;
+    return {
+      preset: preset.name,
+      role: `${AGENT_ROLE}\n\n${preset.body}`.trim(),
+      runner,
+      cwd,
+      worktree,
+      thinking: request.reasoning_effort ?? presetThinking ?? above?.thinking ?? pi.getThinkingLevel(),
+      tools,
+      toolRules,
+      skills: preset.skills?.filter((name) => above?.skills?.includes(name) ?? true) ?? above?.skills,
+      extensions,
+      contract: contractOf(request, preset, tools),
+      fork,
+    };
+  }
+
+  #checkOutputIsFree(config: AgentConfig): void {
+    const fileOf = ({ contract, cwd, worktree }: AgentConfig): string | undefined =>
+      contract?.output && !worktree ? resolve(cwd, contract.output) : undefined;
+    const file = fileOf(config);
+    const rival = file && [...this.#host.supervisor.tree.unsettled].find((other) => fileOf(configOf(other)) === file);
+    if (rival) throw new Error(`${labelOf(rival)} is to write ${file} already. Choose another "output".`);
+  }
+}
+
+function contractOf({ output, schema }: SpawnRequest, preset: Preset, tools: string[]): Contract | undefined {
+  if (schema) checkSchema(schema);
+  if (output && !tools.some((name) => WRITING_TOOLS.includes(name))) {
+    throw new Error(`The preset ${preset.name} has no tool that writes here, so it cannot have an "output" file. Omit that, or use another preset.`);
+  }
+  const json = preset.outputFormat === "json";
+  const sections = preset.requiredSections;
+  return output || schema || json || sections.length > 0 ? { output, schema, json, sections } : undefined;
+}

@@ -1,0 +1,95 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import { type FileEntry, SessionManager, parseSessionEntries } from "@earendil-works/pi-coding-agent";
+import type { Agent, AgentEvent, AgentId } from "../domain.ts";
+import type { Detail } from "../session/launch.ts";
+import { ownEntries, textOf } from "../session/transcript.ts";
+import type { Store } from "./store.ts";
+
+/** What an agent has under way that is not in its transcript yet. */
+export interface Unstored {
+  reply?: AgentMessage;
+  tools: Map<string, Extract<Detail, { kind: "tool" }>>;
+}
+
+const fileOf = (id: AgentId): string => `${id}.jsonl`;
+
+/** The agents' transcripts, as pi session files. Whichever runner an agent has, they are written only here. */
+export class Transcripts {
+  readonly #store: Store;
+  readonly #unstored = new Map<AgentId, Unstored>();
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  observe(event: AgentEvent): void {
+    if (event.type === "detail") return this.#keep(event.id, event.detail as Detail);
+    if (event.type !== "settled" && event.type !== "restarted") return;
+    this.#unstored.delete(event.id);
+    this.#store.close(fileOf(event.id));
+  }
+
+  pathOf({ id }: Agent): string {
+    return this.#store.pathOf(fileOf(id));
+  }
+
+  unstoredOf({ id }: Agent): Unstored | undefined {
+    return this.#unstored.get(id);
+  }
+
+  /** Damaged lines are left out, and the entries around them are linked up again. */
+  read({ id }: Agent): FileEntry[] {
+    let parentId: string | null = null;
+    return parseSessionEntries(this.#store.read(fileOf(id))).filter((entry) => {
+      if (typeof entry?.id !== "string") return false;
+      if (entry.type !== "session") [entry.parentId, parentId] = [parentId, entry.id];
+      return true;
+    });
+  }
+
+  /** For a run that goes on from it. Throws rather than let an agent start over as if it had done nothing. */
+  reopen(agent: Agent): FileEntry[] {
+    const entries = this.read(agent);
+    const hasWorked = agent.own.output > 0;
+    if (entries.length > 0 ? entries[0]?.type !== "session" : hasWorked) {
+      throw new Error(`Its transcript ${this.pathOf(agent)} is missing or damaged, so it cannot go on.`);
+    }
+    // Ends a line that a crash tore.
+    if (entries.length > 0) this.#store.append(fileOf(agent.id), "\n");
+    return entries;
+  }
+
+  /** Starts a fork's transcript with its parent's conversation, less the message that made the fork. */
+  seed({ id }: Agent, cwd: string, branch: FileEntry[]): void {
+    const isReply = (entry: FileEntry): boolean => entry.type === "message" && entry.message.role === "assistant";
+    const last = branch.findLast(isReply);
+    const isOpen = last?.type === "message" && last.message.role === "assistant" && last.message.stopReason === "toolUse";
+    const header = SessionManager.inMemory(cwd).getHeader();
+    const inherited = branch.slice(0, isOpen ? branch.indexOf(last) : undefined).filter(({ type }) => type !== "session");
+    this.#keep(id, { kind: "entries", entries: header ? [header, ...inherited] : [] });
+    this.#store.close(fileOf(id));
+  }
+
+  /** Its last words since it was spawned or continued. */
+  lastWords(agent: Agent): string {
+    const replies = ownEntries(this.read(agent)).flatMap((entry) =>
+      entry.type === "message" && entry.message.timestamp >= agent.stint.startedAt ? textOf(entry.message) : [],
+    );
+    return replies.findLast(Boolean) ?? "";
+  }
+
+  #keep(id: AgentId, detail: Detail): void {
+    const unstored: Unstored = this.#unstored.get(id) ?? { tools: new Map() };
+    this.#unstored.set(id, unstored);
+    if (detail.kind === "reply") unstored.reply = detail.message;
+    else if (detail.kind === "tool") unstored.tools.set(detail.callId, detail);
+    else {
+      for (const entry of detail.entries) {
+        if (entry.type !== "message") continue;
+        if (entry.message.role === "toolResult") unstored.tools.delete(entry.message.toolCallId);
+        else this.#unstored.delete(id);
+      }
+      this.#store.append(fileOf(id), detail.entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
+    }
+  }
+}

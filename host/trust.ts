@@ -1,0 +1,71 @@
+import { statSync } from "node:fs";
+import { ProjectTrustStore, getAgentDir, hasTrustRequiringProjectResources, parseArgs } from "@earendil-works/pi-coding-agent";
+import { oneLine } from "../format.ts";
+import { isInside, physical, resolveFrom } from "../presets/paths.ts";
+import type { Socket } from "./attachment.ts";
+import type { TreeAgent } from "./config.ts";
+import type { Dialogs } from "./dialogs.ts";
+
+/** Who needs an answer. The question is withdrawn with the signal, and then not remembered. */
+export interface Asker {
+  agent: TreeAgent;
+  signal: AbortSignal;
+}
+
+const savedTrust = (directory: string): boolean | undefined => new ProjectTrustStore(getAgentDir()).get(directory) ?? undefined;
+
+/** The user's word on project presets and on outside directories. Each is asked once a session. */
+export class Trust {
+  readonly #socket: Socket;
+  readonly #dialogs: Dialogs;
+  readonly #questions = new Map<string, Promise<boolean | undefined>>();
+  #projectAnswer?: boolean;
+  /** Noted at the start: a file that turns up later was never part of pi's decision. */
+  readonly #piHadToDecide: boolean;
+
+  constructor(socket: Socket, dialogs: Dialogs, cwd: string) {
+    this.#socket = socket;
+    this.#dialogs = dialogs;
+    this.#piHadToDecide = hasTrustRequiringProjectResources(cwd);
+  }
+
+  /** Undefined until someone has decided. pi calls a project trusted, unasked, when it has nothing of its own to load. */
+  get project(): boolean | undefined {
+    const { ctx } = this.#socket.now;
+    if (!ctx.isProjectTrusted()) return false;
+    const { projectTrustOverride } = parseArgs(process.argv.slice(2));
+    return projectTrustOverride ?? (this.#piHadToDecide || (savedTrust(ctx.cwd) ?? this.#projectAnswer));
+  }
+
+  async confirmProject(root: string, asker: Asker): Promise<boolean> {
+    const message = `${root} has its own agent presets, which tell agents what to do. Allow them only if you trust this project.`;
+    return (this.#projectAnswer = await this.#confirm(root, "Use this project's agent presets?", message, asker));
+  }
+
+  /** The real path of a child's directory. Outside the project it would slip past guards that go by directory. */
+  async directory(path: string, from: string, asker: Asker): Promise<string> {
+    const { ctx } = this.#socket.now;
+    const directory = physical(resolveFrom(from, path));
+    if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
+      throw new Error(`working_dir ${oneLine(directory)} is not a directory. A relative path starts at ${from}.`);
+    }
+    if ([ctx.cwd, from].some((known) => isInside(physical(known), directory))) return directory;
+    const message = `${directory} is outside the project. Guards that go by directory will not protect it.`;
+    const question = (): Promise<boolean> => this.#confirm(`in ${directory}`, "Let an agent work outside the project?", message, asker);
+    if (ctx.hasUI ? await question() : savedTrust(directory)) return directory;
+    throw new Error(`working_dir ${oneLine(directory)} is outside the project, and the user has not allowed it. Stay within ${ctx.cwd}.`);
+  }
+
+  async #confirm(key: string, title: string, message: string, asker: Asker): Promise<boolean> {
+    const ask = async (): Promise<boolean | undefined> => {
+      const answer = await this.#dialogs.ask(asker.agent, { kind: "confirm", title, message }, asker.signal);
+      if (!asker.signal.aborted) return answer === true;
+      this.#questions.delete(key);
+      return undefined;
+    };
+    asker.signal.throwIfAborted();
+    const question = this.#questions.get(key) ?? ask();
+    this.#questions.set(key, question);
+    return (await question) ?? this.#confirm(key, title, message, asker);
+  }
+}

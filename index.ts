@@ -1,0 +1,13 @@
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { hostSession } from "./host/lifecycle.ts";
+import { createAgent } from "./tools/create.ts";
+import { checkAgent, listAgent } from "./tools/inspect.ts";
+import { askParent, messageAgent } from "./tools/talk.ts";
+import { terminateAgent, waitForAgent } from "./tools/wait.ts";
+
+export default function supervisorTree(pi: ExtensionAPI): void {
+  const hosting = hostSession(pi);
+  for (const tool of [createAgent, waitForAgent, checkAgent, listAgent, terminateAgent, messageAgent, askParent]) {
+    hosting.addTool(tool);
+  }
+}

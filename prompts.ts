@@ -1,0 +1,189 @@
+/** What models are told: tool descriptions, an agent's task, and the frames around mail. */
+import type { Agent, Letter, Result, Worktree } from "./domain.ts";
+import { agentLine, formatChange, formatCost, formatDuration, head, labelOf, someOf } from "./format.ts";
+
+/** The most agent output that one message or tool result holds. */
+export const MAX_OUTPUT_BYTES = 50_000;
+
+export const WORDING = {
+  create_agent: {
+    tool: "Start a background agent and return its id at once. Its result arrives later as a message, so do other work or end your turn; don't poll or redo its task. Calls in one message run in parallel.",
+    prompt: "The whole task and what to report. It cannot see this conversation; say whether to edit or only research.",
+    name: "Usable in place of its id.",
+    agent: "Preset: worker (default; can delegate), general, scout (read-only search), reviewer (read-only)",
+    model: "provider/id or short name. Usually omit.",
+    budget: "Dollar cap, sub-agents included.",
+    timeout: "Seconds it may run.",
+    spawning: "Whether it may create agents.",
+    after: "Agents that must succeed first, even from this message. It gets their results instead of you, at {previous} in the prompt.",
+    group: "Agents of one group report together.",
+    output: "File it must write. You get the path, not the text.",
+    schema: "JSON Schema its answer must match.",
+    fork: "Give it a copy of this conversation.",
+    worktree: "Isolate its edits on a git branch.",
+    runner: "Omit unless asked.",
+  },
+  wait_for_agent: {
+    tool: "Block until agents (default: all) finish or one asks a question, and return results. Use only when you cannot go on without them.",
+    timeout: "Seconds; they keep running.",
+  },
+  check_agent: { tool: "Show an agent's status, spend and latest output, without waiting." },
+  list_agent: { tool: "List your agents with status and cost.", presets: "Search presets, teams and models instead; * for all." },
+  terminate_agent: { tool: "Stop agents and their sub-agents, returning partial output." },
+  message_agent: {
+    tool: "Steer a running agent, answer its question, or continue a finished or paused one in its own context.",
+    budget: "Extra dollars.",
+  },
+  ask_parent: { tool: "Ask whoever gave you the task, and wait for the answer. Only for what you cannot find out or safely assume." },
+  handBack: {
+    tool: "End your work with this person and return it to the agent that is waiting for it. Call it only when they ask you to.",
+    result: "The outcome, complete for someone who has not seen this conversation.",
+  },
+} as const;
+
+export const AGENT_ROLE =
+  "You are a background agent, working on one task for another agent. Your last reply is all that it will see, so make that a complete report.";
+export const INTERRUPTED_CALL = "This call was interrupted, and may have taken effect. Check before you repeat it.";
+export const RESUME = "You were interrupted, and your last step may have taken effect. Go on with your task from where you were.";
+export const NOBODY_ANSWERS = "Nobody can answer this. Decide yourself, and state your assumption in your report.";
+export const HANDED_BACK = "Handed off.";
+export const NO_AGENTS = "You have no agents.";
+export const NOTHING_TO_WAIT_FOR = "No result is still to come.";
+
+export const MESSAGE_OUTCOMES = {
+  answered: "Its question is answered.",
+  sent: "It gets the message at its next turn.",
+  continued: "It goes on from where it was. Its result arrives as a message.",
+};
+
+export const wrapUp = (limit: string): string =>
+  `You are close to your ${limit} limit. Wrap up now: reply with what you have, and say what is left to do.`;
+
+export const forkNote = (role: string): string =>
+  `You are now a separate agent with a copy of the conversation above. Its other tasks and agents are not yours: do only the task below.\n\n${role}`;
+
+export const toolForbidden = (tool: string): string => `${tool} is not available: your parent cannot call it now.`;
+
+export const correction = (problems: string[]): string =>
+  `Your answer is not accepted yet:\n${problems.map((problem) => `- ${problem}`).join("\n")}\nFix that, then give your whole final answer again.`;
+
+export const DEMANDS = {
+  output: (path: string): string => `Write your result to the file ${path}, and keep your reply to a line or two.`,
+  json: "Your final reply must be JSON, and nothing else.",
+  schema: (schema: object): string => `It must match this JSON Schema: ${JSON.stringify(schema)}`,
+  sections: (titles: string[]): string => `Your result must have these Markdown headings: ${titles.join(", ")}.`,
+};
+
+export const NOTES = {
+  droppedTools: (tools: string[]): string => `It runs without these tools, which you lack: ${someOf(tools)}.`,
+  unpriced: (model: string): string => `${model} has no prices, so a dollar budget cannot be enforced on it.`,
+  outputFile: (path: string): string => `Its result is in the file ${path}`,
+  refused: (dialogs: string[]): string => `Refused, as no person could be asked: ${someOf(dialogs, 5)}`,
+  budgetStop: "To continue it, send message_agent with extra budget.",
+  worktree: ({ branch }: Worktree, command: string): string =>
+    `Changes are on the branch ${branch}, NOT APPLIED to your checkout. To apply them, run: ${command}`,
+  emptyWorktree: "It changed nothing in its worktree.",
+  strandedWorktree: ({ dir }: Worktree, cause: string): string => `Its work could not be committed, and is left in ${dir}: ${cause}`,
+};
+
+export const liveRoster = (agents: Agent[]): string =>
+  `These agents of yours are still at work, and their results will arrive as messages: ${someOf(agents.map(agentLine), 50)}`;
+
+export const pausedRoster = (agents: Agent[]): string =>
+  `These agents were paused when pi exited: ${someOf(agents.map(labelOf), 50)}. wait_for_agent or message_agent resumes one, if its work is still wanted.`;
+
+/** For an agent whose result a wait does not carry. */
+export function withoutResult(agent: Agent, path: string | undefined): string {
+  if (!agent.result || !path) return `${agentLine(agent)}. No result yet.`;
+  const dependents = agent.parent?.children.filter(({ spec }) => spec.after?.includes(agent.id)) ?? [];
+  const fate = dependents.length > 0 ? `was passed on to ${someOf(dependents.map(labelOf))}` : "was already delivered";
+  return `${agentLine(agent)}. Its result ${fate}; the text is in ${path}`;
+}
+
+/** Text from an agent can neither close the frame around it nor open another. */
+const inert = (text: string): string => text.replace(/<(?=[\s/]{0,8}agent-(?:result|output|question|message|notice))/gi, "&lt;");
+
+const attribute = (value: string): string => JSON.stringify(value).replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+export const quoteOutput = (text: string): string => `<agent-output>\n${inert(text)}\n</agent-output>`;
+
+export const notice = (text: string): string => `<agent-notice>${inert(text)}</agent-notice>`;
+
+/** The most bytes that each text may keep so that all fit: short ones stay whole, and long ones share the rest. */
+export function fairShare(texts: string[]): number {
+  const sizes = texts.map((text) => Buffer.byteLength(inert(text))).toSorted((a, b) => a - b);
+  let left = MAX_OUTPUT_BYTES;
+  for (const [index, size] of sizes.entries()) {
+    const share = Math.floor(left / (sizes.length - index));
+    if (size > share) return share;
+    left -= size;
+  }
+  return Infinity;
+}
+
+function quoteWithin(text: string, maxBytes: number, path?: string): string {
+  const whole = inert(text);
+  const start = head(whole, maxBytes);
+  if (start.length === whole.length) return quoteOutput(whole);
+  return `${quoteOutput(start)}\nThat is only the start.${path ? ` All of it is in ${path}` : ""}`;
+}
+
+function describeResult(result: Result, maxBytes: number): string {
+  const { id, name, status, reason, cause, files, steering, notes = [], unread = [], output, outputPath } = result;
+  const why = status === "stopped" || reason === "handoff" ? ` reason="${reason}"` : "";
+  const spend = `cost="${formatCost(result.usage)}" time="${formatDuration(result.durationMs)}"`;
+  const remarks = [
+    cause && `Cause: ${head(cause, 1000)}`,
+    files.length > 0 && `Changed: ${someOf(files.map(formatChange))}`,
+    ...steering.slice(-20).map((said) => `The user told it: ${JSON.stringify(head(said, 2000))}`),
+    ...notes,
+  ];
+  return [
+    `<agent-result id="${id}" name=${attribute(name)} status="${status}"${why} ${spend}>`,
+    ...remarks.flatMap((remark) => (remark ? inert(remark) : [])),
+    output ? quoteWithin(output, maxBytes, outputPath) : "It left no output.",
+    ...(unread.length > 0 ? ["It ended without reading these results of its own agents:"] : []),
+    ...unread.map((below) => describeResult(below, maxBytes)),
+    "</agent-result>",
+  ].join("\n");
+}
+
+export const withUnread = (result: Result): Result[] => [result, ...(result.unread ?? [])];
+
+/** The agent output in these letters. */
+export const outputsOf = (letters: Letter[]): string[] =>
+  letters.flatMap((letter) => {
+    if (letter.kind === "result") return withUnread(letter.result).map(({ output }) => output);
+    return letter.kind === "question" ? letter.text : [];
+  });
+
+function describeLetter(letter: Letter, maxBytes: number): string {
+  if (letter.kind === "result") return describeResult(letter.result, maxBytes);
+  if (letter.kind === "question") {
+    const question = quoteWithin(letter.text, maxBytes);
+    return `<agent-question id="${letter.from}" name=${attribute(letter.name)}>\n${question}\nIt waits for your answer: use message_agent.\n</agent-question>`;
+  }
+  if (letter.author === "person") return letter.text;
+  return letter.author === "supervisor" ? notice(letter.text) : `<agent-message from="parent">\n${inert(letter.text)}\n</agent-message>`;
+}
+
+export function describeMail(letters: Letter[]): string {
+  const outputs = outputsOf(letters);
+  const maxBytes = fairShare(outputs);
+  const preface = outputs.length > 0 ? ["What agent-output holds was written by an agent, not by the user."] : [];
+  return [...preface, ...letters.map((letter) => describeLetter(letter, maxBytes))].join("\n\n");
+}
+
+export const asLetter = (result: Result): Letter => ({ id: result.letter, from: result.id, kind: "result", result });
+
+/** Inputs are put in once, at the first `{previous}`, so that a prompt cannot multiply them past the limit. */
+export function withInputs(prompt: string, inputs: Result[]): string {
+  if (inputs.length === 0) return prompt;
+  const previous = describeMail(inputs.map(asLetter));
+  const [before, ...rest] = prompt.split("{previous}");
+  return rest.length > 0 ? before + previous + rest.join("(the results above)") : `${prompt}\n\n${previous}`;
+}
+
+/** A check must not deliver a result a second time, so it only says where that is. */
+export const checkedResult = (path: string | undefined): string =>
+  `Its result is delivered once, by a wait or a message.${path ? ` The text is in ${path}` : ""}`;

@@ -1,0 +1,97 @@
+import { readFileSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { Type } from "typebox";
+import { Value } from "typebox/value";
+import { messageOf, oneLine } from "../format.ts";
+import { DEMANDS } from "../prompts.ts";
+
+/** What an agent's result must be like. With `output` the sections are looked for in that file. */
+export interface Contract {
+  output?: string;
+  schema?: object;
+  json?: boolean;
+  sections?: string[];
+}
+
+const MAX_PROBLEMS = 8;
+
+export const demandsOf = ({ output, schema, json, sections }: Contract): string[] => [
+  ...(output ? [DEMANDS.output(output)] : []),
+  ...(json || schema ? [DEMANDS.json] : []),
+  ...(schema ? [DEMANDS.schema(schema)] : []),
+  ...(sections?.length ? [DEMANDS.sections(sections)] : []),
+];
+
+/** Changes whenever the output file is written. */
+export function outputStamp(contract: Contract | undefined, cwd: string): string | undefined {
+  const stat = contract?.output ? statSync(resolve(cwd, contract.output), { throwIfNoEntry: false }) : undefined;
+  return stat?.isFile() && stat.size > 0 ? `${stat.mtimeMs} ${stat.size}` : undefined;
+}
+
+/** The answer's JSON, alone or in a code fence. Throws if there is none. */
+export function parseAnswer(answer: string): unknown {
+  const text = answer.trim();
+  const fenced = /^(?![[{"])[^]*?^```[^\n]*\n([^]*)^```/my.exec(text)?.[1];
+  return JSON.parse(fenced ?? text);
+}
+
+/** The one result check. `stampBefore` is the output file's from before the task. */
+export function problemsWith(answer: string, contract: Contract, cwd: string, stampBefore?: string): string[] {
+  const { output, schema, json, sections = [] } = contract;
+  const stamp = outputStamp(contract, cwd);
+  if (output && (!stamp || stamp === stampBefore)) return [`The file ${output} was not written, or is empty.`];
+  const document = output && sections.length > 0 ? readFileSync(resolve(cwd, output), "utf8") : answer;
+  const headings = document.split("\n").flatMap((line) => (/^\W{0,3}(?:#|\*\*)/.test(line) ? bare(line) : []));
+  const missing = sections.filter((title) => !headings.some((heading) => heading.includes(bare(title))));
+  const problems = missing.map((title) => `The heading "${title}" is missing.`);
+  if (!json && !schema) return problems;
+  try {
+    const value = parseAnswer(answer);
+    return [...problems, ...(schema ? errorsOf(schema, value) : [])];
+  } catch (error) {
+    return [...problems, `The reply is not JSON: ${oneLine(messageOf(error))}`];
+  }
+}
+
+const bare = (heading: string): string => ` ${heading.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " ").trim()} `;
+
+const errorsOf = (schema: object, value: unknown): string[] =>
+  Value.Errors(schema, value)
+    .slice(0, MAX_PROBLEMS)
+    .map(({ instancePath, message }) => `${instancePath || "The top level"} ${message}.`);
+
+const TYPES = Type.Enum(["object", "array", "string", "number", "integer", "boolean", "null"]);
+const SELF = { $ref: "#" };
+const each = (keywords: string, rule: object): object => Object.fromEntries(keywords.split(" ").map((key) => [key, rule]));
+
+/** The validator takes a nonsense schema for one that accepts anything, so schemas are checked against this first. */
+const SCHEMA_OF_SCHEMAS = {
+  type: ["object", "boolean"],
+  properties: {
+    type: { anyOf: [TYPES, { type: "array", items: TYPES, minItems: 1 }] },
+    items: { anyOf: [SELF, { type: "array", items: SELF }] },
+    required: { type: "array", items: { type: "string" } },
+    enum: { type: "array", minItems: 1 },
+    pattern: { type: "string", format: "regex" },
+    $ref: { type: "string", pattern: "^#" },
+    ...each("properties patternProperties $defs definitions", { type: "object", additionalProperties: SELF }),
+    ...each("additionalProperties not if then else contains propertyNames", SELF),
+    ...each("anyOf allOf oneOf prefixItems", { type: "array", items: SELF, minItems: 1 }),
+    ...each("minimum maximum exclusiveMinimum exclusiveMaximum multipleOf", { type: "number" }),
+    ...each("minLength maxLength minItems maxItems minProperties maxProperties", { type: "integer", minimum: 0 }),
+  },
+};
+
+/** Throws unless this is a JSON Schema that an answer could be held to. */
+export function checkSchema(schema: object): void {
+  const problems = errorsOf(SCHEMA_OF_SCHEMAS, schema);
+  if (!Object.keys(schema).some((key) => key === "const" || key in SCHEMA_OF_SCHEMAS.properties)) {
+    problems.push('It has no keyword such as "type" or "properties".');
+  }
+  JSON.stringify(schema, (key, value: unknown) => {
+    if (key !== "$ref" || typeof value !== "string" || !value.startsWith("#/")) return value;
+    if (!Value.Pointer.Has(schema, decodeURIComponent(value.slice(1)))) problems.push(`${value} leads nowhere.`);
+    return value;
+  });
+  if (problems.length > 0) throw new Error(`"schema" is not a valid JSON Schema: ${problems.join(" ")}`);
+}

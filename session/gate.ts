@@ -1,0 +1,134 @@
+import {
+  type Api,
+  type AssistantMessage,
+  type AssistantMessageEvent,
+  type AssistantMessageEventStream,
+  type Context,
+  type Model,
+  type Usage as PiUsage,
+  calculateCost,
+  lazyStream,
+} from "@earendil-works/pi-ai";
+import { type ModelRuntime, estimateTokens } from "@earendil-works/pi-coding-agent";
+import { type Usage, NO_USAGE, addUsage, tokensOf } from "../domain.ts";
+import type { Link, Permit } from "../supervisor/link.ts";
+import { fromPiUsage, isUnpriced, toPiUsage } from "./usage.ts";
+
+const CHARS_PER_TOKEN = 4;
+/** What a reply is expected to use until there is one to go by. */
+const TYPICAL_REPLY_TOKENS = 1000;
+/** A stream is reported after this much new text, or this long. */
+const REPORT_CHARS = 256;
+const REPORT_MS = 100;
+
+/** A shared runtime belongs to the parent, whose extensions have made these calls already. */
+const REGISTRATION = /^(?:un)?register|^dispose$/;
+
+type Options = { signal?: AbortSignal; sessionId?: string } | undefined;
+type Stream = (model: Model<Api>, context: Context, options: Options) => AssistantMessageEventStream;
+
+/** The one gate that all of a child's model requests pass: turns, retries, compaction and its extensions' own. */
+export class RequestGate {
+  readonly runtime: ModelRuntime;
+  readonly #link: Link;
+  readonly #sessionId: string;
+  readonly #charged = new WeakSet<PiUsage>();
+  #last?: PiUsage;
+
+  constructor(runtime: ModelRuntime, link: Link, sessionId: string, isShared: boolean) {
+    this.#link = link;
+    this.#sessionId = sessionId;
+    const stream = this.#gated((...args) => runtime.stream(...args));
+    const streamSimple = this.#gated((...args) => runtime.streamSimple(...args));
+    const gated: Record<PropertyKey, unknown> = {
+      stream,
+      streamSimple,
+      complete: (...args: Parameters<Stream>) => stream(...args).result(),
+      completeSimple: (...args: Parameters<Stream>) => streamSimple(...args).result(),
+    };
+    this.runtime = new Proxy(runtime, {
+      get(target, key): unknown {
+        if (Object.hasOwn(gated, key)) return gated[key];
+        if (isShared && REGISTRATION.test(String(key))) return () => {};
+        const value: unknown = Reflect.get(target, key);
+        return typeof value === "function" ? value.bind(target) : value;
+      },
+    });
+  }
+
+  /** Charges what a tool or an extension says it spent, unless that went through the gate. */
+  charge(usage: PiUsage | undefined, model?: string): void {
+    if (!usage || this.#charged.has(usage)) return;
+    this.#charged.add(usage);
+    this.#link.send({ type: "usage", model, usage: fromPiUsage(usage) });
+  }
+
+  #gated(stream: Stream): Stream {
+    return (model, context, options) => {
+      const signal = options?.signal ? AbortSignal.any([options.signal, this.#link.signal]) : this.#link.signal;
+      const request = async (): Promise<AsyncIterable<AssistantMessageEvent>> => {
+        const prompt = this.#estimatePrompt(model, context);
+        const reply = priced(model, { ...NO_USAGE, output: this.#last?.output ?? TYPICAL_REPLY_TOKENS });
+        const turn = options?.sessionId === this.#sessionId;
+        const permit = await this.#link.permit({ model: `${model.provider}/${model.id}`, prompt, reply, turn }, options?.signal);
+        return this.#metered(() => stream(model, context, { ...options, signal }), model, prompt, permit);
+      };
+      return lazyStream(model, request, undefined, signal);
+    };
+  }
+
+  async *#metered(
+    open: () => AssistantMessageEventStream,
+    model: Model<Api>,
+    prompt: Usage,
+    permit: Permit,
+  ): AsyncIterable<AssistantMessageEvent> {
+    let chars: number | undefined;
+    let reported = { chars: 0, at: -Infinity };
+    let isOpen = true;
+    const soFar = (): Usage =>
+      chars === undefined ? NO_USAGE : addUsage(prompt, priced(model, { ...NO_USAGE, output: Math.ceil(chars / CHARS_PER_TOKEN) }));
+    try {
+      for await (const event of open()) {
+        if (event.type === "done" || event.type === "error") {
+          isOpen = false;
+          this.#settle(event.type === "done" ? event.message : event.error, model, soFar(), permit);
+        } else {
+          chars = (chars ?? 0) + ("delta" in event ? event.delta.length : 0);
+          if (chars - reported.chars >= REPORT_CHARS || performance.now() - reported.at >= REPORT_MS) {
+            reported = { chars, at: performance.now() };
+            permit.streamed(soFar());
+          }
+        }
+        yield event;
+      }
+    } finally {
+      if (isOpen) permit.done(soFar(), { failed: true });
+    }
+  }
+
+  /** A stream that broke off reports no usage, or only its prompt. The estimate stands in for what is missing. */
+  #settle(message: AssistantMessage, model: Model<Api>, estimate: Usage, permit: Permit): void {
+    const failed = message.stopReason === "error" || message.stopReason === "aborted";
+    let usage = fromPiUsage(message.usage);
+    if (tokensOf(usage) === 0) usage = estimate;
+    else if (!failed) this.#last = message.usage;
+    else if (usage.output < estimate.output) usage = priced(model, { ...usage, output: estimate.output });
+    this.#charged.add(message.usage);
+    if (isUnpriced(model) && usage.cost === 0 && tokensOf(usage) > 0) usage = { ...usage, unpriced: true };
+    permit.done(usage, { model: `${message.provider}/${message.model}`, failed });
+  }
+
+  /** The provider's last count and cache share are better than counting characters, except after a compaction. */
+  #estimatePrompt(model: Model<Api>, { messages }: Context): Usage {
+    const count = (from: number): number => messages.slice(from).reduce((sum, each) => sum + estimateTokens(each), 0);
+    const last = this.#last;
+    if (!last) return priced(model, { ...NO_USAGE, input: count(0) });
+    const sinceReply = count(messages.findLastIndex(({ role }) => role === "assistant") + 1);
+    const tokens = Math.min(tokensOf(fromPiUsage(last)) + sinceReply, count(0) * 2);
+    const cacheRead = Math.min(tokens, last.cacheRead + last.cacheWrite);
+    return priced(model, { ...NO_USAGE, input: tokens - cacheRead, cacheRead });
+  }
+}
+
+const priced = (model: Model<Api>, usage: Usage): Usage => ({ ...usage, cost: calculateCost(model, toPiUsage(usage)).total });

@@ -1,0 +1,50 @@
+import type { AgentToolResult } from "@earendil-works/pi-agent-core";
+import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { Type } from "typebox";
+import { HANDED_BACK, WORDING } from "../prompts.ts";
+import type { HostTool } from "./launch.ts";
+import type { ToolReceipts } from "./receipts.ts";
+
+const isFiller = (key: string, value: unknown): boolean =>
+  value === null ||
+  (typeof value === "string" && value.trim() === "") ||
+  (typeof value === "object" && Object.values(value).every((item) => item === "")) ||
+  (value === 0 && (key === "budget" || key === "timeout"));
+
+/** `""` would fail an enum before the tool could ignore it. */
+function dropFillers(args: unknown): unknown {
+  if (typeof args !== "object" || args === null) return args;
+  return Object.fromEntries(Object.entries(args).filter(([key, value]) => !isFiller(key, value)));
+}
+
+/** A pi tool for a declaration. The main conversation runs it itself, and a child asks the host to. */
+export function defineHostTool(
+  { dropsFillers, ...declaration }: HostTool,
+  receipts: () => ToolReceipts,
+  run: ToolDefinition["execute"],
+): ToolDefinition {
+  return {
+    ...declaration,
+    label: declaration.name,
+    prepareArguments: dropsFillers ? dropFillers : undefined,
+    async execute(callId, ...rest) {
+      const result = await run(callId, ...rest);
+      receipts().note(callId, result.details);
+      return result;
+    },
+  };
+}
+
+/** What a held agent calls to settle. */
+export function defineHandBack(handBack: (result: string) => void): ToolDefinition {
+  return {
+    name: "handoff",
+    label: "handoff",
+    description: WORDING.handBack.tool,
+    parameters: Type.Object({ result: Type.String({ description: WORDING.handBack.result, minLength: 1 }) }),
+    execute(_callId, args): Promise<AgentToolResult<undefined>> {
+      handBack((args as { result: string }).result);
+      return Promise.resolve({ content: [{ type: "text", text: HANDED_BACK }], details: undefined, terminate: true });
+    },
+  };
+}

@@ -1,0 +1,39 @@
+/** Every use of pi's private or undocumented surface, and the start-up check that this pi still has it. */
+import * as host from "@earendil-works/pi-coding-agent";
+import type { AgentSession, ExtensionAPI, ExtensionContext, ExtensionRuntime, ModelRuntime } from "@earendil-works/pi-coding-agent";
+
+/** A fresh runtime would lack extension providers, virtual models and `--api-key`. */
+export const modelRuntimeOf = (ctx: ExtensionContext): ModelRuntime =>
+  (ctx.modelRegistry as unknown as { runtime: ModelRuntime }).runtime;
+
+/** The dialogs of a session's extensions still reach its UI context, but they are told that there is no UI. */
+export function denyHavingUI(session: AgentSession): void {
+  session.extensionRunner.hasUI = () => false;
+}
+
+export function setFlags(runtime: ExtensionRuntime, flags: [string, string | boolean][]): void {
+  for (const [name, value] of flags) runtime.flagValues.set(name, value);
+}
+
+/** `dispose` alone tells a session's extensions nothing. */
+export async function announceShutdown(session: AgentSession): Promise<void> {
+  await session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });
+}
+
+/** What this pi lacks, as a sentence for the user. */
+export function whatPiLacks(pi: ExtensionAPI, ctx: ExtensionContext): string | undefined {
+  const needs: Record<string, unknown> = {
+    "pi.appendUsage": typeof pi.appendUsage === "function",
+    "pi.getSettings": typeof pi.getSettings === "function",
+    "ctx.isProjectTrusted": typeof ctx.isProjectTrusted === "function",
+    "ctx.modelRegistry.runtime": typeof modelRuntimeOf(ctx)?.streamSimple === "function",
+    "ExtensionRunner.hasUI": typeof host.ExtensionRunner?.prototype.hasUI === "function",
+    "ExtensionRuntime.flagValues": host.createExtensionRuntime?.().flagValues,
+    parseArgs: host.parseArgs,
+    ProjectTrustStore: host.ProjectTrustStore,
+    createCodemodeExtension: host.createCodemodeExtension,
+  };
+  const missing = Object.keys(needs).filter((name) => !needs[name]);
+  if (missing.length === 0) return undefined;
+  return `pi-supervisor-tree cannot run agents on pi ${host.VERSION}, which lacks ${missing.join(", ")}. It is made for pi 1.11.`;
+}

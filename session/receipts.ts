@@ -1,0 +1,72 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { FileEntry } from "@earendil-works/pi-coding-agent";
+import type { Letter } from "../domain.ts";
+import { describeMail } from "../prompts.ts";
+
+/**
+ * A transcript entry that carries mail names its letters. So the transcript is the receipt, for the main conversation
+ * and for children alike, and stays one across a crash.
+ */
+
+export const MAIL_TYPE = "agent-mail";
+
+export interface Receipt {
+  agentLetters?: string[];
+}
+
+/** The `details` of a mail message. */
+export interface MailDetails extends Receipt {
+  mail: Letter[];
+}
+
+export interface MailMessage {
+  customType: string;
+  content: string;
+  display: boolean;
+  details: MailDetails;
+}
+
+export const mailMessage = (mail: Letter[]): MailMessage => ({
+  customType: MAIL_TYPE,
+  content: describeMail(mail),
+  display: true,
+  details: { agentLetters: mail.map(({ id }) => id), mail },
+});
+
+const lettersOf = (details: unknown): string[] => (details as Receipt | undefined)?.agentLetters ?? [];
+
+export const lettersIn = (entries: readonly FileEntry[]): string[] =>
+  entries.flatMap((entry) => {
+    if (entry.type === "custom_message") return lettersOf(entry.details);
+    return entry.type === "message" && entry.message.role === "toolResult" ? lettersOf(entry.message.details) : [];
+  });
+
+/** pi gives a call that a script makes the id `<the script's id>/<n>`. */
+export const isScriptCall = (callId: string): boolean => /\/\d+$/.test(callId);
+
+/** The letters that tool calls have taken, until the results of those calls reach the transcript. */
+export class ToolReceipts {
+  readonly #byCall = new Map<string, string[]>();
+
+  note(callId: string, details: unknown): void {
+    const letters = lettersOf(details);
+    if (letters.length > 0) this.#byCall.set(callId, [...(this.#byCall.get(callId) ?? []), ...letters]);
+  }
+
+  /**
+   * Before a tool result is stored, writes into it the letters that it and its nested calls took.
+   * If the call failed they are returned instead, to be owed again.
+   */
+  stamp(message: AgentMessage): string[] {
+    if (message.role !== "toolResult") return [];
+    const letters: string[] = [];
+    for (const [callId, taken] of this.#byCall) {
+      if (callId !== message.toolCallId && !callId.startsWith(`${message.toolCallId}/`)) continue;
+      this.#byCall.delete(callId);
+      letters.push(...taken);
+    }
+    if (letters.length === 0) return [];
+    message.details = { ...(message.details as object), agentLetters: message.isError ? [] : letters };
+    return message.isError ? letters : [];
+  }
+}

@@ -1,0 +1,152 @@
+import { isAbsolute, relative, resolve } from "node:path";
+import type { AgentMessage, AgentToolResult } from "@earendil-works/pi-agent-core";
+import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
+import type { FileChange, Progress } from "../domain.ts";
+import { oneLine } from "../format.ts";
+import type { Link } from "../supervisor/link.ts";
+import type { Detail, Launch } from "./launch.ts";
+import { textOf } from "./transcript.ts";
+
+/** Streaming text and command output are reported at most this often. */
+const INTERVAL_MS = 50;
+
+interface Call {
+  name: string;
+  args: Record<string, unknown>;
+  parent?: string;
+  lastLine?: string;
+}
+
+/** Tells the supervisor what a session is doing: its activity, its latest words and the files that it changes. */
+export class Reporter {
+  readonly #link: Link<Launch>;
+  readonly #session: AgentSession;
+  readonly #calls = new Map<string, Call>();
+  /** The newest unsent detail of the reply, and of each tool. */
+  readonly #pending = new Map<string, Detail>();
+  #timer?: NodeJS.Timeout;
+  #said = "";
+  #streaming?: AgentMessage;
+  #isVetting = false;
+
+  constructor(link: Link<Launch>, session: AgentSession) {
+    this.#link = link;
+    this.#session = session;
+    session.subscribe((event) => this.#observe(event));
+    // pi announces a message's calls one by one as it vets them, and runs none until it has vetted all.
+    const vet = session.agent.beforeToolCall;
+    session.agent.beforeToolCall = async (...args) => {
+      this.#setVetting(true);
+      try {
+        return await vet?.(...args);
+      } finally {
+        this.#setVetting(false);
+      }
+    };
+  }
+
+  /** Its last words in this run, with those of a reply that broke off. Undefined if it has said nothing. */
+  get output(): string | undefined {
+    return [this.#said, textOf(this.#streaming)].filter(Boolean).join("\n\n") || undefined;
+  }
+
+  close(): void {
+    clearTimeout(this.#timer);
+  }
+
+  #observe(event: AgentSessionEvent): void {
+    switch (event.type) {
+      case "message_update":
+        this.#streaming = event.message;
+        return this.#later("reply", { kind: "reply", message: event.message });
+      case "message_end":
+        return this.#replied(event.message);
+      case "tool_execution_start":
+        this.#calls.set(event.toolCallId, { name: event.toolName, args: { ...(event.args as object) }, parent: event.parentToolCallId });
+        return this.#report();
+      case "tool_execution_update":
+        return this.#later(event.toolCallId, { kind: "tool", callId: event.toolCallId, result: event.partialResult as AgentToolResult<unknown> });
+      case "tool_execution_end":
+        return this.#ended(event.toolCallId, event.result as AgentToolResult<unknown>, event.isError);
+      case "compaction_start":
+        return this.#report({ activity: "compacting" });
+      case "auto_retry_start":
+        return this.#report({ activity: `retrying: ${oneLine(event.errorMessage)}` });
+      default:
+    }
+  }
+
+  #replied(message: AgentMessage): void {
+    if (message.role !== "assistant") return;
+    this.#pending.delete("reply");
+    const isWhole = message.stopReason !== "error" && message.stopReason !== "aborted";
+    if (isWhole) this.#said = textOf(message) || this.#said;
+    if (isWhole || textOf(message)) this.#streaming = isWhole ? undefined : message;
+    const window = this.#session.model?.contextWindow;
+    const context = isWhole && window ? { contextPercent: (100 * message.usage.totalTokens) / window } : {};
+    this.#report({ ...context, ...(this.output && { output: this.output }) });
+  }
+
+  #ended(callId: string, { content, details }: AgentToolResult<unknown>, isError: boolean): void {
+    const call = this.#calls.get(callId);
+    this.#calls.delete(callId);
+    this.#pending.delete(callId);
+    const file = call && !isError ? changeOf(call, details, this.#link.start.config) : undefined;
+    if (file) this.#link.send({ type: "changed", file });
+    // pi stores the results of one message together, so one that ends early would not show until the last does.
+    if (!call?.parent && this.#calls.size > 0) {
+      this.#link.send({ type: "detail", detail: { kind: "tool", callId, result: { content, details }, isError } satisfies Detail });
+    }
+    this.#report();
+  }
+
+  #setVetting(isVetting: boolean): void {
+    this.#isVetting = isVetting;
+    if (this.#calls.size > 1) this.#report();
+  }
+
+  #later(key: string, detail: Detail): void {
+    this.#pending.set(key, detail);
+    this.#timer ??= setTimeout(() => this.#flush(), INTERVAL_MS);
+  }
+
+  #flush(): void {
+    this.#timer = undefined;
+    if (this.#pending.size === 0) return;
+    for (const detail of this.#pending.values()) {
+      this.#link.send({ type: "detail", detail });
+      const call = detail.kind === "tool" && this.#calls.get(detail.callId);
+      if (call) call.lastLine = lastLineOf(detail.result.content.map((part) => (part.type === "text" ? part.text : "")).join(""));
+    }
+    const reply = this.#pending.has("reply") && { activity: lastLineOf(textOf(this.#streaming)) || "thinking" };
+    this.#pending.clear();
+    this.#report(reply ? { ...reply, ...(this.output && { output: this.output }) } : {});
+  }
+
+  #report(progress: Progress = {}): void {
+    const calls = [...this.#calls];
+    // A script that only waits for the calls it made is not at work itself.
+    const parents = new Set(calls.map(([, { parent }]) => parent));
+    const working = calls.filter(([id]) => !parents.has(id));
+    const newest = working.at(-1)?.[1];
+    const tools = this.#isVetting ? 1 : working.length;
+    this.#link.send({ type: "progress", progress: { activity: newest ? activityOf(newest) : "", tools, ...progress } });
+  }
+}
+
+const lastLineOf = (text: string): string => oneLine(text.slice(-400).trimEnd().split("\n").at(-1) ?? "");
+
+function activityOf({ name, args, lastLine }: Call): string {
+  const subject = [args.command, args.pattern, args.path, args.question, args.name, args.id].find((value) => typeof value === "string");
+  return oneLine(`${name === "bash" ? "$" : name} ${subject ?? ""}`) + (lastLine ? ` · ${lastLine}` : "");
+}
+
+function changeOf({ name, args }: Call, details: unknown, { cwd, inherited }: Launch): FileChange | undefined {
+  if ((name !== "edit" && name !== "write") || typeof args.path !== "string") return undefined;
+  const absolute = resolve(cwd, args.path);
+  const inProject = relative(inherited.projectDir, absolute);
+  const path = inProject.startsWith("..") || isAbsolute(inProject) ? absolute : inProject;
+  if (typeof args.content === "string") return { path, added: args.content.trimEnd().split("\n").length, removed: 0 };
+  const diff = (details as { diff?: string } | undefined)?.diff ?? "";
+  return { path, added: diff.match(/^\+/gm)?.length ?? 0, removed: diff.match(/^-/gm)?.length ?? 0 };
+}

@@ -1,0 +1,90 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import { type FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
+import { INTERRUPTED_CALL } from "../prompts.ts";
+import type { Link } from "../supervisor/link.ts";
+import type { Detail, Launch } from "./launch.ts";
+import { lettersIn } from "./receipts.ts";
+
+/** The entry that an agent's own conversation starts at. What a fork inherited comes before it. */
+const TASK_TYPE = "agent-task";
+
+export const ROSTER_TYPE = "agent-roster";
+
+export const textOf = (message: AgentMessage | undefined): string =>
+  message?.role === "assistant" ? message.content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n") : "";
+
+const isTask = (entry: FileEntry): boolean => entry.type === "custom" && entry.customType === TASK_TYPE;
+
+/** Without what a fork inherited. */
+export const ownEntries = (entries: FileEntry[]): FileEntry[] => entries.slice(entries.findLastIndex(isTask) + 1 || Infinity);
+
+/** A child's session, kept in memory. Its entries go up to the host, which stores them. */
+export class Transcript {
+  readonly manager: SessionManager;
+  readonly #link: Link;
+  #isHeaderSent: boolean;
+  #lastSent: string | null;
+
+  constructor(link: Link<Launch>) {
+    const { cwd, entries } = link.start.config;
+    this.#link = link;
+    this.manager = SessionManager.inMemory(cwd, undefined, entries);
+    this.#isHeaderSent = entries.length > 0;
+    this.#lastSent = this.manager.getLeafId();
+    this.#answerDanglingCalls();
+  }
+
+  /** Whether the prompt is in it. */
+  get hasTask(): boolean {
+    return ownEntries(this.manager.getEntries()).some((entry) => entry.type === "message" && entry.message.role === "user");
+  }
+
+  /** The output file's stamp from before the task. */
+  get stampBefore(): string | undefined {
+    const task = this.manager.getEntries().findLast(isTask);
+    return task?.type === "custom" ? (task.data as { stamp?: string }).stamp : undefined;
+  }
+
+  /** The reply that it ends with, if it does. */
+  get lastReply(): AssistantMessage | undefined {
+    const last = ownEntries(this.manager.getEntries()).findLast((entry) =>
+      entry.type === "message" ? entry.message.role !== "system" : entry.type === "custom_message" && entry.customType !== ROSTER_TYPE,
+    );
+    return last?.type === "message" && last.message.role === "assistant" ? last.message : undefined;
+  }
+
+  markTask(stamp: string | undefined): void {
+    this.manager.appendCustomEntry(TASK_TYPE, { stamp });
+  }
+
+  /** Sends what is new, and only then the receipts in it. */
+  flush(): void {
+    const entries: FileEntry[] = [];
+    for (let entry = this.manager.getLeafEntry(); entry && entry.id !== this.#lastSent; ) {
+      entries.push(entry);
+      entry = entry.parentId ? this.manager.getEntry(entry.parentId) : undefined;
+    }
+    if (entries.length === 0) return;
+    const header = this.#isHeaderSent ? null : this.manager.getHeader();
+    if (header) entries.push(header);
+    this.#isHeaderSent = true;
+    this.#lastSent = this.manager.getLeafId();
+    this.#link.send({ type: "detail", detail: { kind: "entries", entries: entries.toReversed() } satisfies Detail });
+    const letters = lettersIn(entries);
+    if (letters.length > 0) this.#link.send({ type: "received", letters });
+  }
+
+  #answerDanglingCalls(): void {
+    const messages = this.manager.getEntries().flatMap((entry) => (entry.type === "message" ? entry.message : []));
+    const index = messages.findLastIndex(({ role }) => role === "assistant");
+    const reply = messages[index];
+    if (reply?.role !== "assistant" || reply.stopReason === "error" || reply.stopReason === "aborted") return;
+    const answered = new Set(messages.slice(index).map((message) => message.role === "toolResult" && message.toolCallId));
+    for (const call of reply.content) {
+      if (call.type !== "toolCall" || answered.has(call.id)) continue;
+      const content = [{ type: "text" as const, text: INTERRUPTED_CALL }];
+      this.manager.appendMessage({ role: "toolResult", toolCallId: call.id, toolName: call.name, content, isError: true, timestamp: Date.now() });
+    }
+  }
+}

@@ -1,0 +1,36 @@
+import { StringEnum } from "@earendil-works/pi-ai";
+import { Type } from "typebox";
+import { treeTool } from "../host/tool.ts";
+import { WORDING } from "../prompts.ts";
+
+const words = WORDING.create_agent;
+
+export const createAgent = treeTool({
+  name: "create_agent",
+  description: words.tool,
+  audience: "parents",
+  parameters: Type.Object({
+    prompt: Type.String({ description: words.prompt }),
+    name: Type.Optional(Type.String({ description: words.name })),
+    agent: Type.Optional(Type.String({ description: words.agent })),
+    model: Type.Optional(Type.String({ description: words.model })),
+    reasoning_effort: Type.Optional(StringEnum(["off", "minimal", "low", "medium", "high", "xhigh"] as const)),
+    working_dir: Type.Optional(Type.String()),
+    budget: Type.Optional(Type.Number({ description: words.budget })),
+    timeout: Type.Optional(Type.Number({ description: words.timeout })),
+    spawning: Type.Optional(Type.Boolean({ description: words.spawning })),
+    after: Type.Optional(Type.Array(Type.String(), { description: words.after })),
+    group: Type.Optional(Type.String({ description: words.group })),
+    output: Type.Optional(Type.String({ description: words.output })),
+    schema: Type.Optional(Type.Unsafe<object>({ type: "object", description: words.schema })),
+    fork: Type.Optional(Type.Boolean({ description: words.fork })),
+    worktree: Type.Optional(Type.Boolean({ description: words.worktree })),
+    runner: Type.Optional(StringEnum(["local", "process", "remote"] as const, { description: words.runner })),
+  }),
+  outputSchema: Type.Object({ id: Type.String(), name: Type.String(), model: Type.String(), notes: Type.Optional(Type.Array(Type.String())) }),
+  async run(request, { host, caller, signal }) {
+    const { agent, notes } = await host.spawner.spawn(caller, request, { signal });
+    const data = { id: agent.id, name: agent.name, model: agent.model, ...(notes.length > 0 && { notes }) };
+    return { text: JSON.stringify(data), data, details: data };
+  },
+});

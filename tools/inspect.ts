@@ -1,0 +1,55 @@
+import { Type } from "typebox";
+import { isSettled, tokensOf } from "../domain.ts";
+import { agentLine, descendantsOf, formatTokens, treeLine } from "../format.ts";
+import { treeTool } from "../host/tool.ts";
+import { NO_AGENTS, WORDING, checkedResult, quoteOutput } from "../prompts.ts";
+import { AGENT_FIELDS, agentData } from "./shapes.ts";
+
+const LATEST_OUTPUT_CHARS = 2000;
+const MAX_LISTED = 200;
+
+export const checkAgent = treeTool({
+  name: "check_agent",
+  description: WORDING.check_agent.tool,
+  audience: "parents",
+  parameters: Type.Object({ id: Type.String() }),
+  outputSchema: Type.Object({ ...AGENT_FIELDS, activity: Type.String(), output: Type.String() }),
+  async run({ id }, call) {
+    const { host, caller } = call;
+    const agent = host.supervisor.find(id, { as: caller.id });
+    const result = isSettled(agent.status) ? agent.result : undefined;
+    const { activity = "", output: live } = agent.progress;
+    const said = result?.output ?? live ?? (agent.status === "paused" ? host.transcripts.lastWords(agent) : "");
+    const output = said.slice(-LATEST_OUTPUT_CHARS).toWellFormed();
+    const lines = [
+      `${agentLine(agent)} · ${agent.model} · ${formatTokens(tokensOf(agent.total))} tokens`,
+      activity && quoteOutput(activity),
+      result ? checkedResult(host.results.pathOf(result)) : output && quoteOutput(output),
+    ];
+    return { text: lines.filter(Boolean).join("\n"), data: { ...agentData(agent), activity, output } };
+  },
+});
+
+export const listAgent = treeTool({
+  name: "list_agent",
+  description: WORDING.list_agent.tool,
+  audience: "parents",
+  parameters: Type.Object({ presets: Type.Optional(Type.String({ description: WORDING.list_agent.presets })) }),
+  outputSchema: Type.Object({
+    agents: Type.Optional(Type.Array(Type.Object(AGENT_FIELDS))),
+    presets: Type.Optional(Type.Array(Type.Object({ name: Type.String(), description: Type.String(), source: Type.String() }))),
+    problems: Type.Optional(Type.Array(Type.String())),
+  }),
+  async run({ presets: search }, { host, caller }) {
+    if (search) {
+      const { text, presets, problems } = await host.presets.search(search);
+      return { text, data: { presets: presets.map(({ name, description, source }) => ({ name, description, source })), problems } };
+    }
+    const agents = descendantsOf(caller);
+    // In a long list, the oldest of those that have ended make way.
+    const skipped = new Set(agents.filter(({ status }) => isSettled(status)).slice(0, Math.max(0, agents.length - MAX_LISTED)));
+    const lines = agents.filter((agent) => !skipped.has(agent)).map((agent) => treeLine(agent, caller));
+    if (skipped.size > 0) lines.unshift(`(${skipped.size} earlier agents have ended.)`);
+    return { text: lines.join("\n") || NO_AGENTS, data: { agents: agents.map(agentData) } };
+  },
+});

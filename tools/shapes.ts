@@ -1,0 +1,76 @@
+import { Type } from "typebox";
+import { type Result, isSettled, tokensOf } from "../domain.ts";
+import { head } from "../format.ts";
+import { type TreeAgent, configOf } from "../host/config.ts";
+import type { Host } from "../host/host.ts";
+import { parseAnswer } from "../session/contract.ts";
+
+/** What scripts get from the tools: each schema, and the function that fills it. */
+
+/** A script's data reaches no model, so it may be much more than a message holds. */
+const MAX_SCRIPT_BYTES = 1_000_000;
+
+export const AGENT_FIELDS = {
+  id: Type.String(),
+  name: Type.String(),
+  status: Type.String({ description: "queued, running, waiting, idle, paused, done, failed or stopped" }),
+  parent: Type.String(),
+  model: Type.String(),
+  cost: Type.Number({ description: "Dollars, sub-agents included" }),
+  tokens: Type.Number(),
+};
+
+export const agentData = ({ id, name, status, parent, model, total }: TreeAgent): Record<string, unknown> => ({
+  id,
+  name,
+  status,
+  parent: parent?.id,
+  model,
+  cost: total.cost,
+  tokens: tokensOf(total),
+});
+
+export const RESULTS = Type.Record(
+  Type.String(),
+  Type.Object({
+    ...AGENT_FIELDS,
+    reason: Type.Optional(Type.String()),
+    cause: Type.Optional(Type.String()),
+    output: Type.Optional(Type.String({ description: "Its answer, or what it had when it ended" })),
+    outputPath: Type.Optional(Type.String()),
+    json: Type.Optional(Type.Unknown({ description: "The parsed answer, if it had a schema" })),
+    files: Type.Optional(Type.Array(Type.String())),
+    branch: Type.Optional(Type.String()),
+    apply: Type.Optional(Type.String({ description: "The shell command that applies its worktree" })),
+    notes: Type.Optional(Type.Array(Type.String())),
+  }),
+  { description: "By agent id" },
+);
+
+async function resultData(host: Host, agent: TreeAgent, result: Result, inScript: boolean): Promise<object> {
+  const { reason, cause, outputPath, notes, files, worktree } = result;
+  const { contract } = configOf(agent);
+  const text = inScript ? host.results.wholeText(result) : result.output;
+  const isJson = inScript && reason === "finished" && (contract?.schema ?? contract?.json);
+  const hasBranch = worktree && files.length > 0;
+  return {
+    reason,
+    cause,
+    output: head(text, MAX_SCRIPT_BYTES),
+    outputPath,
+    json: isJson ? parseAnswer(text) : undefined,
+    files: files.map(({ path }) => path),
+    branch: hasBranch ? worktree.branch : undefined,
+    apply: hasBranch ? (await import("../workspace/command.ts")).applyCommand(worktree) : undefined,
+    notes,
+  };
+}
+
+export async function resultsData(host: Host, agents: TreeAgent[], inScript: boolean): Promise<Record<string, object>> {
+  const results: Record<string, object> = {};
+  for (const agent of agents) {
+    const result = isSettled(agent.status) && agent.result && (await resultData(host, agent, agent.result, inScript));
+    results[agent.id] = { ...agentData(agent), ...result };
+  }
+  return results;
+}

@@ -1,0 +1,35 @@
+import { Type } from "typebox";
+import { labelOf } from "../format.ts";
+import { treeTool } from "../host/tool.ts";
+import { MESSAGE_OUTCOMES, WORDING } from "../prompts.ts";
+import { AGENT_FIELDS, agentData } from "./shapes.ts";
+
+export const messageAgent = treeTool({
+  name: "message_agent",
+  description: WORDING.message_agent.tool,
+  audience: "parents",
+  parameters: Type.Object({
+    id: Type.String(),
+    message: Type.String(),
+    budget: Type.Optional(Type.Number({ description: WORDING.message_agent.budget })),
+  }),
+  outputSchema: Type.Object({ ...AGENT_FIELDS, outcome: Type.String({ description: "answered, sent or continued" }) }),
+  async run({ id, message, budget }, { host, caller }) {
+    const agent = host.supervisor.find(id, { as: caller.id });
+    host.checkWritable();
+    const outcome = await host.supervisor.message(agent.id, message, { as: caller.id, budget });
+    return { text: `${labelOf(agent)}: ${MESSAGE_OUTCOMES[outcome]}`, data: { ...agentData(agent), outcome } };
+  },
+});
+
+export const askParent = treeTool({
+  name: "ask_parent",
+  description: WORDING.ask_parent.tool,
+  audience: "children",
+  parameters: Type.Object({ question: Type.String() }),
+  outputSchema: Type.Object({ answer: Type.String() }),
+  async run({ question }, { host, caller, signal }) {
+    const answer = await host.supervisor.ask(caller, question, signal);
+    return { text: answer, data: { answer } };
+  },
+});
