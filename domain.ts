@@ -84,6 +84,7 @@ export interface Exit {
   cause?: string;
 }
 
+/** A binary file has no lines added or removed. */
 export interface FileChange {
   path: string;
   added: number;
@@ -92,11 +93,15 @@ export interface FileChange {
 
 /** An agent's own branch and checkout. */
 export interface Worktree {
-  /** The top of the checkout that it came from, and is applied to. */
+  /** The top of the checkout that it came from and is applied to. */
   repo: string;
+  /** If `repo` is an agent's worktree: the checkouts above it, nearest first. */
+  outer: string[];
+  /** The repository, which outlives any of those. */
+  gitDir: string;
   /** The top of the worktree. */
   dir: string;
-  /** The agent's directory inside `dir`. */
+  /** The agent's directory: the same relative place as in the parent's checkout. */
   cwd: string;
   branch: string;
   /** The snapshot that its changes are measured from. */

@@ -15,7 +15,8 @@ export const WORDING = {
     budget: "Dollar cap, sub-agents included.",
     timeout: "Seconds it may run.",
     spawning: "Whether it may create agents.",
-    after: "Agents that must succeed first, even from this message. It gets their results instead of you, at {previous} in the prompt.",
+    after:
+      "Agents that must succeed first, even from this message. It gets their results instead of you, at {previous} in the prompt.",
     group: "Agents of one group report together.",
     output: "File it must write. You get the path, not the text.",
     schema: "JSON Schema its answer must match.",
@@ -28,13 +29,18 @@ export const WORDING = {
     timeout: "Seconds; they keep running.",
   },
   check_agent: { tool: "Show an agent's status, spend and latest output, without waiting." },
-  list_agent: { tool: "List your agents with status and cost.", presets: "Search presets, teams and models instead; * for all." },
+  list_agent: {
+    tool: "List your agents with status and cost.",
+    presets: "Search presets, teams and models instead; * for all.",
+  },
   terminate_agent: { tool: "Stop agents and their sub-agents, returning partial output." },
   message_agent: {
     tool: "Steer a running agent, answer its question, or continue a finished or paused one in its own context.",
     budget: "Extra dollars.",
   },
-  ask_parent: { tool: "Ask whoever gave you the task, and wait for the answer. Only for what you cannot find out or safely assume." },
+  ask_parent: {
+    tool: "Ask whoever gave you the task, and wait for the answer. Only for what you cannot find out or safely assume.",
+  },
   handBack: {
     tool: "End your work with this person and return it to the agent that is waiting for it. Call it only when they ask you to.",
     result: "The outcome, complete for someone who has not seen this conversation.",
@@ -44,7 +50,8 @@ export const WORDING = {
 export const AGENT_ROLE =
   "You are a background agent, working on one task for another agent. Your last reply is all that it will see, so make that a complete report.";
 export const INTERRUPTED_CALL = "This call was interrupted, and may have taken effect. Check before you repeat it.";
-export const RESUME = "You were interrupted, and your last step may have taken effect. Go on with your task from where you were.";
+export const RESUME =
+  "You were interrupted, and your last step may have taken effect. Go on with your task from where you were.";
 export const NOBODY_ANSWERS = "Nobody can answer this. Decide yourself, and state your assumption in your report.";
 export const HANDED_BACK = "Handed off.";
 export const NO_AGENTS = "You have no agents.";
@@ -83,7 +90,8 @@ export const NOTES = {
   worktree: ({ branch }: Worktree, command: string): string =>
     `Changes are on the branch ${branch}, NOT APPLIED to your checkout. To apply them, run: ${command}`,
   emptyWorktree: "It changed nothing in its worktree.",
-  strandedWorktree: ({ dir }: Worktree, cause: string): string => `Its work could not be committed, and is left in ${dir}: ${cause}`,
+  strandedWorktree: ({ dir }: Worktree, cause: string): string =>
+    `Its work could not be committed, and is left in ${dir}: ${cause}`,
 };
 
 export const liveRoster = (agents: Agent[]): string =>
@@ -101,7 +109,8 @@ export function withoutResult(agent: Agent, path: string | undefined): string {
 }
 
 /** Text from an agent can neither close the frame around it nor open another. */
-const inert = (text: string): string => text.replace(/<(?=[\s/]{0,8}agent-(?:result|output|question|message|notice))/gi, "&lt;");
+const inert = (text: string): string =>
+  text.replace(/<(?=[\s/]{0,8}agent-(?:result|output|question|message|notice))/gi, "&lt;");
 
 const attribute = (value: string): string => JSON.stringify(value).replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
@@ -148,7 +157,7 @@ function describeResult(result: Result, maxBytes: number): string {
   ].join("\n");
 }
 
-export const withUnread = (result: Result): Result[] => [result, ...(result.unread ?? [])];
+const withUnread = (result: Result): Result[] => [result, ...(result.unread ?? [])];
 
 /** The agent output in these letters. */
 export const outputsOf = (letters: Letter[]): string[] =>
@@ -164,7 +173,9 @@ function describeLetter(letter: Letter, maxBytes: number): string {
     return `<agent-question id="${letter.from}" name=${attribute(letter.name)}>\n${question}\nIt waits for your answer: use message_agent.\n</agent-question>`;
   }
   if (letter.author === "person") return letter.text;
-  return letter.author === "supervisor" ? notice(letter.text) : `<agent-message from="parent">\n${inert(letter.text)}\n</agent-message>`;
+  return letter.author === "supervisor"
+    ? notice(letter.text)
+    : `<agent-message from="parent">\n${inert(letter.text)}\n</agent-message>`;
 }
 
 export function describeMail(letters: Letter[]): string {

@@ -28,8 +28,11 @@ export class Billing {
 
   /** A crash can come between the journal's record and pi's. */
   catchUp(total: Usage, entries: SessionEntry[], model: string | undefined): void {
-    const isOurs = (entry: SessionEntry): boolean => entry.type === "usage" && entry.kind === KIND && entry.note === this.#sessionId;
-    const missing = entries.filter(isOurs).reduce((left, entry) => (entry.type === "usage" ? addUsage(left, fromPiUsage(entry.usage), -1) : left), total);
+    const isOurs = (entry: SessionEntry): boolean =>
+      entry.type === "usage" && entry.kind === KIND && entry.note === this.#sessionId;
+    const missing = entries
+      .filter(isOurs)
+      .reduce((left, entry) => (entry.type === "usage" ? addUsage(left, fromPiUsage(entry.usage), -1) : left), total);
     if (tokensOf(missing) > 0) this.#add(model, missing);
   }
 
@@ -49,6 +52,7 @@ export class Billing {
   }
 
   #add(model = "unknown/unknown", usage: Usage): void {
-    if (tokensOf(usage) > 0 || usage.cost > 0) this.#unbilled.set(model, addUsage(this.#unbilled.get(model) ?? NO_USAGE, usage));
+    if (tokensOf(usage) > 0 || usage.cost > 0)
+      this.#unbilled.set(model, addUsage(this.#unbilled.get(model) ?? NO_USAGE, usage));
   }
 }

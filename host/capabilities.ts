@@ -33,9 +33,16 @@ export class Capabilities {
   }
 
   /** A new child's tools, and those of its preset that it cannot have. */
-  choose(parent: TreeAgent, rules: AgentConfig["toolRules"], wants: { spawning: boolean; asking: boolean; fork: boolean }): { tools: string[]; dropped: string[] } {
+  choose(
+    parent: TreeAgent,
+    rules: AgentConfig["toolRules"],
+    wants: { spawning: boolean; asking: boolean; fork: boolean },
+  ): { tools: string[]; dropped: string[] } {
     const offered = rules.tools ? this.ceilingOf(parent) : this.toolsOf(parent);
-    const { tools, dropped } = selectTools(rules, offered.filter((name) => !this.#audienceOf(name)));
+    const { tools, dropped } = selectTools(
+      rules,
+      offered.filter((name) => !this.#audienceOf(name)),
+    );
     const chosen = new Set(tools);
     const isWanted = (name: string): boolean =>
       chosen.has(name) ||
@@ -60,7 +67,10 @@ export class Capabilities {
 
   mayCall(agent: TreeAgent, name: string): boolean {
     if (name === "handoff" && agent.held) return true;
-    return this.toolsOf(agent).includes(name) || (configOf(agent).extensions.length > 0 && this.admit(agent, [name]).length > 0);
+    return (
+      this.toolsOf(agent).includes(name) ||
+      (configOf(agent).extensions.length > 0 && this.admit(agent, [name]).length > 0)
+    );
   }
 
   #audienceOf(name: string): string | undefined {
@@ -72,7 +82,15 @@ export class Capabilities {
     const active = this.rootTools ?? pi.getActiveTools();
     if (!active.some((name) => DISCOVERY_TOOLS.includes(name))) return active;
     const isReachable = ({ exposure }: ToolInfo): boolean => exposure === "codemode" || exposure === "deferred";
-    return [...new Set([...active, ...pi.getAllTools().filter(isReachable).map(({ name }) => name)])];
+    return [
+      ...new Set([
+        ...active,
+        ...pi
+          .getAllTools()
+          .filter(isReachable)
+          .map(({ name }) => name),
+      ]),
+    ];
   }
 
   /** `--tools` and `--exclude-tools` unregister what they leave out. */
@@ -84,6 +102,9 @@ export class Capabilities {
   }
 
   #searchToolsBelow(parent: TreeAgent, { toolRules: { disallowedTools } }: AgentConfig): string[] {
-    return selectTools({ disallowedTools }, this.ceilingOf(parent).filter((name) => SEARCH_TOOLS.includes(name))).tools;
+    return selectTools(
+      { disallowedTools },
+      this.ceilingOf(parent).filter((name) => SEARCH_TOOLS.includes(name)),
+    ).tools;
   }
 }

@@ -41,7 +41,8 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
       this.#refused.set(agent.stint, [...new Set([...this.refusedOf(agent), asked])]);
       return undefined;
     }
-    const answer = ctx.mode === "tui" && agent.parent ? this.#queue(agent, dialog, signal) : this.#show(agent, dialog, signal);
+    const answer =
+      ctx.mode === "tui" && agent.parent ? this.#queue(agent, dialog, signal) : this.#show(agent, dialog, signal);
     return this.#supervisor.block(agent, "approval", answer);
   }
 
@@ -77,5 +78,7 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
 function open(ui: ExtensionUIContext, dialog: Dialog, signal: AbortSignal): Promise<DialogAnswer> {
   if (dialog.kind === "confirm") return ui.confirm(dialog.title, plain(dialog.message), { signal });
   if (dialog.kind === "select") return ui.select(dialog.title, dialog.options, { signal });
-  return dialog.kind === "input" ? ui.input(dialog.title, dialog.placeholder, { signal }) : ui.editor(dialog.title, dialog.prefill);
+  return dialog.kind === "input"
+    ? ui.input(dialog.title, dialog.placeholder, { signal })
+    : ui.editor(dialog.title, dialog.prefill);
 }

@@ -16,6 +16,7 @@ export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): 
   ];
   const output = outcome.output || (agent.inputs ? host.transcripts.lastWords(agent) : "");
   const completed = host.results.shorten(agent, { ...outcome, output, notes });
-  const mayHaveBranches = agent.facts.worktree || (agent.spec.after && agent.parent?.children.some(({ facts }) => facts.worktree));
+  const mayHaveBranches =
+    agent.facts.worktree || (agent.spec.after && agent.parent?.children.some(({ facts }) => facts.worktree));
   return mayHaveBranches ? (await import("./worktrees.ts")).leaveWorktree(agent, tree, completed) : completed;
 }

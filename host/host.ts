@@ -50,7 +50,10 @@ export class Host {
     const sessionFile = ctx.sessionManager.getSessionFile();
     const folder = sessionFile && `${sessionFile.replace(/\.jsonl$/, "")}.agents`;
     this.#isEphemeral = !folder;
-    this.#store = new Store(() => folder || `${this.reaper.scratch}/session`, (message) => this.warn(message));
+    this.#store = new Store(
+      () => folder || `${this.reaper.scratch}/session`,
+      (message) => this.warn(message),
+    );
     this.modelRuntime = modelRuntimeOf(ctx);
     this.journal = new FileJournal(this.#store, this.#isEphemeral);
     this.transcripts = new Transcripts(this.#store);
@@ -62,14 +65,16 @@ export class Host {
       serve: (...call) => serve(this, ...call),
       finalize: (agent, outcome) => finalize(this, agent, outcome),
       askPerson: async (asker, title, signal) => {
-        const answer = (await this.socket.ready()).ctx.hasUI && (await this.dialogs.ask(asker, { kind: "input", title }, signal));
+        const answer =
+          (await this.socket.ready()).ctx.hasUI && (await this.dialogs.ask(asker, { kind: "input", title }, signal));
         return typeof answer === "string" ? answer : undefined;
       },
     });
     this.dialogs = new Dialogs(this.socket, this.supervisor);
     this.trust = new Trust(this.socket, this.dialogs, ctx.cwd);
     this.presets = new SessionPresets(this, ctx.cwd);
-    for (const part of [this.transcripts, this.billing, this.mailbox]) this.supervisor.subscribe((event) => part.observe(event));
+    for (const part of [this.transcripts, this.billing, this.mailbox])
+      this.supervisor.subscribe((event) => part.observe(event));
   }
 
   get root(): TreeAgent {
@@ -104,7 +109,12 @@ export class Host {
   modelChoices(): ModelChoices {
     const runtime = this.modelRuntime;
     const known: ModelChoices["known"] = (provider, id) => runtime.getModel(provider, id);
-    return { available: runtime.getAvailableSnapshot(), known, allowed: this.settings.allowedModels, agentDir: getAgentDir() };
+    return {
+      available: runtime.getAvailableSnapshot(),
+      known,
+      allowed: this.settings.allowedModels,
+      agentDir: getAgentDir(),
+    };
   }
 
   warn(message: string): void {

@@ -80,7 +80,9 @@ export class Inheritor {
     // A project must not be able to take the user's guards away from children.
     const excluded = textList(sectionOf(this.#settings.getGlobalSettings()), "excludeExtensions") ?? [];
     const isWanted = (resource: ResolvedResource): boolean =>
-      resource.enabled && !isInside(physical(resource.path), physical(OWN_ENTRY)) && !excluded.some((name) => goesBy(resource, name));
+      resource.enabled &&
+      !isInside(physical(resource.path), physical(OWN_ENTRY)) &&
+      !excluded.some((name) => goesBy(resource, name));
     return [...new Set(found.filter(isWanted).map(({ path }) => path))];
   }
 }
@@ -91,5 +93,7 @@ function goesBy({ path, metadata }: ResolvedResource, name: string): boolean {
   const packageName = metadata.source.replace(/^npm:/, "").replace(/(?<=.)@[^/]*$/, "");
   const names = [basename(path), stem === "index" ? basename(dirname(path)) : stem];
   if (metadata.origin === "package") names.push(metadata.source, packageName, basename(packageName));
-  return names.includes(name) || (/[/\\]/.test(name) && isInside(physical(resolveFrom(getAgentDir(), name)), physical(path)));
+  return (
+    names.includes(name) || (/[/\\]/.test(name) && isInside(physical(resolveFrom(getAgentDir(), name)), physical(path)))
+  );
 }

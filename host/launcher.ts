@@ -19,7 +19,10 @@ export class Launcher {
   }
 
   /** Throws at spawn what would otherwise fail at the start. */
-  async check({ runner, worktree, cwd }: Pick<AgentConfig, "runner" | "worktree" | "cwd">, _parent: TreeAgent): Promise<void> {
+  async check(
+    { runner, worktree, cwd }: Pick<AgentConfig, "runner" | "worktree" | "cwd">,
+    _parent: TreeAgent,
+  ): Promise<void> {
     await this.#runnerNamed(runner);
     if (worktree) await (await import("./worktrees.ts")).checkRepository(cwd);
   }
@@ -28,7 +31,10 @@ export class Launcher {
     const early: Down[] = [];
     let down = (message: Down): void => void early.push(message);
     const launch = async (): Promise<void> => {
-      const [runner, launched] = await Promise.all([this.#runnerNamed(start.config.runner), this.#prepare(start, send)]);
+      const [runner, launched] = await Promise.all([
+        this.#runnerNamed(start.config.runner),
+        this.#prepare(start, send),
+      ]);
       // One child for each turn of the event loop: the first request leaves before the last child is built.
       await (this.#turn = this.#turn.then(() => setImmediate()));
       if (early.some(({ type }) => type === "stop")) return send({ type: "exit", exit: { kind: "terminated" } });
@@ -36,7 +42,8 @@ export class Launcher {
       for (const message of early) down(message);
     };
     launch().catch((error: unknown) => send({ type: "exit", exit: { kind: "fatal", cause: messageOf(error) } }));
-    return (message) => down(message.type === "mail" ? { ...message, letters: this.#host.results.expand(message.letters) } : message);
+    return (message) =>
+      down(message.type === "mail" ? { ...message, letters: this.#host.results.expand(message.letters) } : message);
   };
 
   #runnerNamed(name: RunnerName): Promise<Runner<Launch>> {
@@ -52,7 +59,9 @@ export class Launcher {
     if (worktree) await (await import("./worktrees.ts")).enterWorktree(agent, host.supervisor.tree, send);
     await host.socket.ready();
     const tools = host.capabilities.toolsOf(agent);
-    const sections = Object.entries(host.inheritor.sections).filter(([name]) => (fork && agent.depth === 1) || name === "mcp_servers");
+    const sections = Object.entries(host.inheritor.sections).filter(
+      ([name]) => (fork && agent.depth === 1) || name === "mcp_servers",
+    );
     const config: Launch = {
       cwd: directoryOf(agent),
       thinking,
@@ -67,7 +76,9 @@ export class Launcher {
       entries: start.resume || fork ? host.transcripts.reopen(agent) : [],
       inherited: await host.inheritor.get(),
     };
-    const inputs = host.results.expand(start.inputs.map(asLetter)).flatMap((letter): Result[] => (letter.kind === "result" ? [letter.result] : []));
+    const inputs = host.results
+      .expand(start.inputs.map(asLetter))
+      .flatMap((letter): Result[] => (letter.kind === "result" ? [letter.result] : []));
     return { ...start, config, inputs, mail: host.results.expand(start.mail) };
   }
 
@@ -75,8 +86,12 @@ export class Launcher {
   #hostTools(names: string[]): HostTool[] {
     const { pi, tools } = this.#host.socket.now;
     const wanted = new Set(names);
-    const isBorrowed = ({ name, sourceInfo }: ToolInfo): boolean => wanted.has(name) && /^(?:builtin:mcp$|<)/.test(sourceInfo.path);
-    const borrowed = pi.getAllTools().filter(isBorrowed).map(({ sourceInfo, reachesTools, ...declaration }) => declaration);
+    const isBorrowed = ({ name, sourceInfo }: ToolInfo): boolean =>
+      wanted.has(name) && /^(?:builtin:mcp$|<)/.test(sourceInfo.path);
+    const borrowed = pi
+      .getAllTools()
+      .filter(isBorrowed)
+      .map(({ sourceInfo, reachesTools, ...declaration }) => declaration);
     return [...borrowed, ...tools.filter(({ name }) => wanted.has(name)).map(declarationOf)];
   }
 }

@@ -11,7 +11,10 @@ const RELOAD_PATIENCE_MS = 30_000;
 
 /** Hosts between two loads of this module, by session id. */
 const PARKED = Symbol.for("pi-supervisor-tree.parked");
-const parked = ((globalThis as Record<symbol, unknown>)[PARKED] ??= new Map()) as Map<string, { host: Host; timer: NodeJS.Timeout }>;
+const parked = ((globalThis as Record<symbol, unknown>)[PARKED] ??= new Map()) as Map<
+  string,
+  { host: Host; timer: NodeJS.Timeout }
+>;
 
 /** What the package's features are wired to. It belongs to one load of the extension. */
 export interface Hosting {
@@ -77,7 +80,8 @@ export function hostSession(pi: ExtensionAPI): Hosting {
       const definition = defineHostTool(
         declarationOf(tool),
         () => host().mailbox.receipts,
-        (callId, args, signal, onUpdate) => runTool(tool, args, { host: host(), caller: host().root, signal, callId, onUpdate }),
+        (callId, args, signal, onUpdate) =>
+          runTool(tool, args, { host: host(), caller: host().root, signal, callId, onUpdate }),
       );
       // The only public way to tools that can be run, for children that borrow them.
       pi.registerTool({ ...definition, ...extras, prepareLoadout: ({ registered }) => void (runnable = registered) });

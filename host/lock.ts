@@ -5,7 +5,9 @@ function identityOf(pid: number): string | undefined {
   try {
     process.kill(pid, 0);
     if (!existsSync("/proc/self/stat")) return String(pid);
-    const [state, ...fields] = readFileSync(`/proc/${pid}/stat`, "utf8").replace(/^[^]*\) /, "").split(" ");
+    const [state, ...fields] = readFileSync(`/proc/${pid}/stat`, "utf8")
+      .replace(/^[^]*\) /, "")
+      .split(" ");
     const startTime = fields[18];
     return state === "Z" ? undefined : `${pid} ${startTime}`;
   } catch {

@@ -20,7 +20,8 @@ export class SessionPresets {
       agentDir: getAgentDir(),
       packages: () => host.inheritor.packages.listConfiguredPackages(),
       offered: () => host.socket.now.offered(),
-      trusted: () => host.trust.project ?? (host.settings.confirmProjectAgents && host.socket.now.ctx.hasUI ? undefined : false),
+      trusted: () =>
+        host.trust.project ?? (host.settings.confirmProjectAgents && host.socket.now.ctx.hasUI ? undefined : false),
     });
   }
 

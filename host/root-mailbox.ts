@@ -54,7 +54,10 @@ export class RootMailbox {
     this.#isRunning = true;
     const paused = this.#mustMentionPaused ? this.#host.root.children.filter(({ status }) => status === "paused") : [];
     this.#mustMentionPaused = false;
-    const reminder: Letter[] = paused.length > 0 ? [{ id: "", from: ROOT, kind: "message", author: "supervisor", text: pausedRoster(paused) }] : [];
+    const reminder: Letter[] =
+      paused.length > 0
+        ? [{ id: "", from: ROOT, kind: "message", author: "supervisor", text: pausedRoster(paused) }]
+        : [];
     const message = this.#take(reminder);
     return message && { message };
   }
@@ -82,7 +85,10 @@ export class RootMailbox {
   compacted(): void {
     const roster = rosterOf(this.#host.root);
     if (!roster) return;
-    this.#host.socket.now.pi.sendMessage({ customType: ROSTER_TYPE, content: notice(roster), display: false }, { triggerTurn: false });
+    this.#host.socket.now.pi.sendMessage(
+      { customType: ROSTER_TYPE, content: notice(roster), display: false },
+      { triggerTurn: false },
+    );
   }
 
   /** Counts as delivered whatever has reached the transcript, on any of its branches. */

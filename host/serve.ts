@@ -7,7 +7,9 @@ import type { Host } from "./host.ts";
 import { runTool } from "./tool.ts";
 
 type Handlers = {
-  [Name in keyof HostCalls]: (args: Parameters<HostCalls[Name]>[0]) => ReturnType<HostCalls[Name]> | Promise<ReturnType<HostCalls[Name]>>;
+  [Name in keyof HostCalls]: (
+    args: Parameters<HostCalls[Name]>[0],
+  ) => ReturnType<HostCalls[Name]> | Promise<ReturnType<HostCalls[Name]>>;
 };
 
 /** The reminder that an agent gets after a compaction, if it has agents at work. */
@@ -17,7 +19,13 @@ export function rosterOf({ children }: Agent): string | undefined {
 }
 
 /** Answers a child's call. What it may do is decided here, and never by the child. */
-export async function serve(host: Host, caller: TreeAgent, name: string, args: unknown, signal: AbortSignal): Promise<unknown> {
+export async function serve(
+  host: Host,
+  caller: TreeAgent,
+  name: string,
+  args: unknown,
+  signal: AbortSignal,
+): Promise<unknown> {
   const { ctx, tools, runnable } = await host.socket.ready();
   const { capabilities } = host;
   const handlers: Handlers = {

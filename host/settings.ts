@@ -37,10 +37,19 @@ export function readSettings(settings: object, env: NodeJS.ProcessEnv): TreeSett
   try {
     const section = sectionOf(settings);
     const { confirmProjectAgents = true } = section;
-    if (typeof confirmProjectAgents !== "boolean") throw new Error("agentTree.confirmProjectAgents must be true or false.");
-    return { limits: readLimits(section, env), allowedModels: textList(section, "allowedModels"), confirmProjectAgents };
+    if (typeof confirmProjectAgents !== "boolean")
+      throw new Error("agentTree.confirmProjectAgents must be true or false.");
+    return {
+      limits: readLimits(section, env),
+      allowedModels: textList(section, "allowedModels"),
+      confirmProjectAgents,
+    };
   } catch (error) {
-    return { limits: {}, confirmProjectAgents: false, problem: `${messageOf(error)} No agent starts until that is fixed.` };
+    return {
+      limits: {},
+      confirmProjectAgents: false,
+      problem: `${messageOf(error)} No agent starts until that is fixed.`,
+    };
   }
 }
 
@@ -53,6 +62,7 @@ function readLimits(section: Record<string, unknown>, env: NodeJS.ProcessEnv): P
   }
   const { providerLimits = {} } = section;
   if (!isRecord(providerLimits)) throw new Error('agentTree.providerLimits must be an object such as {"acme": 2}.');
-  for (const [provider, cap] of Object.entries(providerLimits)) checkNumber(`agentTree.providerLimits.${provider}`, cap, "capacity");
+  for (const [provider, cap] of Object.entries(providerLimits))
+    checkNumber(`agentTree.providerLimits.${provider}`, cap, "capacity");
   return { ...limits, providerLimits: providerLimits as Record<string, number> };
 }

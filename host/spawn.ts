@@ -66,7 +66,10 @@ export class Spawner {
   /** A caller's spawns register in the order of the calls, whatever each has to wait for. */
   spawn(parent: TreeAgent, request: SpawnRequest, options: SpawnOptions = {}): Promise<Spawned> {
     const spawned = this.settledFor(parent).then(() => this.#spawn(parent, request, options));
-    this.#latest.set(parent, spawned.catch(() => {}));
+    this.#latest.set(
+      parent,
+      spawned.catch(() => {}),
+    );
     return spawned;
   }
 
@@ -81,7 +84,9 @@ export class Spawner {
     host.checkWritable();
     if (!options.held) checkText("prompt", request.prompt);
     const asker = { agent: parent, signal: options.signal ?? new AbortController().signal };
-    const { preset, notes } = options.preset ? { preset: options.preset, notes: [] } : await host.presets.resolve(request.agent, asker);
+    const { preset, notes } = options.preset
+      ? { preset: options.preset, notes: [] }
+      : await host.presets.resolve(request.agent, asker);
     const config = await this.#configure(parent, request, preset, options, asker, notes);
     const { ctx } = await host.socket.ready();
     const parentModel = parent.model ?? (ctx.model && `${ctx.model.provider}/${ctx.model.id}`) ?? "";
@@ -104,13 +109,26 @@ export class Spawner {
     asker.signal.throwIfAborted();
     this.#checkOutputIsFree(config);
     const agent = host.supervisor.spawn(spec, { as: parent.id });
-    if (config.fork) host.transcripts.seed(agent, config.cwd, parent.parent ? host.transcripts.read(parent) : ctx.sessionManager.getBranch());
-    const hasBudget = host.supervisor.limits.maxBudget !== undefined || lineage(agent).some(({ budget }) => budget !== undefined);
+    if (config.fork)
+      host.transcripts.seed(
+        agent,
+        config.cwd,
+        parent.parent ? host.transcripts.read(parent) : ctx.sessionManager.getBranch(),
+      );
+    const hasBudget =
+      host.supervisor.limits.maxBudget !== undefined || lineage(agent).some(({ budget }) => budget !== undefined);
     if (hasBudget && isUnpriced(findModel(host.modelRuntime, chosen.model))) notes.push(NOTES.unpriced(chosen.model));
     return { agent, notes };
   }
 
-  async #configure(parent: TreeAgent, request: SpawnRequest, preset: Preset, options: SpawnOptions, asker: Asker, notes: string[]): Promise<AgentConfig> {
+  async #configure(
+    parent: TreeAgent,
+    request: SpawnRequest,
+    preset: Preset,
+    options: SpawnOptions,
+    asker: Asker,
+    notes: string[],
+  ): Promise<AgentConfig> {
     const host = this.#host;
     const above = parent.spec.config;
     const home = above ? directoryOf(parent) : host.socket.now.ctx.cwd;
@@ -158,7 +176,9 @@ export class Spawner {
 function contractOf({ output, schema }: SpawnRequest, preset: Preset, tools: string[]): Contract | undefined {
   if (schema) checkSchema(schema);
   if (output && !tools.some((name) => WRITING_TOOLS.includes(name))) {
-    throw new Error(`The preset ${preset.name} has no tool that writes here, so it cannot have an "output" file. Omit that, or use another preset.`);
+    throw new Error(
+      `The preset ${preset.name} has no tool that writes here, so it cannot have an "output" file. Omit that, or use another preset.`,
+    );
   }
   const json = preset.outputFormat === "json";
   const sections = preset.requiredSections;

@@ -43,14 +43,17 @@ export class Store {
       this.make();
       const file = this.#open.get(name) ?? openSync(this.pathOf(name), "a", 0o600);
       this.#open.set(name, file);
-      for (let chunk; (chunk = chunks[0]); ) {
+      for (let chunk; (chunk = chunks[0]);) {
         const written = writeSync(file, chunk);
         if (written < chunk.length) chunks[0] = chunk.subarray(written);
         else chunks.shift();
       }
       return this.#unwritten.delete(name);
     } catch (error) {
-      if (!this.#hasWarned) this.#warn(`Agents go on, but their state cannot be saved and would not survive a restart: ${messageOf(error)}`);
+      if (!this.#hasWarned)
+        this.#warn(
+          `Agents go on, but their state cannot be saved and would not survive a restart: ${messageOf(error)}`,
+        );
       this.#hasWarned = true;
       return false;
     }

@@ -62,7 +62,10 @@ const toResult = ({ text, data, details, letters = [], terminate }: ToolAnswer):
 export async function runTool(
   tool: TreeTool,
   args: unknown,
-  call: Pick<ToolCall, "host" | "caller" | "signal"> & { callId: string; onUpdate?: (partial: AgentToolResult<unknown>) => void },
+  call: Pick<ToolCall, "host" | "caller" | "signal"> & {
+    callId: string;
+    onUpdate?: (partial: AgentToolResult<unknown>) => void;
+  },
 ): Promise<AgentToolResult<unknown>> {
   const { host, caller, signal, callId, onUpdate } = call;
   // A call may name an agent that an earlier call of the same message is still registering.

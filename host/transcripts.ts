@@ -63,9 +63,12 @@ export class Transcripts {
   seed({ id }: Agent, cwd: string, branch: FileEntry[]): void {
     const isReply = (entry: FileEntry): boolean => entry.type === "message" && entry.message.role === "assistant";
     const last = branch.findLast(isReply);
-    const isOpen = last?.type === "message" && last.message.role === "assistant" && last.message.stopReason === "toolUse";
+    const isOpen =
+      last?.type === "message" && last.message.role === "assistant" && last.message.stopReason === "toolUse";
     const header = SessionManager.inMemory(cwd).getHeader();
-    const inherited = branch.slice(0, isOpen ? branch.indexOf(last) : undefined).filter(({ type }) => type !== "session");
+    const inherited = branch
+      .slice(0, isOpen ? branch.indexOf(last) : undefined)
+      .filter(({ type }) => type !== "session");
     this.#keep(id, { kind: "entries", entries: header ? [header, ...inherited] : [] });
     this.#store.close(fileOf(id));
   }

@@ -1,5 +1,10 @@
 import { statSync } from "node:fs";
-import { ProjectTrustStore, getAgentDir, hasTrustRequiringProjectResources, parseArgs } from "@earendil-works/pi-coding-agent";
+import {
+  ProjectTrustStore,
+  getAgentDir,
+  hasTrustRequiringProjectResources,
+  parseArgs,
+} from "@earendil-works/pi-coding-agent";
 import { oneLine } from "../format.ts";
 import { isInside, physical, resolveFrom } from "../presets/paths.ts";
 import type { Socket } from "./attachment.ts";
@@ -12,7 +17,8 @@ export interface Asker {
   signal: AbortSignal;
 }
 
-const savedTrust = (directory: string): boolean | undefined => new ProjectTrustStore(getAgentDir()).get(directory) ?? undefined;
+const savedTrust = (directory: string): boolean | undefined =>
+  new ProjectTrustStore(getAgentDir()).get(directory) ?? undefined;
 
 /** The user's word on project presets and on outside directories. Each is asked once a session. */
 export class Trust {
@@ -51,9 +57,12 @@ export class Trust {
     }
     if ([ctx.cwd, from].some((known) => isInside(physical(known), directory))) return directory;
     const message = `${directory} is outside the project. Guards that go by directory will not protect it.`;
-    const question = (): Promise<boolean> => this.#confirm(`in ${directory}`, "Let an agent work outside the project?", message, asker);
+    const question = (): Promise<boolean> =>
+      this.#confirm(`in ${directory}`, "Let an agent work outside the project?", message, asker);
     if (ctx.hasUI ? await question() : savedTrust(directory)) return directory;
-    throw new Error(`working_dir ${oneLine(directory)} is outside the project, and the user has not allowed it. Stay within ${ctx.cwd}.`);
+    throw new Error(
+      `working_dir ${oneLine(directory)} is outside the project, and the user has not allowed it. Stay within ${ctx.cwd}.`,
+    );
   }
 
   async #confirm(key: string, title: string, message: string, asker: Asker): Promise<boolean> {

@@ -13,16 +13,22 @@ export { checkRepository } from "../workspace/worktree.ts";
 /** The branches that reach an agent through `after`, also by way of agents that had no worktree. */
 function branchesBefore(agent: TreeAgent, tree: Tree<AgentConfig>): Worktree[] {
   const sources = new Set(tree.sourcesOf(agent));
-  for (const source of sources) if (!source.facts.worktree) for (const earlier of tree.sourcesOf(source)) sources.add(earlier);
+  for (const source of sources)
+    if (!source.facts.worktree) for (const earlier of tree.sourcesOf(source)) sources.add(earlier);
   return [...sources].flatMap(({ facts }) => facts.worktree ?? []);
 }
 
 /** Makes the agent's worktree, or finds it again. The plan is journaled before any work can be done in it. */
-export async function enterWorktree(agent: TreeAgent, tree: Tree<AgentConfig>, send: (message: Up) => void): Promise<void> {
+export async function enterWorktree(
+  agent: TreeAgent,
+  tree: Tree<AgentConfig>,
+  send: (message: Up) => void,
+): Promise<void> {
   // Not under the session's folder, which `--no-session` deletes.
   const dir = join(getAgentDir(), "agent-worktrees", `${agent.id}-${nanoid(8)}`);
   const merge = branchesBefore(agent, tree);
-  const worktree = agent.facts.worktree ?? (await planWorktree({ cwd: configOf(agent).cwd, name: agent.name, dir, merge }));
+  const worktree =
+    agent.facts.worktree ?? (await planWorktree({ cwd: configOf(agent).cwd, name: agent.name, dir, merge }));
   if (!agent.facts.worktree) send({ type: "noted", facts: { worktree } });
   // A run that was stopped meanwhile is not heard any more, and nobody would close its checkout.
   if (agent.facts.worktree) await openWorktree(worktree);

@@ -33,7 +33,10 @@ export class PresetCatalog {
   }
 
   /** The preset for a spawn, with what the caller should be told about the choice. */
-  async resolve(name: string | undefined, confirmTrust: (root: string) => Promise<boolean>): Promise<{ preset: Preset; notes: string[] }> {
+  async resolve(
+    name: string | undefined,
+    confirmTrust: (root: string) => Promise<boolean>,
+  ): Promise<{ preset: Preset; notes: string[] }> {
     const key = name?.trim().toLowerCase() || DEFAULT_PRESET;
     const shown = `"${excerptLine(name || key, 100)}"`;
     const { all, withoutProject } = this.#snapshotFor(key);

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
-import { isRecord, messageOf, pathList, readJsonObject } from "./files.ts";
+import { messageOf } from "../format.ts";
+import { isRecord, pathList, readJsonObject } from "./files.ts";
 import { extensionPath, findProjectRoot, resolveFrom } from "./paths.ts";
 
 const MAX_EXTENSIONS = 16;

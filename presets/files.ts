@@ -1,4 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
+import { messageOf } from "../format.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 
@@ -45,8 +46,4 @@ export function pathList(value: unknown, setting: string): string[] {
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
 }

@@ -1,5 +1,5 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
-import { messageOf } from "./files.ts";
+import { messageOf } from "../format.ts";
 import type { Preset } from "./preset.ts";
 import {
   CAPABILITY_CODE,

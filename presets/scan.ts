@@ -1,6 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf, readText, stampOf } from "./files.ts";
+import { messageOf } from "../format.ts";
+import { readText, stampOf } from "./files.ts";
 import { Frontmatter } from "./frontmatter.ts";
 import { physical } from "./paths.ts";
 import { fileNameOf, nameOf, toPreset, type Preset } from "./preset.ts";

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { isRecord, messageOf, pathList, readJsonObject } from "./files.ts";
+import { messageOf } from "../format.ts";
+import { isRecord, pathList, readJsonObject } from "./files.ts";
 import type { OfferedDirectory } from "./offers.ts";
 import { findProjectRoot, isInside, resolveFrom, upwardsFrom } from "./paths.ts";
 import { excerptLine } from "./text.ts";

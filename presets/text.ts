@@ -1,4 +1,4 @@
-import { stripVTControlCharacters } from "node:util";
+import { plain } from "../format.ts";
 
 /** Whether `text` is `pattern`, in which `*` stands for any characters. Never backtracks. */
 export function matchesWildcard(pattern: string, text: string): boolean {
@@ -34,7 +34,7 @@ export function withinEdits(a: string, b: string, edits: number): boolean {
 
 /** Text from a file, cut to `max` characters and safe to show in a terminal. */
 export function excerpt(text: string, max: number): string {
-  const shown = stripVTControlCharacters(text.slice(0, max)).replace(/[^\P{Cc}\n\t]/gu, "");
+  const shown = plain(text.slice(0, max));
   return shown.toWellFormed() + (text.length > max ? "…" : "");
 }
 

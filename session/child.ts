@@ -37,7 +37,15 @@ export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
     const { spawnHook, reap } = reaper.track();
     const call: CallHost = (name, args, signal) => link.call(name, args, signal);
     const { config: launch, model } = link.start;
-    const opened = await openSession({ launch, model, modelRuntime: gate.runtime, sessionManager: transcript.manager, call, receipts, spawnHook });
+    const opened = await openSession({
+      launch,
+      model,
+      modelRuntime: gate.runtime,
+      sessionManager: transcript.manager,
+      call,
+      receipts,
+      spawnHook,
+    });
     const child = new Child(link, { ...opened, transcript, gate, receipts, call });
     try {
       return await child.work();
@@ -103,13 +111,14 @@ class Child {
     const { transcript } = this.#parts;
     await this.#parts.bind();
     await this.#begin();
-    for (let corrections = 0; ; ) {
+    for (let corrections = 0; ;) {
       await this.#session.waitForIdle();
       transcript.flush();
       if (this.#handedBack !== undefined) return { kind: "handoff", output: this.#handedBack };
       const reply = this.#session.messages.findLast((message) => message.role === "assistant");
       const fault = this.#isInterrupted ? undefined : (transcript.lastReply ?? reply);
-      if (fault?.stopReason === "error") return this.#exit(isTransient(fault) ? "transient" : "fatal", fault.errorMessage);
+      if (fault?.stopReason === "error")
+        return this.#exit(isTransient(fault) ? "transient" : "fatal", fault.errorMessage);
       const letters = await this.#link.mail(true);
       if (letters.length > 0) {
         await this.#turn(letters);
@@ -117,7 +126,8 @@ class Child {
       }
       const answer = textOf(reply).trim();
       if (!reply || reply.stopReason === "aborted" || this.#isInterrupted) return this.#exit("interrupted");
-      if (reply.stopReason === "length") return this.#exit("fatal", "The reply was cut off at the model's output limit.");
+      if (reply.stopReason === "length")
+        return this.#exit("fatal", "The reply was cut off at the model's output limit.");
       if (!answer) return this.#exit("fatal", "The model's last reply was empty.");
       const problems = contract ? problemsWith(answer, contract, cwd, transcript.stampBefore) : [];
       if (problems.length === 0) return { kind: "finished", output: answer };
@@ -144,7 +154,11 @@ class Child {
     this.#offerHandBack();
     transcript.markTask(outputStamp(config.contract, config.cwd));
     if (letters.length > 0) this.#steer(letters);
-    const task = [config.forkRole ? forkNote(config.forkRole) : [], withInputs(prompt, inputs), demandsOf(config.contract ?? {})];
+    const task = [
+      config.forkRole ? forkNote(config.forkRole) : [],
+      withInputs(prompt, inputs),
+      demandsOf(config.contract ?? {}),
+    ];
     await this.#session.prompt(task.flat().join("\n\n"), { expandPromptTemplates: false, source: "extension" });
   }
 
@@ -199,7 +213,10 @@ class Child {
   async #remindOfAgents(): Promise<void> {
     const roster = await this.#parts.call("roster", null);
     if (!roster) return;
-    await this.#session.sendCustomMessage({ customType: ROSTER_TYPE, content: notice(roster), display: false }, { triggerTurn: false });
+    await this.#session.sendCustomMessage(
+      { customType: ROSTER_TYPE, content: notice(roster), display: false },
+      { triggerTurn: false },
+    );
   }
 }
 

@@ -53,7 +53,11 @@ export function problemsWith(answer: string, contract: Contract, cwd: string, st
   }
 }
 
-const bare = (heading: string): string => ` ${heading.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " ").trim()} `;
+const bare = (heading: string): string =>
+  ` ${heading
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]+/gu, " ")
+    .trim()} `;
 
 const errorsOf = (schema: object, value: unknown): string[] =>
   Value.Errors(schema, value)
@@ -62,7 +66,8 @@ const errorsOf = (schema: object, value: unknown): string[] =>
 
 const TYPES = Type.Enum(["object", "array", "string", "number", "integer", "boolean", "null"]);
 const SELF = { $ref: "#" };
-const each = (keywords: string, rule: object): object => Object.fromEntries(keywords.split(" ").map((key) => [key, rule]));
+const each = (keywords: string, rule: object): object =>
+  Object.fromEntries(keywords.split(" ").map((key) => [key, rule]));
 
 /** The validator takes a nonsense schema for one that accepts anything, so schemas are checked against this first. */
 const SCHEMA_OF_SCHEMAS = {

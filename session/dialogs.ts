@@ -2,7 +2,11 @@ import type { ExtensionUIContext, ExtensionUIDialogOptions } from "@earendil-wor
 import type { CallHost, Dialog, DialogAnswer } from "./launch.ts";
 
 /** A child's UI: its dialogs and notices go to the host, and the rest, such as widgets, goes nowhere. */
-export function childUI(silent: ExtensionUIContext, call: CallHost, turnSignal: () => AbortSignal | undefined): ExtensionUIContext {
+export function childUI(
+  silent: ExtensionUIContext,
+  call: CallHost,
+  turnSignal: () => AbortSignal | undefined,
+): ExtensionUIContext {
   const ask = (dialog: Dialog, { signal, timeout }: ExtensionUIDialogOptions = {}): Promise<DialogAnswer> => {
     const signals = [signal, turnSignal(), timeout ? AbortSignal.timeout(timeout) : undefined];
     return call("dialog", dialog, AbortSignal.any(signals.filter((each) => each !== undefined))).catch(() => undefined);

@@ -20,10 +20,13 @@ export async function loadExtensions({ inherited, extensions, tools }: Launch): 
   const paths = [...new Set([...inherited.extensions, ...extensions])];
   const builtIn = [];
   if (tools.includes("codemode")) {
-    process.env.PI_CODEMODE_MAX_WORKERS = String(Math.max(SCRIPT_WORKERS, Number(process.env.PI_CODEMODE_MAX_WORKERS) || 0));
+    process.env.PI_CODEMODE_MAX_WORKERS = String(
+      Math.max(SCRIPT_WORKERS, Number(process.env.PI_CODEMODE_MAX_WORKERS) || 0),
+    );
     builtIn.push({ name: "codemode", factory: createCodemodeExtension(), replaceable: true });
   }
-  if (tools.includes("tool_search")) builtIn.push({ name: "tool-search", factory: createToolSearchExtension(), replaceable: true });
+  if (tools.includes("tool_search"))
+    builtIn.push({ name: "tool-search", factory: createToolSearchExtension(), replaceable: true });
   if (paths.length + builtIn.length === 0) return { extensions: [], errors: [], runtime: createExtensionRuntime() };
 
   const loader = new DefaultResourceLoader({
@@ -42,7 +45,8 @@ export async function loadExtensions({ inherited, extensions, tools }: Launch): 
   await loader.reload();
   const loaded = loader.getExtensions();
   const [failure] = loaded.errors;
-  if (failure) throw new Error(`The extension ${failure.path} cannot load, so the agent did not start. ${failure.error}`);
+  if (failure)
+    throw new Error(`The extension ${failure.path} cannot load, so the agent did not start. ${failure.error}`);
   setFlags(loaded.runtime, inherited.flags);
   return loaded;
 }

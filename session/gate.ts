@@ -70,7 +70,10 @@ export class RequestGate {
         const prompt = this.#estimatePrompt(model, context);
         const reply = priced(model, { ...NO_USAGE, output: this.#last?.output ?? TYPICAL_REPLY_TOKENS });
         const turn = options?.sessionId === this.#sessionId;
-        const permit = await this.#link.permit({ model: `${model.provider}/${model.id}`, prompt, reply, turn }, options?.signal);
+        const permit = await this.#link.permit(
+          { model: `${model.provider}/${model.id}`, prompt, reply, turn },
+          options?.signal,
+        );
         return this.#metered(() => stream(model, context, { ...options, signal }), model, prompt, permit);
       };
       return lazyStream(model, request, undefined, signal);
@@ -87,7 +90,9 @@ export class RequestGate {
     let reported = { chars: 0, at: -Infinity };
     let isOpen = true;
     const soFar = (): Usage =>
-      chars === undefined ? NO_USAGE : addUsage(prompt, priced(model, { ...NO_USAGE, output: Math.ceil(chars / CHARS_PER_TOKEN) }));
+      chars === undefined
+        ? NO_USAGE
+        : addUsage(prompt, priced(model, { ...NO_USAGE, output: Math.ceil(chars / CHARS_PER_TOKEN) }));
     try {
       for await (const event of open()) {
         if (event.type === "done" || event.type === "error") {
@@ -131,4 +136,7 @@ export class RequestGate {
   }
 }
 
-const priced = (model: Model<Api>, usage: Usage): Usage => ({ ...usage, cost: calculateCost(model, toPiUsage(usage)).total });
+const priced = (model: Model<Api>, usage: Usage): Usage => ({
+  ...usage,
+  cost: calculateCost(model, toPiUsage(usage)).total,
+});

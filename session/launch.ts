@@ -7,8 +7,10 @@ import type { Contract } from "./contract.ts";
 export type Settings = ReturnType<ExtensionAPI["getSettings"]>;
 
 /** What all children of one main conversation take over from it. */
-export interface Inheritance
-  extends Pick<BuildSystemPromptOptions, "customPrompt" | "appendSystemPrompt" | "contextFiles" | "skills"> {
+export interface Inheritance extends Pick<
+  BuildSystemPromptOptions,
+  "customPrompt" | "appendSystemPrompt" | "contextFiles" | "skills"
+> {
   projectDir: string;
   trusted: boolean;
   hasUI: boolean;

@@ -58,7 +58,9 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`The directory ${cwd} is gone.`);
   const settingsManager = settingsOf(inherited);
   const loaded = await loadExtensions(launch);
-  const added = loaded.extensions.filter(({ path }) => launch.extensions.includes(path)).flatMap(({ tools }) => [...tools.keys()]);
+  const added = loaded.extensions
+    .filter(({ path }) => launch.extensions.includes(path))
+    .flatMap(({ tools }) => [...tools.keys()]);
   const admitted = added.length > 0 ? await call("admit", added) : [];
   const hostTools = launch.hostTools.map((tool) =>
     defineHostTool(
@@ -97,9 +99,11 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
       await session.bindExtensions({
         uiContext: childUI(session.extensionRunner.getUIContext(), call, () => session.agent.signal),
         mode: inherited.hasUI ? "rpc" : "print",
-        onError: ({ event, extensionPath, error }) => event === "session_start" && failures.push(`${extensionPath}: ${error}`),
+        onError: ({ event, extensionPath, error }) =>
+          event === "session_start" && failures.push(`${extensionPath}: ${error}`),
       });
-      if (failures.length > 0) throw new Error(`An extension failed as it started, so the agent did not. ${failures[0]}`);
+      if (failures.length > 0)
+        throw new Error(`An extension failed as it started, so the agent did not. ${failures[0]}`);
     },
     addTool(tool) {
       if (first.tools.get(tool.name)?.definition === tool) return;
@@ -109,7 +113,10 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
   };
 }
 
-export function findModel(runtime: Pick<ModelRuntime, "getModel">, name = ""): NonNullable<ReturnType<ModelRuntime["getModel"]>> {
+export function findModel(
+  runtime: Pick<ModelRuntime, "getModel">,
+  name = "",
+): NonNullable<ReturnType<ModelRuntime["getModel"]>> {
   const slash = name.indexOf("/");
   const model = runtime.getModel(name.slice(0, slash), name.slice(slash + 1));
   if (!model) throw new Error(`pi knows no model "${name}".`);
@@ -117,7 +124,8 @@ export function findModel(runtime: Pick<ModelRuntime, "getModel">, name = ""): N
 }
 
 function withTools(extension: Extension, tools: ToolDefinition[]): Extension {
-  for (const definition of tools) extension.tools.set(definition.name, { definition, sourceInfo: extension.sourceInfo });
+  for (const definition of tools)
+    extension.tools.set(definition.name, { definition, sourceInfo: extension.sourceInfo });
   return extension;
 }
 

@@ -1,6 +1,12 @@
 /** Every use of pi's private or undocumented surface, and the start-up check that this pi still has it. */
 import * as host from "@earendil-works/pi-coding-agent";
-import type { AgentSession, ExtensionAPI, ExtensionContext, ExtensionRuntime, ModelRuntime } from "@earendil-works/pi-coding-agent";
+import type {
+  AgentSession,
+  ExtensionAPI,
+  ExtensionContext,
+  ExtensionRuntime,
+  ModelRuntime,
+} from "@earendil-works/pi-coding-agent";
 
 /** A fresh runtime would lack extension providers, virtual models and `--api-key`. */
 export const modelRuntimeOf = (ctx: ExtensionContext): ModelRuntime =>

@@ -48,7 +48,11 @@ export class Reaper {
         isUsed = true;
         const marks = { PI_AGENT_RUN: mark, PI_AGENT_GROUPS: join(this.scratch, mark) };
         // The trap keeps the shell from replacing itself with a program that may wipe its environment.
-        return { command: `trap : EXIT; { echo $$ >>"$PI_AGENT_GROUPS"; } 2>/dev/null; ${command}`, cwd, env: { ...env, ...marks } };
+        return {
+          command: `trap : EXIT; { echo $$ >>"$PI_AGENT_GROUPS"; } 2>/dev/null; ${command}`,
+          cwd,
+          env: { ...env, ...marks },
+        };
       },
       reap: () => (isUsed ? this.#reap(mark) : Promise.resolve()),
     };
@@ -74,7 +78,7 @@ export class Reaper {
       detached: true,
       stdio: ["pipe", "pipe", "ignore"],
     });
-    const output = shell.stdout as Socket;
+    const output = shell.stdout as unknown as Socket;
     const finish = (count: number): void => {
       for (const resolve of this.#reaping.splice(0, count)) resolve();
       if (this.#reaping.length === 0) output.unref();

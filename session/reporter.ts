@@ -62,10 +62,18 @@ export class Reporter {
       case "message_end":
         return this.#replied(event.message);
       case "tool_execution_start":
-        this.#calls.set(event.toolCallId, { name: event.toolName, args: { ...(event.args as object) }, parent: event.parentToolCallId });
+        this.#calls.set(event.toolCallId, {
+          name: event.toolName,
+          args: { ...(event.args as object) },
+          parent: event.parentToolCallId,
+        });
         return this.#report();
       case "tool_execution_update":
-        return this.#later(event.toolCallId, { kind: "tool", callId: event.toolCallId, result: event.partialResult as AgentToolResult<unknown> });
+        return this.#later(event.toolCallId, {
+          kind: "tool",
+          callId: event.toolCallId,
+          result: event.partialResult as AgentToolResult<unknown>,
+        });
       case "tool_execution_end":
         return this.#ended(event.toolCallId, event.result as AgentToolResult<unknown>, event.isError);
       case "compaction_start":
@@ -95,7 +103,10 @@ export class Reporter {
     if (file) this.#link.send({ type: "changed", file });
     // pi stores the results of one message together, so one that ends early would not show until the last does.
     if (!call?.parent && this.#calls.size > 0) {
-      this.#link.send({ type: "detail", detail: { kind: "tool", callId, result: { content, details }, isError } satisfies Detail });
+      this.#link.send({
+        type: "detail",
+        detail: { kind: "tool", callId, result: { content, details }, isError } satisfies Detail,
+      });
     }
     this.#report();
   }
@@ -116,7 +127,10 @@ export class Reporter {
     for (const detail of this.#pending.values()) {
       this.#link.send({ type: "detail", detail });
       const call = detail.kind === "tool" && this.#calls.get(detail.callId);
-      if (call) call.lastLine = lastLineOf(detail.result.content.map((part) => (part.type === "text" ? part.text : "")).join(""));
+      if (call)
+        call.lastLine = lastLineOf(
+          detail.result.content.map((part) => (part.type === "text" ? part.text : "")).join(""),
+        );
     }
     const reply = this.#pending.has("reply") && { activity: lastLineOf(textOf(this.#streaming)) || "thinking" };
     this.#pending.clear();
@@ -137,7 +151,9 @@ export class Reporter {
 const lastLineOf = (text: string): string => oneLine(text.slice(-400).trimEnd().split("\n").at(-1) ?? "");
 
 function activityOf({ name, args, lastLine }: Call): string {
-  const subject = [args.command, args.pattern, args.path, args.question, args.name, args.id].find((value) => typeof value === "string");
+  const subject = [args.command, args.pattern, args.path, args.question, args.name, args.id].find(
+    (value) => typeof value === "string",
+  );
   return oneLine(`${name === "bash" ? "$" : name} ${subject ?? ""}`) + (lastLine ? ` · ${lastLine}` : "");
 }
 

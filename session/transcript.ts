@@ -12,12 +12,15 @@ const TASK_TYPE = "agent-task";
 export const ROSTER_TYPE = "agent-roster";
 
 export const textOf = (message: AgentMessage | undefined): string =>
-  message?.role === "assistant" ? message.content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n") : "";
+  message?.role === "assistant"
+    ? message.content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n")
+    : "";
 
 const isTask = (entry: FileEntry): boolean => entry.type === "custom" && entry.customType === TASK_TYPE;
 
 /** Without what a fork inherited. */
-export const ownEntries = (entries: FileEntry[]): FileEntry[] => entries.slice(entries.findLastIndex(isTask) + 1 || Infinity);
+export const ownEntries = (entries: FileEntry[]): FileEntry[] =>
+  entries.slice(entries.findLastIndex(isTask) + 1 || Infinity);
 
 /** A child's session, kept in memory. Its entries go up to the host, which stores them. */
 export class Transcript {
@@ -37,7 +40,9 @@ export class Transcript {
 
   /** Whether the prompt is in it. */
   get hasTask(): boolean {
-    return ownEntries(this.manager.getEntries()).some((entry) => entry.type === "message" && entry.message.role === "user");
+    return ownEntries(this.manager.getEntries()).some(
+      (entry) => entry.type === "message" && entry.message.role === "user",
+    );
   }
 
   /** The output file's stamp from before the task. */
@@ -49,7 +54,9 @@ export class Transcript {
   /** The reply that it ends with, if it does. */
   get lastReply(): AssistantMessage | undefined {
     const last = ownEntries(this.manager.getEntries()).findLast((entry) =>
-      entry.type === "message" ? entry.message.role !== "system" : entry.type === "custom_message" && entry.customType !== ROSTER_TYPE,
+      entry.type === "message"
+        ? entry.message.role !== "system"
+        : entry.type === "custom_message" && entry.customType !== ROSTER_TYPE,
     );
     return last?.type === "message" && last.message.role === "assistant" ? last.message : undefined;
   }
@@ -61,7 +68,7 @@ export class Transcript {
   /** Sends what is new, and only then the receipts in it. */
   flush(): void {
     const entries: FileEntry[] = [];
-    for (let entry = this.manager.getLeafEntry(); entry && entry.id !== this.#lastSent; ) {
+    for (let entry = this.manager.getLeafEntry(); entry && entry.id !== this.#lastSent;) {
       entries.push(entry);
       entry = entry.parentId ? this.manager.getEntry(entry.parentId) : undefined;
     }
@@ -80,11 +87,20 @@ export class Transcript {
     const index = messages.findLastIndex(({ role }) => role === "assistant");
     const reply = messages[index];
     if (reply?.role !== "assistant" || reply.stopReason === "error" || reply.stopReason === "aborted") return;
-    const answered = new Set(messages.slice(index).map((message) => message.role === "toolResult" && message.toolCallId));
+    const answered = new Set(
+      messages.slice(index).map((message) => message.role === "toolResult" && message.toolCallId),
+    );
     for (const call of reply.content) {
       if (call.type !== "toolCall" || answered.has(call.id)) continue;
       const content = [{ type: "text" as const, text: INTERRUPTED_CALL }];
-      this.manager.appendMessage({ role: "toolResult", toolCallId: call.id, toolName: call.name, content, isError: true, timestamp: Date.now() });
+      this.manager.appendMessage({
+        role: "toolResult",
+        toolCallId: call.id,
+        toolName: call.name,
+        content,
+        isError: true,
+        timestamp: Date.now(),
+      });
     }
   }
 }

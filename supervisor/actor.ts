@@ -185,7 +185,8 @@ export class Actor<Config> implements RunOwner {
     const sources = this.#services.ledger.tree.sourcesOf(this.#agent);
     const broken = sources.find(({ status }) => isSettled(status) && status !== "done");
     // A message continues it all the same: whoever sends one has seen why it never started.
-    if (broken && !this.#agent.result) this.end({ kind: "dependency", cause: `${broken.name} ended ${broken.status}.` });
+    if (broken && !this.#agent.result)
+      this.end({ kind: "dependency", cause: `${broken.name} ended ${broken.status}.` });
     return sources.every(({ status }) => isSettled(status)) ? undefined : { status: "queued", on: "inputs" };
   }
 
@@ -213,7 +214,17 @@ export class Actor<Config> implements RunOwner {
     this.#verdict = undefined;
     this.#hasRun = true;
     this.#run = new Run(this.#agent, this.#services, this);
-    this.#run.start({ id, name, prompt: spec.prompt, model, config: spec.config as Config, resume, held, inputs, mail });
+    this.#run.start({
+      id,
+      name,
+      prompt: spec.prompt,
+      model,
+      config: spec.config as Config,
+      resume,
+      held,
+      inputs,
+      mail,
+    });
   }
 
   #sendMail(request: number, resting: boolean): void {
@@ -238,7 +249,8 @@ export class Actor<Config> implements RunOwner {
     if (this.#run) return;
     this.#cancelBackoff?.();
     this.#cancelTimeout?.();
-    if (ending !== "pause" && this.#agent.unsettledBelow > 0) return this.#standBy({ status: "waiting", on: "children" });
+    if (ending !== "pause" && this.#agent.unsettledBelow > 0)
+      return this.#standBy({ status: "waiting", on: "children" });
     this.#slot?.release();
     this.#isSettling = true;
     if (ending !== "pause") return void this.#settle(ending);

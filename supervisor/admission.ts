@@ -8,7 +8,13 @@ const MAX_TEXT_BYTES = 1_000_000;
 const MAX_MESSAGES = 1000;
 const MAX_NAME_LENGTH = 80;
 
-export const DEFAULT_LIMITS: Limits = { maxDepth: 10, maxCalls: 100, maxRunning: 8, providerLimits: {}, stallSeconds: 300 };
+export const DEFAULT_LIMITS: Limits = {
+  maxDepth: 10,
+  maxCalls: 100,
+  maxRunning: 8,
+  providerLimits: {},
+  stallSeconds: 300,
+};
 
 const NUMBERS = {
   amount: { expected: "a number above 0", holds: (value: number): boolean => value > 0 },
@@ -52,7 +58,8 @@ export function checkCalls(tree: Tree<unknown>, { maxCalls }: Limits): void {
 
 export function checkMailbox(tree: Tree<unknown>, owner: Agent): void {
   const mail = tree.mailOf(owner);
-  if (mail.size < MAX_MESSAGES || [...mail.values()].filter(({ kind }) => kind === "message").length < MAX_MESSAGES) return;
+  if (mail.size < MAX_MESSAGES || [...mail.values()].filter(({ kind }) => kind === "message").length < MAX_MESSAGES)
+    return;
   throw new Error(`The mailbox of ${owner.name} is full: ${MAX_MESSAGES} messages are unread.`);
 }
 
@@ -105,6 +112,7 @@ export function findAgent<Config>(reference: string, caller: Agent<Config>, tree
   const [first] = namesakes;
   if (first && namesakes.every(({ parent }) => parent === first.parent)) return namesakes.at(-1) ?? first;
   if (first) throw new Error(`Several agents are named "${name}". Use an id: ${someOf(namesakes.map(labelOf))}.`);
-  const choices = descendants.length > 0 ? `Yours are: ${someOf(descendants.toReversed().map(labelOf))}.` : "You have none.";
+  const choices =
+    descendants.length > 0 ? `Yours are: ${someOf(descendants.toReversed().map(labelOf))}.` : "You have none.";
   throw new Error(`You have no agent "${name}". ${choices}`);
 }

@@ -50,7 +50,10 @@ export class Link<Config = unknown> {
   }
 
   /** Waits until the budgets allow a model request of about this size. */
-  async permit(estimate: { prompt: Usage; reply: Usage; model?: string; turn?: boolean }, signal?: AbortSignal): Promise<Permit> {
+  async permit(
+    estimate: { prompt: Usage; reply: Usage; model?: string; turn?: boolean },
+    signal?: AbortSignal,
+  ): Promise<Permit> {
     const { request } = await this.#ask({ type: "permit", turn: true, ...estimate }, signal);
     return {
       streamed: (usage) => this.send({ type: "streamed", request, usage }),

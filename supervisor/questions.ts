@@ -4,7 +4,11 @@ import type { Mailroom } from "./mailroom.ts";
 import { recipientOf } from "./tree.ts";
 
 /** Puts a question that the parent left open to a person. Undefined means that nobody answers. */
-export type AskPerson<Config> = (asker: Agent<Config>, text: string, signal: AbortSignal) => Promise<string | undefined>;
+export type AskPerson<Config> = (
+  asker: Agent<Config>,
+  text: string,
+  signal: AbortSignal,
+) => Promise<string | undefined>;
 
 interface Question {
   asker: Agent;

@@ -74,7 +74,15 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** Why it takes no more commands. */
   #closed?: string;
 
-  constructor({ runner, limits = {}, journal, clock = systemClock, serve, finalize, askPerson }: SupervisorOptions<Config>) {
+  constructor({
+    runner,
+    limits = {},
+    journal,
+    clock = systemClock,
+    serve,
+    finalize,
+    askPerson,
+  }: SupervisorOptions<Config>) {
     const ledger = (this.#ledger = new Ledger(admission.DEFAULT_LIMITS, clock, journal));
     const mailroom = (this.mailroom = new Mailroom(ledger, (owner) => {
       this.#actors.get(owner)?.poke();
@@ -90,7 +98,10 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
       finalize,
       slots: new Slots(),
       budgets: new Budgets(ledger, ({ owner, label }) => {
-        this.#endAll([owner, ...descendantsOf(owner)].filter(({ status }) => status !== "paused"), { kind: "budget", cause: `Reached ${label}.` });
+        this.#endAll(
+          [owner, ...descendantsOf(owner)].filter(({ status }) => status !== "paused"),
+          { kind: "budget", cause: `Reached ${label}.` },
+        );
       }),
       rested: (agent) => this.#questions.escalate(agent, false),
       ending: (agent) => agent.unsettledBelow > 0 && this.#endAll(descendantsOf(agent), { kind: "parent" }),
@@ -150,7 +161,10 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** Waits for the agents, by default all whose results are still to come, and returns the results of those settled. */
   async wait(references?: string[], options: Caller & WaitOptions = {}): Promise<Result[]> {
     const { agents, letters } = await this.claim(references, options);
-    this.mailroom.confirm(this.#caller(options), letters.map(({ id }) => id));
+    this.mailroom.confirm(
+      this.#caller(options),
+      letters.map(({ id }) => id),
+    );
     const latest = agents.flatMap(({ status, result }) => (isSettled(status) && result ? [result] : []));
     const taken = letters.flatMap((letter) => (letter.kind === "result" ? [letter.result] : []));
     const known = new Set(latest);
@@ -160,7 +174,9 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** The first half of `wait`, for a caller that must store the results before they count as delivered. */
   async claim(references: string[] | undefined, options: Caller & WaitOptions): Promise<Claim<Config>> {
     const owner = this.#caller(options);
-    const agents = [...new Set(references?.map((reference) => this.find(reference, options)) ?? this.#stillToCome(owner))];
+    const agents = [
+      ...new Set(references?.map((reference) => this.find(reference, options)) ?? this.#stillToCome(owner)),
+    ];
     options.signal?.throwIfAborted();
     for (const agent of agents) this.#resume(agent);
     const release = this.mailroom.reserve(agents);
@@ -184,19 +200,24 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** Steers an agent, answers its question, or continues it if it is settled or paused. */
-  async message(reference: string, text: string, options: MessageOptions = {}): Promise<"answered" | "sent" | "continued"> {
+  async message(
+    reference: string,
+    text: string,
+    options: MessageOptions = {},
+  ): Promise<"answered" | "sent" | "continued"> {
     const agent = this.find(reference, options);
     const { budget, author = "parent", followUp } = options;
     admission.checkText("message", text);
     admission.checkNumber("budget", budget, "amount");
     // What is on its way out settles first, so that the message continues it instead of going down with it.
-    for (let leaving; (leaving = this.#leaving(agent)); ) await leaving.retired;
+    for (let leaving; (leaving = this.#leaving(agent));) await leaving.retired;
     this.#checkOpen();
     admission.checkMailbox(this.tree, agent);
     const wasActive = this.#actors.has(agent);
     const { id } = agent;
     if (isSettled(agent.status)) this.#checkContinuation(agent, budget);
-    if (budget) this.#ledger.record({ type: "funded", id, budget: Math.max(agent.budget ?? 0, agent.total.cost) + budget });
+    if (budget)
+      this.#ledger.record({ type: "funded", id, budget: Math.max(agent.budget ?? 0, agent.total.cost) + budget });
     if (!followUp && this.#questions.answer(agent, text)) return "answered";
     if (isSettled(agent.status)) this.#ledger.record({ type: "reopened", id });
     this.#resume(agent);
@@ -256,7 +277,9 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.#checkOpen();
     if (note) {
       admission.checkText("note", note);
-      this.mailroom.confirm(agent, [this.mailroom.post(agent, { kind: "message", from: ROOT, author: "person", text: note })]);
+      this.mailroom.confirm(agent, [
+        this.mailroom.post(agent, { kind: "message", from: ROOT, author: "person", text: note }),
+      ]);
     }
     if (agent.status === "paused") this.#resume(agent);
     this.#actorOf(agent).handOff();
@@ -313,7 +336,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
 
   /** Deepest first, so that each is stopped for this reason and not for its parent's sake. */
   #endAll(agents: Agent<Config>[], exit: Exit): void {
-    for (const agent of agents.toReversed()) if (agent.parent && !isSettled(agent.status)) this.#actorOf(agent).end(exit);
+    for (const agent of agents.toReversed())
+      if (agent.parent && !isSettled(agent.status)) this.#actorOf(agent).end(exit);
   }
 
   #retired(agent: Agent<Config>): void {
@@ -325,11 +349,15 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   #leaving(agent: Agent<Config>): Actor<Config> | undefined {
-    return lineage(agent).map((each) => this.#actors.get(each)).find((actor) => actor?.isEnding);
+    return lineage(agent)
+      .map((each) => this.#actors.get(each))
+      .find((actor) => actor?.isEnding);
   }
 
   #stillToCome(owner: Agent<Config>): Agent<Config>[] {
-    const senders = this.mailroom.peek(owner).flatMap(({ kind, from }) => (kind === "result" && this.tree.get(from)) || []);
+    const senders = this.mailroom
+      .peek(owner)
+      .flatMap(({ kind, from }) => (kind === "result" && this.tree.get(from)) || []);
     return [...senders, ...[...this.tree.unsettled].filter((agent) => !agent.held && recipientOf(agent) === owner)];
   }
 

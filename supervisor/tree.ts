@@ -79,7 +79,13 @@ export class Tree<Config> {
       case "status":
         if (event.status === "running") agent.inputs ??= this.sourcesOf(agent).flatMap(({ result }) => result ?? []);
         // The person who took it over is gone by the time that it resumes.
-        return this.#move(agent, event.at, event.status, event.on, agent.held && (event.status !== "paused" || !!agent.spec.held));
+        return this.#move(
+          agent,
+          event.at,
+          event.status,
+          event.on,
+          agent.held && (event.status !== "paused" || !!agent.spec.held),
+        );
       case "held":
         return this.#move(agent, event.at, agent.status, agent.on, event.held);
       case "funded":
@@ -177,7 +183,10 @@ export class Tree<Config> {
     };
     // The results that it never read travel inside its own.
     const unread = [...this.mailOf(agent).values()].filter(({ kind }) => kind !== "message");
-    this.#remove(id, unread.map((stale) => stale.id));
+    this.#remove(
+      id,
+      unread.map((stale) => stale.id),
+    );
     this.#post(to, { id: letter, from: id, kind: "result", result: agent.result });
     for (const source of this.sourcesOf(agent)) this.#releaseInput(source, agent, to);
   }
@@ -207,7 +216,14 @@ const NO_MAIL: ReadonlyMap<string, Letter> = new Map();
 
 const groupKey = (agent: Agent): string => `${agent.parent?.id} ${agent.spec.group}`;
 
-const newStint = (startedAt: number): Stint => ({ startedAt, runningMs: 0, turns: 0, restarts: 0, files: [], steering: [] });
+const newStint = (startedAt: number): Stint => ({
+  startedAt,
+  runningMs: 0,
+  turns: 0,
+  restarts: 0,
+  files: [],
+  steering: [],
+});
 
 function newAgent<Config>(id: AgentId, spec: AgentSpec<Config>, at: number, parent?: Agent<Config>): Agent<Config> {
   return {

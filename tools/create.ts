@@ -1,9 +1,12 @@
-import { StringEnum } from "@earendil-works/pi-ai";
-import { Type } from "typebox";
+import { type TUnsafe, Type } from "typebox";
 import { treeTool } from "../host/tool.ts";
 import { WORDING } from "../prompts.ts";
 
 const words = WORDING.create_agent;
+
+/** A plain `enum`, which every provider takes. */
+const oneOf = <const Value extends string>(values: Value[], description?: string): TUnsafe<Value> =>
+  Type.Unsafe<Value>({ type: "string", enum: values, description });
 
 export const createAgent = treeTool({
   name: "create_agent",
@@ -14,7 +17,7 @@ export const createAgent = treeTool({
     name: Type.Optional(Type.String({ description: words.name })),
     agent: Type.Optional(Type.String({ description: words.agent })),
     model: Type.Optional(Type.String({ description: words.model })),
-    reasoning_effort: Type.Optional(StringEnum(["off", "minimal", "low", "medium", "high", "xhigh"] as const)),
+    reasoning_effort: Type.Optional(oneOf(["off", "minimal", "low", "medium", "high", "xhigh"])),
     working_dir: Type.Optional(Type.String()),
     budget: Type.Optional(Type.Number({ description: words.budget })),
     timeout: Type.Optional(Type.Number({ description: words.timeout })),
@@ -25,9 +28,14 @@ export const createAgent = treeTool({
     schema: Type.Optional(Type.Unsafe<object>({ type: "object", description: words.schema })),
     fork: Type.Optional(Type.Boolean({ description: words.fork })),
     worktree: Type.Optional(Type.Boolean({ description: words.worktree })),
-    runner: Type.Optional(StringEnum(["local", "process", "remote"] as const, { description: words.runner })),
+    runner: Type.Optional(oneOf(["local", "process", "remote"], words.runner)),
   }),
-  outputSchema: Type.Object({ id: Type.String(), name: Type.String(), model: Type.String(), notes: Type.Optional(Type.Array(Type.String())) }),
+  outputSchema: Type.Object({
+    id: Type.String(),
+    name: Type.String(),
+    model: Type.String(),
+    notes: Type.Optional(Type.Array(Type.String())),
+  }),
   async run(request, { host, caller, signal }) {
     const { agent, notes } = await host.spawner.spawn(caller, request, { signal });
     const data = { id: agent.id, name: agent.name, model: agent.model, ...(notes.length > 0 && { notes }) };

@@ -37,17 +37,24 @@ export const listAgent = treeTool({
   parameters: Type.Object({ presets: Type.Optional(Type.String({ description: WORDING.list_agent.presets })) }),
   outputSchema: Type.Object({
     agents: Type.Optional(Type.Array(Type.Object(AGENT_FIELDS))),
-    presets: Type.Optional(Type.Array(Type.Object({ name: Type.String(), description: Type.String(), source: Type.String() }))),
+    presets: Type.Optional(
+      Type.Array(Type.Object({ name: Type.String(), description: Type.String(), source: Type.String() })),
+    ),
     problems: Type.Optional(Type.Array(Type.String())),
   }),
   async run({ presets: search }, { host, caller }) {
     if (search) {
       const { text, presets, problems } = await host.presets.search(search);
-      return { text, data: { presets: presets.map(({ name, description, source }) => ({ name, description, source })), problems } };
+      return {
+        text,
+        data: { presets: presets.map(({ name, description, source }) => ({ name, description, source })), problems },
+      };
     }
     const agents = descendantsOf(caller);
     // In a long list, the oldest of those that have ended make way.
-    const skipped = new Set(agents.filter(({ status }) => isSettled(status)).slice(0, Math.max(0, agents.length - MAX_LISTED)));
+    const skipped = new Set(
+      agents.filter(({ status }) => isSettled(status)).slice(0, Math.max(0, agents.length - MAX_LISTED)),
+    );
     const lines = agents.filter((agent) => !skipped.has(agent)).map((agent) => treeLine(agent, caller));
     if (skipped.size > 0) lines.unshift(`(${skipped.size} earlier agents have ended.)`);
     return { text: lines.join("\n") || NO_AGENTS, data: { agents: agents.map(agentData) } };

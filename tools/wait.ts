@@ -10,7 +10,10 @@ import { RESULTS, resultsData } from "./shapes.ts";
 export const CLAIM_SCHEMA = Type.Object({ results: RESULTS });
 
 /** Delivers what a claim took, and says where the other agents stand. */
-export async function answerClaim({ agents, letters: taken }: Claim<AgentConfig>, { host, inScript }: ToolCall): Promise<ToolAnswer> {
+export async function answerClaim(
+  { agents, letters: taken }: Claim<AgentConfig>,
+  { host, inScript }: ToolCall,
+): Promise<ToolAnswer> {
   const letters = host.results.expand(taken);
   const delivered = new Set(letters.map(({ id }) => id));
   const others = agents.flatMap((agent) => {
@@ -39,7 +42,10 @@ export const waitForAgent = treeTool({
     // Without a UI no person could ever hand a held agent back.
     if (!host.socket.now.ctx.hasUI) for (const id of ids ?? []) supervisor.hold(supervisor.find(id, { as }), false);
     const timeoutMs = timeout && timeout * 1000;
-    return answerClaim(await supervisor.claim(ids, { as, signal, timeoutMs, caller: inScript ? "deaf" : "listening" }), call);
+    return answerClaim(
+      await supervisor.claim(ids, { as, signal, timeoutMs, caller: inScript ? "deaf" : "listening" }),
+      call,
+    );
   },
 });
 

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync } from "node:fs";
 import { join } from "node:path";
 import { record, refOf, spanOf, spansWithin, type Span } from "./branch.ts";
-import type { Worktree } from "./checkout.ts";
+import type { Worktree } from "../domain.ts";
 import { commonDir, git, lookUp, records } from "./git.ts";
 import { withLock } from "./lock.ts";
 import { mergeWork, type Merged } from "./merge.ts";

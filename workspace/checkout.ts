@@ -1,25 +1,9 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, realpath, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join, sep } from "node:path";
+import type { Worktree } from "../domain.ts";
 import { git } from "./git.ts";
 import { withLock } from "./lock.ts";
-
-/** Plain JSON, so that it can be journaled. */
-export interface Worktree {
-  /** The top of the checkout that it came from and is applied to. */
-  repo: string;
-  /** If `repo` is an agent's worktree: the checkouts above it, nearest first. */
-  outer: string[];
-  /** The repository, which outlives any of those. */
-  gitDir: string;
-  /** The top of the worktree. */
-  dir: string;
-  /** The agent's directory: the same relative place as in the parent's checkout. */
-  cwd: string;
-  branch: string;
-  /** The snapshot that its changes are measured from. */
-  base: string;
-}
 
 const WIPE = { recursive: true, force: true, maxRetries: 3 };
 

@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import type { Worktree } from "./checkout.ts";
+import type { Worktree } from "../domain.ts";
 
 /** A shell command that does `applyWorktree` from any directory. */
 export function applyCommand({ branch, base, repo, outer }: Worktree): string {

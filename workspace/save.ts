@@ -1,8 +1,9 @@
 import { existsSync, statSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import type { Worktree } from "../domain.ts";
 import { record, refOf, spanOf } from "./branch.ts";
-import { adminDir, isRegistered, type Worktree } from "./checkout.ts";
+import { adminDir, isRegistered } from "./checkout.ts";
 import { askGit, commitTree, contains, git, lookUp, newest, records, treeOf } from "./git.ts";
 import { mergeCommits } from "./merge.ts";
 import { withStaged } from "./snapshot.ts";

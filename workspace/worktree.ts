@@ -1,8 +1,9 @@
 import { existsSync, realpathSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join, relative, resolve, sep } from "node:path";
+import type { FileChange, Worktree } from "../domain.ts";
 import { deleteBranch, newBranchName, record, refOf, spanOf, spansWithin, type Work } from "./branch.ts";
-import { checkOut, checkoutsAbove, idOf, isOpen, removeCheckout, withWorktreeList, type Worktree } from "./checkout.ts";
+import { checkOut, checkoutsAbove, idOf, isOpen, removeCheckout, withWorktreeList } from "./checkout.ts";
 import { commitTree, commonDir, git, lookUp, records, treeOf } from "./git.ts";
 import { withLock } from "./lock.ts";
 import { mergeWork } from "./merge.ts";
@@ -10,15 +11,7 @@ import { saveWork } from "./save.ts";
 import { snapshot } from "./snapshot.ts";
 
 export { applyWorktree, conflictsOf, worktreeState } from "./apply.ts";
-export type { Worktree } from "./checkout.ts";
 export { applyCommand } from "./command.ts";
-
-/** A binary file has no lines added or removed. */
-export interface FileChange {
-  path: string;
-  added: number;
-  removed: number;
-}
 
 export interface PlanOptions {
   cwd: string;

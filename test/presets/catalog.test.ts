@@ -80,16 +80,16 @@ test("an untrusted project is asked about only when needed, shadows nothing and 
     "project/.pi/subagents.json": "SECRET",
   });
   const confirmTrust = vi.fn<() => Promise<boolean>>().mockResolvedValue(false);
-  const presets = catalog({ trusted: () => undefined, confirmTrust });
-  await presets.resolve("scout");
+  const presets = catalog({ trusted: () => undefined });
+  await presets.resolve("scout", confirmTrust);
   expect(describePresets(await presets.list("*"))).not.toMatch(/secret/i);
-  await expect(presets.resolve("secrat")).rejects.toThrow(/^(?!.*secret).*not trusted/);
+  await expect(presets.resolve("secrat", confirmTrust)).rejects.toThrow(/^(?!.*secret).*not trusted/);
   expect(confirmTrust).not.toHaveBeenCalled();
-  expect((await presets.resolve(undefined)).preset.source).toBe("bundled");
+  expect((await presets.resolve(undefined, confirmTrust)).preset.source).toBe("bundled");
   expect(confirmTrust).toHaveBeenCalledWith(at("project"));
-  await expect(presets.resolve("secret")).rejects.toThrow(/not trusted/);
+  await expect(presets.resolve("secret", confirmTrust)).rejects.toThrow(/not trusted/);
   confirmTrust.mockResolvedValue(true);
-  expect((await presets.resolve(undefined)).preset.body).toBe("SECRET");
+  expect((await presets.resolve(undefined, confirmTrust)).preset.body).toBe("SECRET");
 });
 
 test("a listing is bounded, free of escape sequences, and points to the skill", async () => {

@@ -25,7 +25,6 @@ export function folder(files = {}) {
       packages: () => [],
       offered: () => [],
       trusted: () => true,
-      confirmTrust: () => Promise.reject(new Error("asked for trust")),
       ...options,
     });
   return { at, write, catalog };
