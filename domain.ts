@@ -198,6 +198,8 @@ export interface Agent<Config = unknown> {
   facts: Facts;
   /** The latest, which stays while a continuation runs. */
   result?: Result;
+  /** The ids of the letters that have carried its results. */
+  letters: string[];
   /** The results of its `after` agents, fixed when it first runs. Unset until then. */
   inputs?: Result[];
   /** Unsettled siblings that run `after` it. */

@@ -37,11 +37,14 @@ export function checkNumber(name: string, value: unknown, kind: keyof typeof NUM
   throw new Error(`${name} must be ${NUMBERS[kind].expected}, but is ${oneLine(JSON.stringify(value), 40)}.`);
 }
 
-export function checkLimits(limits: Limits): void {
+export function admitLimits(wanted: Partial<Limits>): Limits {
+  const given = Object.entries(wanted).filter(([, value]) => value !== undefined);
+  const limits = { ...DEFAULT_LIMITS, ...Object.fromEntries(given) };
   for (const [key, kind] of Object.entries(LIMIT_KINDS)) checkNumber(key, limits[key as keyof Limits], kind);
   for (const [provider, cap] of Object.entries(limits.providerLimits)) {
     checkNumber(`providerLimits.${provider}`, cap, "capacity");
   }
+  return limits;
 }
 
 export function checkText(name: string, text: string): void {

@@ -1,5 +1,5 @@
 import { type Agent, type Usage, NO_USAGE, addUsage, tokensOf } from "../domain.ts";
-import { formatDollars } from "../format.ts";
+import { formatDollars, labelOf } from "../format.ts";
 import type { Ledger } from "./ledger.ts";
 import { lineage } from "./tree.ts";
 
@@ -26,7 +26,7 @@ export interface Flight<Config> {
   depart(): void;
 }
 
-export const isSpent = ({ spent, limit }: Cap<unknown>): boolean => spent >= limit - EPSILON;
+const isSpent = ({ spent, limit }: Cap<unknown>): boolean => spent >= limit - EPSILON;
 
 const dollarsOf = (usage: Usage): number => usage.cost;
 
@@ -58,6 +58,20 @@ export class Budgets<Config> {
     addTreeCap(limits.maxBudget, dollarsOf, "TEAM_MAX_BUDGET");
     addTreeCap(limits.maxTokens, tokensOf, "TEAM_MAX_TOKENS");
     return caps;
+  }
+
+  /** Throws if nothing could be spent under this agent. */
+  checkFunds(payer: Agent<Config>): void {
+    const cap = this.capsOn(payer).find(isSpent);
+    if (cap) throw new Error(`Nothing is left of ${cap.label}.`);
+  }
+
+  checkContinuation(agent: Agent<Config>, extraBudget: number | undefined): void {
+    this.checkFunds(agent.parent ?? agent);
+    if (agent.budget === undefined || extraBudget) return;
+    if (agent.result?.reason === "budget" || agent.total.cost >= agent.budget - EPSILON) {
+      throw new Error(`${labelOf(agent)} has used up its budget. Give it extra dollars in "budget" to continue it.`);
+    }
   }
 
   /** The request departs, waits for those in flight, or stops the subtree. With none in flight it never waits. */

@@ -2,6 +2,7 @@ import { nanoid } from "nanoid";
 import type { Agent, Letter } from "../domain.ts";
 import { Deadline } from "./clock.ts";
 import type { Ledger } from "./ledger.ts";
+import { recipientOf } from "./tree.ts";
 
 /** How long an idle owner's wake-up waits for one more result, and how long in all. */
 const LULL_MS = 50;
@@ -36,13 +37,23 @@ export class Mailroom<Config> {
 
   /** Takes all that may go to the owner now. Follow-ups wait until it is `resting`. */
   take(owner: Agent, resting: boolean): Letter[] {
-    return this.takeWhere(owner, (letter) => this.#isFree(letter) && (resting || !isFollowUp(letter)));
+    return this.#take(this.peek(owner).filter((letter) => this.#isFree(letter) && (resting || !isFollowUp(letter))));
   }
 
-  takeWhere(owner: Agent, wanted: (letter: Letter) => boolean): Letter[] {
-    const letters = this.peek(owner).filter(wanted);
-    for (const { id } of letters) this.#taken.add(id);
-    return letters;
+  /** For a wait, which a group does not hold up. A dependent's claim came first, though. */
+  takeResults(owner: Agent, senders: Agent[]): Letter[] {
+    const { tree } = this.#ledger;
+    const mailbox = tree.mailOf(owner);
+    const letters = senders.flatMap(({ letters }) => letters.flatMap((id) => mailbox.get(id) ?? []));
+    return this.#take(
+      letters.filter(
+        (letter) => !this.#taken.has(letter.id) && letter.kind === "result" && !tree.isPromised(letter.result),
+      ),
+    );
+  }
+
+  takeQuestions(owner: Agent): Letter[] {
+    return this.#take(this.peek(owner).filter(({ kind }) => kind === "question"));
   }
 
   /** The letters that nobody has taken. */
@@ -70,17 +81,22 @@ export class Mailroom<Config> {
     for (const id of this.#ledger.tree.mailOf(owner).keys()) this.#muted.add(id);
   }
 
-  /** Keeps the sender's results for a wait, until the returned function is called. */
-  reserve(senders: Agent[]): () => void {
+  /** Keeps the senders' results for the owner's wait, until the returned function is called. */
+  reserve(owner: Agent<Config>, senders: Agent<Config>[]): () => void {
+    // A wait for someone else's child must not keep that parent from its result.
+    const own = senders.filter((sender) => recipientOf(sender) === owner);
     const count = (step: number): void => {
-      for (const sender of senders) {
+      for (const sender of own) {
         const waits = (this.#awaited.get(sender) ?? 0) + step;
         if (waits > 0) this.#awaited.set(sender, waits);
         else this.#awaited.delete(sender);
       }
     };
     count(1);
-    return () => count(-1);
+    return () => {
+      count(-1);
+      for (const recipient of new Set([owner, ...own.map(recipientOf)])) this.review(recipient);
+    };
   }
 
   isDue(owner: Agent): boolean {
@@ -104,7 +120,14 @@ export class Mailroom<Config> {
   #wake(owner: Agent<Config>): void {
     this.#lulls.get(owner)?.deadline.cancel();
     this.#lulls.delete(owner);
-    if (this.isDue(owner)) this.#onDue(owner);
+    if (!this.isDue(owner)) return;
+    this.#onDue(owner);
+    this.#ledger.announce({ type: "mail", id: owner.id });
+  }
+
+  #take(letters: Letter[]): Letter[] {
+    for (const { id } of letters) this.#taken.add(id);
+    return letters;
   }
 
   #isFree(letter: Letter): boolean {

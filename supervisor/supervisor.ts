@@ -5,10 +5,8 @@ import {
   type AgentSpec,
   type Author,
   type Clock,
-  type Exit,
   type Hindrance,
   type Journal,
-  type Letter,
   type Limits,
   type Result,
   type Runner,
@@ -17,18 +15,22 @@ import {
   isLive,
   isSettled,
 } from "../domain.ts";
-import { descendantsOf, labelOf } from "../format.ts";
-import { Actor, type ActorServices } from "./actor.ts";
+import { descendantsOf } from "../format.ts";
+import type { ActorServices } from "./actor.ts";
+import { Actors } from "./actors.ts";
 import * as admission from "./admission.ts";
-import { Budgets, isSpent } from "./budget.ts";
+import { Budgets } from "./budget.ts";
 import { systemClock } from "./clock.ts";
 import { Ledger } from "./ledger.ts";
 import { Mailroom } from "./mailroom.ts";
 import { type AskPerson, Questions } from "./questions.ts";
 import type { Serve } from "./run.ts";
 import { Slots } from "./slots.ts";
-import { type Tree, lineage, recipientOf } from "./tree.ts";
-import { type WaitOptions, Waits } from "./waits.ts";
+import { type Snapshot, snapshotOf } from "./snapshot.ts";
+import { type Tree, recipientOf } from "./tree.ts";
+import { type Claim, type WaitOptions, Waits } from "./waits.ts";
+
+export type { Claim };
 
 const SHUT_DOWN = "The supervisor has shut down.";
 
@@ -45,11 +47,11 @@ export interface SupervisorOptions<Config> {
 }
 
 /** Who acts. An agent controls only its own descendants; the root, which is the default, controls all. */
-export interface Caller {
+interface Caller {
   as?: AgentId;
 }
 
-export interface MessageOptions extends Caller {
+interface MessageOptions extends Caller {
   /** Extra dollars. */
   budget?: number;
   author?: Author;
@@ -57,55 +59,44 @@ export interface MessageOptions extends Caller {
   followUp?: boolean;
 }
 
-/** What a wait has taken from the mailbox. The letters are owed again unless the mailroom's `confirm` gets them. */
-export interface Claim<Config> {
-  agents: Agent<Config>[];
-  letters: Letter[];
-}
-
+/** The front door: it checks each command, and hands it to the part whose job it is. */
 export class Supervisor<Config = unknown> implements AsyncDisposable {
   readonly mailroom: Mailroom<Config>;
   readonly #ledger: Ledger<Config>;
-  readonly #services: ActorServices<Config>;
+  readonly #slots = new Slots();
+  readonly #budgets: Budgets<Config>;
+  readonly #actors: Actors<Config>;
   readonly #questions: Questions<Config>;
   readonly #waits: Waits<Config>;
-  /** One for each agent that is neither settled nor paused. */
-  readonly #actors = new Map<Agent, Actor<Config>>();
-  /** Why it takes no more commands. */
-  #closed?: string;
 
-  constructor({
-    runner,
-    limits = {},
-    journal,
-    clock = systemClock,
-    serve,
-    finalize,
-    askPerson,
-  }: SupervisorOptions<Config>) {
+  constructor(options: SupervisorOptions<Config>) {
+    const { runner, limits = {}, journal, clock = systemClock, serve, finalize, askPerson } = options;
     const ledger = (this.#ledger = new Ledger(admission.DEFAULT_LIMITS, clock, journal));
-    const mailroom = (this.mailroom = new Mailroom(ledger, (owner) => {
-      this.#actors.get(owner)?.poke();
-      ledger.announce({ type: "mail", id: owner.id });
+    const actors = (this.#actors = new Actors(() => services));
+    const mailroom = (this.mailroom = new Mailroom(ledger, (owner) => actors.get(owner)?.poke()));
+    const questions = (this.#questions = new Questions(mailroom, askPerson));
+    const waits = (this.#waits = new Waits(ledger, mailroom, actors, questions));
+    const budgets = (this.#budgets = new Budgets(ledger, ({ owner, label }) => {
+      const awake = [owner, ...descendantsOf(owner)].filter((agent) => actors.has(agent));
+      actors.end(awake, { kind: "budget", cause: `Reached ${label}.` });
     }));
-    this.#questions = new Questions(mailroom, askPerson);
-    this.#waits = new Waits(ledger, mailroom);
-    this.#services = {
+    const services: ActorServices<Config> = {
       ledger,
       mailroom,
+      budgets,
       runner,
       serve,
       finalize,
-      slots: new Slots(),
-      budgets: new Budgets(ledger, ({ owner, label }) => {
-        this.#endAll(
-          [owner, ...descendantsOf(owner)].filter(({ status }) => status !== "paused"),
-          { kind: "budget", cause: `Reached ${label}.` },
-        );
-      }),
-      rested: (agent) => this.#questions.escalate(agent, false),
-      ending: (agent) => agent.unsettledBelow > 0 && this.#endAll(descendantsOf(agent), { kind: "parent" }),
-      retired: (agent) => this.#retired(agent),
+      slots: this.#slots,
+      rested: (agent) => questions.escalate(agent, false),
+      ending: (agent) => agent.unsettledBelow > 0 && actors.end(descendantsOf(agent), { kind: "parent" }),
+      retired: (agent) => {
+        const recipient = recipientOf(agent);
+        actors.delete(agent);
+        waits.retired(agent);
+        for (const other of [recipient, ...agent.dependents]) actors.get(other)?.poke();
+        mailroom.review(recipient);
+      },
     };
     this.setLimits(limits);
   }
@@ -119,11 +110,9 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     return this.#ledger.limits;
   }
 
+  /** Those that are left out go back to their defaults. */
   setLimits(limits: Partial<Limits>): void {
-    const given = Object.entries(limits).filter(([, value]) => value !== undefined);
-    const all = { ...admission.DEFAULT_LIMITS, ...Object.fromEntries(given) };
-    admission.checkLimits(all);
-    this.#services.slots.setLimits((this.#ledger.limits = all));
+    this.#slots.setLimits((this.#ledger.limits = admission.admitLimits(limits)));
   }
 
   /** A listener that throws harms nobody. Returns the function that unsubscribes. */
@@ -136,20 +125,25 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     return admission.findAgent(reference, this.#caller(caller), this.tree);
   }
 
+  /** A copy of one agent's subtree, by default of the whole tree. */
+  snapshot(reference?: string): Snapshot {
+    return snapshotOf(reference === undefined ? this.tree.root : this.find(reference));
+  }
+
   /** Registers the agent at once; it starts when a run slot is free. Aborting the signal stops it. */
   spawn(spec: AgentSpec<Config>, options: Caller & { signal?: AbortSignal } = {}): Agent<Config> {
     const parent = this.#caller(options);
     const { signal } = options;
     signal?.throwIfAborted();
-    this.#checkOpen();
+    this.#actors.checkOpen();
     if (parent.parent && this.#actors.get(parent)?.isEnding !== false) throw new Error(`${parent.name} has ended.`);
     const admitted = admission.admitSpec(spec, parent, this.tree, this.limits);
-    this.#checkFunds(parent);
+    this.#budgets.checkFunds(parent);
     const id = admission.nextId(this.tree);
     this.#ledger.record({ type: "spawned", id, parent: parent.id, spec: admitted });
     const agent = this.#caller({ as: id });
-    const actor = this.#actorOf(agent);
-    for (const source of this.tree.sourcesOf(agent)) this.#resume(source);
+    const actor = this.#actors.of(agent);
+    this.resume(this.tree.sourcesOf(agent));
     if (signal) {
       const stop = (): void => actor.end({ kind: "terminated" });
       signal.addEventListener("abort", stop);
@@ -161,42 +155,18 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** Waits for the agents, by default all whose results are still to come, and returns the results of those settled. */
   async wait(references?: string[], options: Caller & WaitOptions = {}): Promise<Result[]> {
     const { agents, letters } = await this.claim(references, options);
-    this.mailroom.confirm(
-      this.#caller(options),
-      letters.map(({ id }) => id),
-    );
-    const latest = agents.flatMap(({ status, result }) => (isSettled(status) && result ? [result] : []));
-    const taken = letters.flatMap((letter) => (letter.kind === "result" ? [letter.result] : []));
+    const ids = letters.map(({ id }) => id);
+    this.mailroom.confirm(this.#caller(options), ids);
+    const latest = agents.flatMap(({ status, result }) => (isSettled(status) && result) || []);
+    const taken = letters.flatMap((letter) => (letter.kind === "result" ? letter.result : []));
     const known = new Set(latest);
     return [...taken.filter((earlier) => !known.has(earlier)), ...latest];
   }
 
   /** The first half of `wait`, for a caller that must store the results before they count as delivered. */
   async claim(references: string[] | undefined, options: Caller & WaitOptions): Promise<Claim<Config>> {
-    const owner = this.#caller(options);
-    const agents = [
-      ...new Set(references?.map((reference) => this.find(reference, options)) ?? this.#stillToCome(owner)),
-    ];
-    options.signal?.throwIfAborted();
-    for (const agent of agents) this.#resume(agent);
-    const release = this.mailroom.reserve(agents);
-    try {
-      const waiting = this.#waits.until(owner, agents, options);
-      // Whoever waits again with a question in hand is not going to answer it.
-      if (waiting && options.caller) this.#questions.escalate(owner, options.caller === "deaf");
-      if (waiting) await this.block(owner, "children", waiting);
-      options.signal?.throwIfAborted();
-      const senders = new Set(agents.map(({ id }) => id));
-      const letters = this.mailroom.takeWhere(owner, (letter) =>
-        letter.kind === "result"
-          ? senders.has(letter.from) && !this.tree.isPromised(letter.result)
-          : letter.kind === "question" && options.caller === "listening",
-      );
-      return { agents, letters };
-    } finally {
-      release();
-      this.mailroom.review(owner);
-    }
+    const agents = references?.map((reference) => this.find(reference, options));
+    return this.#waits.claim(this.#caller(options), agents, options);
   }
 
   /** Steers an agent, answers its question, or continues it if it is settled or paused. */
@@ -206,34 +176,38 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     options: MessageOptions = {},
   ): Promise<"answered" | "sent" | "continued"> {
     const agent = this.find(reference, options);
+    const { id } = agent;
     const { budget, author = "parent", followUp } = options;
     admission.checkText("message", text);
     admission.checkNumber("budget", budget, "amount");
     // What is on its way out settles first, so that the message continues it instead of going down with it.
-    for (let leaving; (leaving = this.#leaving(agent));) await leaving.retired;
-    this.#checkOpen();
+    for (let leaving; (leaving = this.#actors.leaving(agent));) await leaving.retired;
+    this.#actors.checkOpen();
     admission.checkMailbox(this.tree, agent);
-    const wasActive = this.#actors.has(agent);
-    const { id } = agent;
-    if (isSettled(agent.status)) this.#checkContinuation(agent, budget);
+    const wasAwake = this.#actors.has(agent);
+    const wasSettled = isSettled(agent.status);
+    if (wasSettled) {
+      admission.checkCalls(this.tree, this.limits);
+      this.#budgets.checkContinuation(agent, budget);
+    }
     if (budget)
       this.#ledger.record({ type: "funded", id, budget: Math.max(agent.budget ?? 0, agent.total.cost) + budget });
     if (!followUp && this.#questions.answer(agent, text)) return "answered";
-    if (isSettled(agent.status)) this.#ledger.record({ type: "reopened", id });
-    this.#resume(agent);
-    this.#actorOf(agent).recall();
+    // The letter comes first: after a crash in between, an agent must not be open with nothing to do.
     this.mailroom.post(agent, { kind: "message", from: options.as ?? ROOT, author, text, followUp });
+    if (wasSettled) this.#ledger.record({ type: "reopened", id });
+    this.#actors.resume(agent);
+    this.#actors.of(agent).recall();
     if (!followUp) this.#waits.interrupt(agent);
-    return wasActive ? "sent" : "continued";
+    return wasAwake ? "sent" : "continued";
   }
 
   /** Stops the agents with their descendants, and resolves once all have settled. Their results are owed as usual. */
   async stop(references: string[], caller: Caller = {}): Promise<void> {
     const agents = references.map((reference) => this.find(reference, caller));
-    this.#checkOpen();
-    const all = agents.flatMap((agent) => [agent, ...descendantsOf(agent)]);
-    this.#endAll(all, { kind: "terminated" });
-    await Promise.all(all.flatMap((agent) => this.#actors.get(agent)?.retired ?? []));
+    this.#actors.checkOpen();
+    const subtrees = agents.flatMap((agent) => [agent, ...descendantsOf(agent)]);
+    await Promise.all(this.#actors.end(subtrees, { kind: "terminated" }).map(({ retired }) => retired));
   }
 
   /** Asks the agent's parent, and blocks for the answer. */
@@ -274,22 +248,21 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** Settles the agent as done with its last reply, without a model request. The note joins what the person said. */
   handOff(agent: Agent<Config>, note?: string): void {
     if (isSettled(agent.status)) throw new Error(`${agent.name} has already ended.`);
-    this.#checkOpen();
-    if (note) {
-      admission.checkText("note", note);
+    if (note) admission.checkText("note", note);
+    this.#actors.checkOpen();
+    this.#actors.resume(agent);
+    this.#actors.of(agent).handOff();
+    if (note)
       this.mailroom.confirm(agent, [
         this.mailroom.post(agent, { kind: "message", from: ROOT, author: "person", text: note }),
       ]);
-    }
-    if (agent.status === "paused") this.#resume(agent);
-    this.#actorOf(agent).handOff();
     this.hold(agent, false);
     this.#questions.escalate(agent, true);
   }
 
   /** Resumes paused agents, by default all, along with the paused agents that they wait on. */
   resume(agents: Iterable<Agent<Config>> = this.tree.unsettled): void {
-    for (const agent of agents) this.#resume(agent);
+    for (const agent of agents) this.#actors.resume(agent);
   }
 
   /** Starts the call count over, unless an agent is live. `carried` spend counts against the tree's caps. */
@@ -301,81 +274,20 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
 
   /** Ends every run for good. A supervisor on the same journal can resume the agents. */
   async pause(reason = SHUT_DOWN): Promise<void> {
-    this.#closed = reason;
+    this.#actors.closed = reason;
     for (const actor of this.#actors.values()) actor.end("pause");
     await Promise.all([...this.#actors.values()].map(({ retired }) => retired));
   }
 
-  /** Stops every agent. */
+  /** Stops every agent that is not paused. */
   async [Symbol.asyncDispose](): Promise<void> {
-    if (this.#closed) return;
-    const stopped = this.stop([...this.#actors.keys()].map(({ id }) => id));
-    this.#closed = SHUT_DOWN;
-    await stopped;
+    this.#actors.closed ??= SHUT_DOWN;
+    await Promise.all(this.#actors.end([...this.#actors.keys()], { kind: "terminated" }).map(({ retired }) => retired));
   }
 
   #caller({ as = ROOT }: Caller): Agent<Config> {
     const caller = this.tree.get(as);
     if (!caller) throw new Error(`There is no agent "${as}" to act as.`);
     return caller;
-  }
-
-  #actorOf(agent: Agent<Config>): Actor<Config> {
-    const actor = this.#actors.get(agent) ?? new Actor(agent, this.#services);
-    this.#actors.set(agent, actor);
-    return actor;
-  }
-
-  #resume(agent: Agent<Config>): void {
-    if (agent.status !== "paused" || this.#actors.has(agent)) return;
-    this.#checkOpen();
-    this.#actorOf(agent);
-    this.#ledger.record({ type: "status", id: agent.id, status: "queued" });
-    for (const other of [...descendantsOf(agent), ...this.tree.sourcesOf(agent)]) this.#resume(other);
-  }
-
-  /** Deepest first, so that each is stopped for this reason and not for its parent's sake. */
-  #endAll(agents: Agent<Config>[], exit: Exit): void {
-    for (const agent of agents.toReversed())
-      if (agent.parent && !isSettled(agent.status)) this.#actorOf(agent).end(exit);
-  }
-
-  #retired(agent: Agent<Config>): void {
-    this.#actors.delete(agent);
-    if (isSettled(agent.status)) this.#waits.settled(agent);
-    const recipient = recipientOf(agent);
-    for (const other of [recipient, ...agent.dependents]) this.#actors.get(other)?.poke();
-    this.mailroom.review(recipient);
-  }
-
-  #leaving(agent: Agent<Config>): Actor<Config> | undefined {
-    return lineage(agent)
-      .map((each) => this.#actors.get(each))
-      .find((actor) => actor?.isEnding);
-  }
-
-  #stillToCome(owner: Agent<Config>): Agent<Config>[] {
-    const senders = this.mailroom
-      .peek(owner)
-      .flatMap(({ kind, from }) => (kind === "result" && this.tree.get(from)) || []);
-    return [...senders, ...[...this.tree.unsettled].filter((agent) => !agent.held && recipientOf(agent) === owner)];
-  }
-
-  #checkOpen(): void {
-    if (this.#closed) throw new Error(this.#closed);
-  }
-
-  #checkFunds(payer: Agent<Config>): void {
-    const cap = this.#services.budgets.capsOn(payer).find(isSpent);
-    if (cap) throw new Error(`Nothing is left of ${cap.label}.`);
-  }
-
-  #checkContinuation(agent: Agent<Config>, extraBudget?: number): void {
-    admission.checkCalls(this.tree, this.limits);
-    this.#checkFunds(agent.parent ?? agent);
-    if (agent.budget === undefined || extraBudget) return;
-    if (agent.result?.reason === "budget" || agent.total.cost >= agent.budget) {
-      throw new Error(`${labelOf(agent)} has used up its budget. Give it extra dollars in "budget" to continue it.`);
-    }
   }
 }

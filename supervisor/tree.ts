@@ -113,12 +113,10 @@ export class Tree<Config> {
       case "reopened":
         this.calls++;
         this.#move(agent, event.at, "queued");
-        agent.stint = newStint(event.at);
+        agent.stint = { ...newStint(event.at), steering: [...this.mailOf(agent).values()].flatMap(personSaid) };
         return;
       case "posted":
-        if (event.letter.kind === "message" && event.letter.author === "person") {
-          agent.stint.steering.push(event.letter.text);
-        }
+        if (!isSettled(agent.status)) agent.stint.steering.push(...personSaid(event.letter));
         return this.#post(agent.id, event.letter);
       case "delivered":
         return this.#remove(agent.id, event.letters);
@@ -170,6 +168,7 @@ export class Tree<Config> {
     this.unsettled.delete(agent);
     const { id, name, total: usage, stint, facts } = agent;
     agent.progress = {};
+    agent.letters.push(letter);
     agent.result = {
       id,
       name,
@@ -214,6 +213,9 @@ export class Tree<Config> {
 
 const NO_MAIL: ReadonlyMap<string, Letter> = new Map();
 
+const personSaid = (letter: Letter): string[] =>
+  letter.kind === "message" && letter.author === "person" ? [letter.text] : [];
+
 const groupKey = (agent: Agent): string => `${agent.parent?.id} ${agent.spec.group}`;
 
 const newStint = (startedAt: number): Stint => ({
@@ -245,6 +247,7 @@ function newAgent<Config>(id: AgentId, spec: AgentSpec<Config>, at: number, pare
     progress: {},
     facts: {},
     result: undefined,
+    letters: [],
     inputs: undefined,
     dependents: [],
     unsettledBelow: 0,

@@ -1,6 +1,9 @@
 import { type Agent, type Letter, isSettled } from "../domain.ts";
+import type { Actors } from "./actors.ts";
 import type { Ledger } from "./ledger.ts";
 import { type Mailroom, isFollowUp } from "./mailroom.ts";
+import type { Questions } from "./questions.ts";
+import { recipientOf } from "./tree.ts";
 
 export interface WaitOptions {
   /** The agents keep running when it passes, and when the signal aborts. */
@@ -13,6 +16,12 @@ export interface WaitOptions {
   caller?: "listening" | "deaf";
 }
 
+/** What a wait has taken from the mailbox. The letters are owed again unless the mailroom's `confirm` gets them. */
+export interface Claim<Config> {
+  agents: Agent<Config>[];
+  letters: Letter[];
+}
+
 interface Wait {
   owner: Agent;
   options: WaitOptions;
@@ -22,24 +31,75 @@ interface Wait {
 
 const interrupts = (letter: Letter): boolean => letter.kind !== "result" && !isFollowUp(letter);
 
-/** Callers that block until agents have settled. */
+/** Callers that block until agents have settled, and then take their results. */
 export class Waits<Config> {
   readonly #ledger: Ledger<Config>;
   readonly #mailroom: Mailroom<Config>;
+  readonly #actors: Actors<Config>;
+  readonly #questions: Questions<Config>;
   readonly #byTarget = new Map<Agent, Set<Wait>>();
   /** Only the waits that care about mail. */
   readonly #attentive = new Set<Wait>();
 
-  constructor(ledger: Ledger<Config>, mailroom: Mailroom<Config>) {
+  constructor(
+    ledger: Ledger<Config>,
+    mailroom: Mailroom<Config>,
+    actors: Actors<Config>,
+    questions: Questions<Config>,
+  ) {
     this.#ledger = ledger;
     this.#mailroom = mailroom;
+    this.#actors = actors;
+    this.#questions = questions;
   }
 
-  /** Undefined when there is nothing to wait for. It resolves on abort too. */
-  until(owner: Agent, targets: Agent[], options: WaitOptions): Promise<void> | undefined {
+  async claim(
+    owner: Agent<Config>,
+    targets: Agent<Config>[] | undefined,
+    options: WaitOptions,
+  ): Promise<Claim<Config>> {
+    const { signal, caller } = options;
+    const mailroom = this.#mailroom;
+    const agents = [...new Set(targets ?? this.#stillToCome(owner))];
+    signal?.throwIfAborted();
+    for (const agent of agents) this.#actors.resume(agent);
+    const release = mailroom.reserve(owner, agents);
+    try {
+      const pending = agents.filter(({ status }) => !isSettled(status));
+      if (pending.length > 0 && !(caller === "listening" && mailroom.peek(owner).some(interrupts))) {
+        // Whoever waits again with a question in hand is not going to answer it.
+        if (caller) this.#questions.escalate(owner, caller === "deaf");
+        const waiting = this.#until({ owner, options, pending: new Set(pending) });
+        await (this.#actors.get(owner)?.block("children", waiting) ?? waiting);
+      }
+      signal?.throwIfAborted();
+      const questions = caller === "listening" ? mailroom.takeQuestions(owner) : [];
+      return { agents, letters: [...mailroom.takeResults(owner, agents), ...questions] };
+    } finally {
+      release();
+    }
+  }
+
+  /** The agent has settled, or has been paused for good. */
+  retired(agent: Agent): void {
+    for (const wait of this.#byTarget.get(agent) ?? []) {
+      wait.pending.delete(agent);
+      if (wait.pending.size === 0) wait.finish();
+    }
+    this.#byTarget.delete(agent);
+  }
+
+  interrupt(owner: Agent): void {
+    for (const wait of this.#of(owner, "listening")) wait.finish();
+  }
+
+  isDeaf(owner: Agent): boolean {
+    return this.#of(owner, "deaf").length > 0;
+  }
+
+  /** It resolves on abort too. */
+  #until({ owner, options, pending }: Omit<Wait, "finish">): Promise<void> {
     const { signal, timeoutMs, caller } = options;
-    const pending = new Set(targets.filter(({ status }) => !isSettled(status)));
-    if (pending.size === 0 || (caller === "listening" && this.#mailroom.peek(owner).some(interrupts))) return undefined;
     return new Promise((resolve) => {
       const finish = (): void => {
         cancelTimeout?.();
@@ -56,20 +116,10 @@ export class Waits<Config> {
     });
   }
 
-  settled(agent: Agent): void {
-    for (const wait of this.#byTarget.get(agent) ?? []) {
-      wait.pending.delete(agent);
-      if (wait.pending.size === 0) wait.finish();
-    }
-    this.#byTarget.delete(agent);
-  }
-
-  interrupt(owner: Agent): void {
-    for (const wait of this.#of(owner, "listening")) wait.finish();
-  }
-
-  isDeaf(owner: Agent): boolean {
-    return this.#of(owner, "deaf").length > 0;
+  #stillToCome(owner: Agent<Config>): Agent<Config>[] {
+    const { tree } = this.#ledger;
+    const senders = this.#mailroom.peek(owner).flatMap(({ kind, from }) => (kind === "result" && tree.get(from)) || []);
+    return [...senders, ...[...tree.unsettled].filter((agent) => !agent.held && recipientOf(agent) === owner)];
   }
 
   #of(owner: Agent, caller: WaitOptions["caller"]): Wait[] {

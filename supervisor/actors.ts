@@ -1,0 +1,51 @@
+import { type Agent, type Exit, isSettled } from "../domain.ts";
+import { descendantsOf } from "../format.ts";
+import { Actor, type ActorServices } from "./actor.ts";
+import { lineage } from "./tree.ts";
+
+/** The actors, one for each agent that is neither settled nor paused, and the links between them. */
+export class Actors<Config> extends Map<Agent, Actor<Config>> {
+  /** Why no actor may be made any more. */
+  closed?: string;
+  readonly #services: () => ActorServices<Config>;
+
+  constructor(services: () => ActorServices<Config>) {
+    super();
+    this.#services = services;
+  }
+
+  checkOpen(): void {
+    if (this.closed) throw new Error(this.closed);
+  }
+
+  /** Makes one if the agent has none. */
+  of(agent: Agent<Config>): Actor<Config> {
+    const actor = this.get(agent) ?? new Actor(agent, this.#services());
+    this.set(agent, actor);
+    return actor;
+  }
+
+  /** Along with the paused agents that it waits on. */
+  resume(agent: Agent<Config>): void {
+    if (agent.status !== "paused" || this.has(agent)) return;
+    this.checkOpen();
+    const { ledger } = this.#services();
+    this.of(agent);
+    ledger.record({ type: "status", id: agent.id, status: "queued" });
+    for (const other of [...descendantsOf(agent), ...ledger.tree.sourcesOf(agent)]) this.resume(other);
+  }
+
+  /** Given parents first, it ends the deepest first, so that each ends for this reason and not for its parent's sake. */
+  end(agents: Agent<Config>[], exit: Exit): Actor<Config>[] {
+    const actors = agents.filter(({ parent, status }) => parent && !isSettled(status)).map((agent) => this.of(agent));
+    for (const actor of actors.toReversed()) actor.end(exit);
+    return actors;
+  }
+
+  /** The agent's own actor or an ancestor's, if one is on its way out. */
+  leaving(agent: Agent<Config>): Actor<Config> | undefined {
+    return lineage(agent)
+      .map((each) => this.get(each))
+      .find((actor) => actor?.isEnding);
+  }
+}

@@ -1,0 +1,15 @@
+import type { Agent } from "../domain.ts";
+
+/** An agent at one moment, as plain data. `total` is the rollup of `own` over it and its descendants. */
+export interface Snapshot extends Pick<
+  Agent,
+  "id" | "name" | "status" | "on" | "model" | "budget" | "own" | "total" | "result"
+> {
+  children: Snapshot[];
+}
+
+export function snapshotOf(agent: Agent): Snapshot {
+  const { id, name, status, on, model, budget, own, total, result } = agent;
+  const copy = structuredClone({ own, total, result });
+  return { id, name, status, on, model, budget, ...copy, children: agent.children.map(snapshotOf) };
+}
