@@ -282,7 +282,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** Stops every agent that is not paused. */
   async [Symbol.asyncDispose](): Promise<void> {
     this.#actors.closed ??= SHUT_DOWN;
-    await Promise.all(this.#actors.end([...this.#actors.keys()], { kind: "terminated" }).map(({ retired }) => retired));
+    const awake = [...this.tree.unsettled].filter((agent) => this.#actors.has(agent));
+    await Promise.all(this.#actors.end(awake, { kind: "terminated" }).map(({ retired }) => retired));
   }
 
   #caller({ as = ROOT }: Caller): Agent<Config> {
