@@ -49,6 +49,8 @@ export class Launcher {
   #runnerNamed(name: RunnerName): Promise<Runner<Launch>> {
     const { modelRuntime, reaper } = this.#host;
     if (name === "local") return Promise.resolve(childRunner({ modelRuntime, reaper, isShared: true }));
+    if (name === "process")
+      return import("../session/process.ts").then(({ processRunner }) => processRunner(modelRuntime, reaper));
     throw new Error(`There is no runner "${name}".`);
   }
 

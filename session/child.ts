@@ -10,7 +10,7 @@ import { defineHandBack } from "./host-tools.ts";
 import type { CallHost, Launch } from "./launch.ts";
 import { type OpenSession, openSession } from "./open.ts";
 import { announceShutdown } from "./pi-private.ts";
-import type { Reaper } from "./reaper.ts";
+import { type Reaper, markShells } from "./reaper.ts";
 import { ToolReceipts, lettersIn, mailMessage } from "./receipts.ts";
 import { Reporter } from "./reporter.ts";
 import { ROSTER_TYPE, Transcript, textOf } from "./transcript.ts";
@@ -24,7 +24,7 @@ export interface ChildEnvironment {
   modelRuntime: ModelRuntime;
   /** The runtime is the main conversation's, so it has the providers of the inherited extensions already. */
   isShared: boolean;
-  reaper: Reaper;
+  reaper: Pick<Reaper, "track">;
 }
 
 /** pi as a Runner. Every transport ends in this one. */
@@ -34,7 +34,7 @@ export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
     const transcript = new Transcript(link);
     const gate = new RequestGate(modelRuntime, link, transcript.manager.getSessionId(), isShared);
     const receipts = new ToolReceipts();
-    const { spawnHook, reap } = reaper.track();
+    const tracked = reaper.track();
     const call: CallHost = (name, args, signal) => link.call(name, args, signal);
     const { config: launch, model } = link.start;
     const opened = await openSession({
@@ -44,14 +44,15 @@ export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
       sessionManager: transcript.manager,
       call,
       receipts,
-      spawnHook,
+      spawnHook: markShells(tracked),
+      isShared,
     });
     const child = new Child(link, { ...opened, transcript, gate, receipts, call });
     try {
       return await child.work();
     } finally {
-      await Promise.all([child.close(), link.signal.aborted && reap()]);
-      await reap();
+      await Promise.all([child.close(), link.signal.aborted && tracked.reap()]);
+      await tracked.reap();
     }
   });
 

@@ -19,7 +19,7 @@ import { childUI } from "./dialogs.ts";
 import { blankExtension, loadExtensions } from "./extensions.ts";
 import { defineHostTool } from "./host-tools.ts";
 import type { CallHost, Inheritance, Launch } from "./launch.ts";
-import { denyHavingUI } from "./pi-private.ts";
+import { denyHavingUI, registerModels } from "./pi-private.ts";
 import type { ToolReceipts } from "./receipts.ts";
 
 export interface SessionParts {
@@ -27,6 +27,8 @@ export interface SessionParts {
   /** `provider/id`. */
   model?: string;
   modelRuntime: ModelRuntime;
+  /** The runtime has the providers of the inherited extensions already. */
+  isShared: boolean;
   sessionManager: SessionManager;
   call: CallHost;
   receipts: ToolReceipts;
@@ -58,6 +60,7 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`The directory ${cwd} is gone.`);
   const settingsManager = settingsOf(inherited);
   const loaded = await loadExtensions(launch);
+  if (!parts.isShared) await registerModels(loaded.runtime, modelRuntime);
   const added = loaded.extensions
     .filter(({ path }) => launch.extensions.includes(path))
     .flatMap(({ tools }) => [...tools.keys()]);

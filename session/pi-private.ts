@@ -21,6 +21,17 @@ export function setFlags(runtime: ExtensionRuntime, flags: [string, string | boo
   for (const [name, value] of flags) runtime.flagValues.set(name, value);
 }
 
+/** A session would do this as it is made, which is too late if its own model is among them. */
+export async function registerModels(extensions: ExtensionRuntime, models: ModelRuntime): Promise<void> {
+  const providers = extensions.pendingProviderRegistrations.splice(0);
+  const natives = extensions.pendingNativeProviderRegistrations.splice(0);
+  const virtuals = extensions.pendingVirtualModelRegistrations.splice(0);
+  for (const { name, config } of providers) models.registerProvider(name, config);
+  for (const { provider } of natives) models.registerNativeProvider(provider);
+  for (const { definition } of virtuals) models.registerVirtualModel(definition);
+  if (providers.length + natives.length + virtuals.length > 0) await models.refresh({ allowNetwork: false });
+}
+
 /** `dispose` alone tells a session's extensions nothing. */
 export async function announceShutdown(session: AgentSession): Promise<void> {
   await session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });

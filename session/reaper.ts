@@ -8,16 +8,22 @@ import { nanoid } from "nanoid";
 
 /**
  * Kills a run's processes when its mark is written to it, and those of every run when its input closes, as it does
- * however this process dies. A process is found by the mark in its environment, or by the group of the shell that
- * started it. A recorded group whose leader is alive but unmarked is a stranger that has reused the id.
+ * however this process dies. A process is found by the mark in its environment, by the run's file among its open
+ * ones, or by the group of the shell that started it. A recorded group whose leader is alive but unmarked is a stranger
+ * that has reused the id. It looks again after a kill, for what was forked meanwhile.
  */
 const SCRIPT = `
 marked() {
-  if [ -d /proc/self ]; then grep -lsa "PI_AGENT_RUN=$1" /proc/[0-9]*/environ | cut -d/ -f3
-  else ps axeww -o pid= -o command= | grep "[P]I_AGENT_RUN=$1" | awk '{print $1}'; fi
+  if [ -d /proc/self ]; then
+    { grep -lsaF ":$1" /proc/[0-9]*/environ; find /proc/[0-9]*/fd/9 -maxdepth 0 -lname "*/$1*"; } | cut -d/ -f3
+  else ps axeww -o pid= -o command= | grep "[P]I_AGENT_RUN=[^ ]*:$1" | awk '{print $1}'; fi
 }
 reap() {
-  for pid in $(marked "$1"); do kill -9 "-$pid" "$pid"; done
+  for pass in 1 2 3 4 5; do
+    pids=$(marked "$1")
+    [ "$pids" ] || break
+    for pid in $pids; do kill -9 "-$pid" "$pid"; done
+  done
   for group in $(cat "$dir/$1"*); do kill -0 "$group" || kill -9 "-$group"; done
   rm -f "$dir/$1"*
 }
@@ -27,43 +33,63 @@ reap "$2"
 rm -rf "$dir"
 `;
 
+/** The environment variables that make a process one of a run's. */
+export type Marks = Record<string, string>;
+
+/** The processes of one run. */
+export interface Tracked {
+  marks: () => Marks;
+  /** Resolves once they are all killed. */
+  reap: () => Promise<void>;
+}
+
+/** The trap keeps the shell from replacing itself with a program that may wipe its environment. */
+const PREAMBLE = `trap : EXIT; { echo $$ >>"$PI_AGENT_GROUPS" && exec 9<"$PI_AGENT_GROUPS"; } 2>/dev/null; `;
+
+export const markShells =
+  ({ marks }: Tracked): BashSpawnHook =>
+  (shell) =>
+    process.platform === "win32"
+      ? shell
+      : { ...shell, command: PREAMBLE + shell.command, env: { ...shell.env, ...marks() } };
+
 /** Sees to it that no process outlives the run that started it. It costs nothing until a run starts one. */
 export class Reaper {
   readonly #prefix = `r${nanoid()}`;
   readonly #reaping: (() => void)[] = [];
   #started?: { directory: string; shell: ChildProcess };
   #runs = 0;
+  #isClosed = false;
 
   /** A private folder that goes when this process does. */
   get scratch(): string {
     return this.#start().directory;
   }
 
-  track(): { spawnHook: BashSpawnHook; reap: () => Promise<void> } {
+  track(): Tracked {
     const mark = `${this.#prefix}.${++this.#runs}.`;
     let isUsed = false;
     return {
-      spawnHook: ({ command, cwd, env }) => {
-        if (process.platform === "win32") return { command, cwd, env };
+      marks: (): Marks => {
+        if (process.platform === "win32") return {};
         isUsed = true;
-        const marks = { PI_AGENT_RUN: mark, PI_AGENT_GROUPS: join(this.scratch, mark) };
-        // The trap keeps the shell from replacing itself with a program that may wipe its environment.
-        return {
-          command: `trap : EXIT; { echo $$ >>"$PI_AGENT_GROUPS"; } 2>/dev/null; ${command}`,
-          cwd,
-          env: { ...env, ...marks },
-        };
+        // A pi that an agent started keeps that agent's mark on the processes of its own agents.
+        const outer = process.env.PI_AGENT_RUN ?? "";
+        return { PI_AGENT_RUN: `${outer}:${mark}`, PI_AGENT_GROUPS: join(this.scratch, mark) };
       },
       reap: () => (isUsed ? this.#reap(mark) : Promise.resolve()),
     };
   }
 
   close(): void {
+    this.#isClosed = true;
     this.#started?.shell.stdin?.end();
     this.#started = undefined;
   }
 
   #reap(mark: string): Promise<void> {
+    // Once closed, it has reaped every run.
+    if (this.#isClosed) return Promise.resolve();
     const { stdin, stdout } = this.#start().shell;
     (stdout as Socket).ref();
     stdin?.write(`${mark}\n`);
