@@ -131,7 +131,7 @@ export class Actor<Config> implements RunOwner {
     this.#run = this.#resting = undefined;
     const output = exit.output ?? this.#agent.progress.output;
     ledger.announce({ type: "progress", id, progress: { output, activity: "", tools: 0, delay: "" } });
-    for (const callback of this.#needSlot.splice(0)) callback();
+    this.#callBack();
     this.poke();
     if (this.#ending || this.#verdict) return;
     const action = actionFor(exit.kind, stint.restarts, spec);
@@ -155,7 +155,7 @@ export class Actor<Config> implements RunOwner {
     this.#slot ??= this.#services.slots.request(this.#agent, () => this.poke());
     if (!this.#slot.granted) return this.#show("queued", "slot");
     this.#show("running");
-    for (const callback of this.#needSlot.splice(0)) callback();
+    this.#callBack();
     // A listener may have stopped it just now.
     if (idleness || this.#ending) return;
     if (!this.#run) this.#start();
@@ -188,6 +188,10 @@ export class Actor<Config> implements RunOwner {
     if (broken && !this.#agent.result)
       this.end({ kind: "dependency", cause: `${broken.name} ended ${broken.status}.` });
     return sources.every(({ status }) => isSettled(status)) ? undefined : { status: "queued", on: "inputs" };
+  }
+
+  #callBack(): void {
+    for (const callback of this.#needSlot.splice(0)) callback();
   }
 
   #standBy({ status, on }: Idleness): void {
@@ -246,6 +250,8 @@ export class Actor<Config> implements RunOwner {
   }
 
   #windDown(ending: Exit | "pause"): void {
+    // A blocked call needs no slot to learn that it was cancelled, and the run may be waiting for just that.
+    this.#callBack();
     if (this.#run) return;
     this.#cancelBackoff?.();
     this.#cancelTimeout?.();

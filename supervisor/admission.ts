@@ -34,7 +34,9 @@ export const LIMIT_KINDS = {
 
 export function checkNumber(name: string, value: unknown, kind: keyof typeof NUMBERS): void {
   if (value === undefined || (typeof value === "number" && NUMBERS[kind].holds(value))) return;
-  throw new Error(`${name} must be ${NUMBERS[kind].expected}, but is ${oneLine(JSON.stringify(value), 40)}.`);
+  throw new Error(
+    `${name} must be ${NUMBERS[kind].expected}, but is ${oneLine(typeof value === "number" ? String(value) : JSON.stringify(value), 40)}.`,
+  );
 }
 
 export function admitLimits(wanted: Partial<Limits>): Limits {

@@ -113,6 +113,7 @@ export class Tree<Config> {
       case "reopened":
         this.calls++;
         this.#move(agent, event.at, "queued");
+        if (!agent.inputs) this.#depend(agent);
         agent.stint = { ...newStint(event.at), steering: [...this.mailOf(agent).values()].flatMap(personSaid) };
         return;
       case "posted":
@@ -136,8 +137,12 @@ export class Tree<Config> {
     this.spawned = Math.max(this.spawned, Number(id.slice("agent-".length)));
     this.calls++;
     parent.children.push(agent);
-    for (const source of this.sourcesOf(agent)) source.dependents.push(agent);
+    this.#depend(agent);
     this.#tally(agent, 1);
+  }
+
+  #depend(agent: Agent<Config>): void {
+    for (const source of this.sourcesOf(agent)) source.dependents.push(agent);
   }
 
   #move(agent: Agent<Config>, at: number, status: Status, on?: Hindrance, held = agent.held): void {
