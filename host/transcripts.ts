@@ -1,8 +1,8 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
-import { type FileEntry, SessionManager, parseSessionEntries } from "@earendil-works/pi-coding-agent";
+import { type FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
 import type { Agent, AgentEvent, AgentId } from "../domain.ts";
 import type { Detail } from "../session/launch.ts";
-import { ownEntries, textOf } from "../session/transcript.ts";
+import { ownEntries, parseTranscript, textOf, transcriptLines } from "../session/transcript.ts";
 import type { Store } from "./store.ts";
 
 /** What an agent has under way that is not in its transcript yet. */
@@ -37,14 +37,8 @@ export class Transcripts {
     return this.#unstored.get(id);
   }
 
-  /** Damaged lines are left out, and the entries around them are linked up again. */
   read({ id }: Agent): FileEntry[] {
-    let parentId: string | null = null;
-    return parseSessionEntries(this.#store.read(fileOf(id))).filter((entry) => {
-      if (typeof entry?.id !== "string") return false;
-      if (entry.type !== "session") [entry.parentId, parentId] = [parentId, entry.id];
-      return true;
-    });
+    return parseTranscript(this.#store.read(fileOf(id)));
   }
 
   /** For a run that goes on from it. Throws rather than let an agent start over as if it had done nothing. */
@@ -92,7 +86,7 @@ export class Transcripts {
         if (entry.message.role === "toolResult") unstored.tools.delete(entry.message.toolCallId);
         else this.#unstored.delete(id);
       }
-      this.#store.append(fileOf(id), detail.entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
+      this.#store.append(fileOf(id), transcriptLines(detail.entries));
     }
   }
 }

@@ -1,6 +1,6 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { type FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
+import { type FileEntry, SessionManager, parseSessionEntries } from "@earendil-works/pi-coding-agent";
 import { INTERRUPTED_CALL } from "../prompts.ts";
 import type { Link } from "../supervisor/link.ts";
 import type { Detail, Launch } from "./launch.ts";
@@ -21,6 +21,19 @@ const isTask = (entry: FileEntry): boolean => entry.type === "custom" && entry.c
 /** Without what a fork inherited. */
 export const ownEntries = (entries: FileEntry[]): FileEntry[] =>
   entries.slice(entries.findLastIndex(isTask) + 1 || Infinity);
+
+export const transcriptLines = (entries: FileEntry[]): string =>
+  entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
+
+/** Damaged lines are left out, and the entries around them are linked up again. */
+export function parseTranscript(text: string): FileEntry[] {
+  let parentId: string | null = null;
+  return parseSessionEntries(text).filter((entry) => {
+    if (typeof entry?.id !== "string") return false;
+    if (entry.type !== "session") [entry.parentId, parentId] = [parentId, entry.id];
+    return true;
+  });
+}
 
 /** A child's session, kept in memory. Its entries go up to the host, which stores them. */
 export class Transcript {
