@@ -21,6 +21,8 @@ export interface AgentConfig {
   extensions: string[];
   contract?: Contract;
   fork?: boolean;
+  /** Another extension spawned it, and may take its results. */
+  byExtension?: boolean;
 }
 
 export type TreeAgent = Agent<AgentConfig>;

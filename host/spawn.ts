@@ -46,6 +46,7 @@ export interface SpawnOptions {
   preset?: Preset;
   /** Whether it gets `ask_parent`. */
   asking?: boolean;
+  byExtension?: boolean;
 }
 
 export interface Spawned {
@@ -161,6 +162,7 @@ export class Spawner {
       extensions,
       contract: contractOf(request, preset, tools),
       fork,
+      byExtension: options.byExtension,
     };
   }
 
