@@ -2,6 +2,7 @@ import { nanoid } from "nanoid";
 import { type Agent, type Exit, type Hindrance, type Outcome, type Result, isSettled } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { wrapUp } from "../prompts.ts";
+import { soon } from "./clock.ts";
 import { actionFor } from "./restart.ts";
 import { Run, type RunOwner, type RunServices } from "./run.ts";
 import type { Slot, Slots } from "./slots.ts";
@@ -71,7 +72,7 @@ export class Actor<Config> implements RunOwner {
   poke(): void {
     if (this.#isPoked) return;
     this.#isPoked = true;
-    queueMicrotask(() => {
+    soon(() => {
       this.#isPoked = false;
       if (!this.#isSettling) this.#step();
     });

@@ -11,6 +11,11 @@ export const systemClock: Clock = {
   },
 };
 
+const resolved = Promise.resolve();
+
+/** Like `queueMicrotask`, which in Node costs several times as much. */
+export const soon = (callback: () => void): void => void resolved.then(callback);
+
 /** A timer whose deadline can move later at the cost of one assignment. */
 export class Deadline {
   at: number;

@@ -1,7 +1,7 @@
 import type { Agent, Down, Exit, Runner, Start, Up, Usage } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import type { Budgets, Flight } from "./budget.ts";
-import { Deadline } from "./clock.ts";
+import { Deadline, soon } from "./clock.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Mailroom } from "./mailroom.ts";
 
@@ -69,7 +69,7 @@ export class Run<Config> {
 
   /** Always in a later microtask, so that a runner is never entered from inside its own `send`. */
   send(message: Down): void {
-    queueMicrotask(() => {
+    soon(() => {
       try {
         if (!this.#over) this.#down?.(message);
       } catch (error) {
