@@ -91,7 +91,7 @@ const fanOut = (entrant: Entrant, size: number): Promise<Sample> =>
 export default async function run(options: Options): Promise<void> {
   const { rounds, profile, sizes = [8, 64], contenders = ["ours", "tintinweb", "pi-subagents", "floor"] } = options;
   const chosen = choose("contender", CONTENDERS, contenders);
-  const profiling = profile ? { NODE_OPTIONS: `--cpu-prof --cpu-prof-dir=${JSON.stringify(profile)}` } : undefined;
+  const profiling = profile ? { NODE_OPTIONS: `--cpu-prof --cpu-prof-interval=200 --cpu-prof-dir=${JSON.stringify(profile)}` } : undefined;
   const model = await startModel((request) => script?.(request));
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
   const entrants: Entrant[] = [];
