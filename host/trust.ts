@@ -1,4 +1,5 @@
 import { statSync } from "node:fs";
+import { join } from "node:path";
 import {
   ProjectTrustStore,
   getAgentDir,
@@ -6,6 +7,7 @@ import {
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
 import { oneLine } from "../format.ts";
+import { stampOf } from "../presets/files.ts";
 import { isInside, physical, resolveFrom } from "../presets/paths.ts";
 import type { Socket } from "./attachment.ts";
 import type { TreeAgent } from "./config.ts";
@@ -17,15 +19,13 @@ export interface Asker {
   signal: AbortSignal;
 }
 
-const savedTrust = (directory: string): boolean | undefined =>
-  new ProjectTrustStore(getAgentDir()).get(directory) ?? undefined;
-
 /** The user's word on project presets and on outside directories. Each is asked once a session. */
 export class Trust {
   readonly #socket: Socket;
   readonly #dialogs: Dialogs;
   readonly #questions = new Map<string, Promise<boolean | undefined>>();
   #projectAnswer?: boolean;
+  #lastRead?: { key: string; decision?: boolean };
   /** Noted at the start: a file that turns up later was never part of pi's decision. */
   readonly #piHadToDecide: boolean;
 
@@ -40,7 +40,7 @@ export class Trust {
     const { ctx } = this.#socket.now;
     if (!ctx.isProjectTrusted()) return false;
     const { projectTrustOverride } = parseArgs(process.argv.slice(2));
-    return projectTrustOverride ?? (this.#piHadToDecide || (savedTrust(ctx.cwd) ?? this.#projectAnswer));
+    return projectTrustOverride ?? (this.#piHadToDecide || (this.#saved(ctx.cwd) ?? this.#projectAnswer));
   }
 
   async confirmProject(root: string, asker: Asker): Promise<boolean> {
@@ -59,10 +59,19 @@ export class Trust {
     const message = `${directory} is outside the project. Guards that go by directory will not protect it.`;
     const question = (): Promise<boolean> =>
       this.#confirm(`in ${directory}`, "Let an agent work outside the project?", message, asker);
-    if (ctx.hasUI ? await question() : savedTrust(directory)) return directory;
+    if (ctx.hasUI ? await question() : this.#saved(directory)) return directory;
     throw new Error(
       `working_dir ${oneLine(directory)} is outside the project, and the user has not allowed it. Stay within ${ctx.cwd}.`,
     );
+  }
+
+  /** pi takes a file lock for each look at its decisions, which costs more than the rest of a spawn. */
+  #saved(directory: string): boolean | undefined {
+    const agentDir = getAgentDir();
+    const key = `${directory} ${stampOf(join(agentDir, "trust.json"))}`;
+    if (this.#lastRead?.key !== key)
+      this.#lastRead = { key, decision: new ProjectTrustStore(agentDir).get(directory) ?? undefined };
+    return this.#lastRead.decision;
   }
 
   async #confirm(key: string, title: string, message: string, asker: Asker): Promise<boolean> {
