@@ -265,6 +265,12 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     for (const agent of agents) this.#actors.resume(agent);
   }
 
+  /** Throws if the calls or the budget of the whole tree are used up. */
+  checkRoom(): void {
+    admission.checkCalls(this.tree, this.limits);
+    this.#budgets.checkFunds(this.tree.root);
+  }
+
   /** Starts the call count over, unless an agent is live. `carried` spend counts against the tree's caps. */
   renew(calls = 0, carried?: Usage): void {
     if (calls === this.tree.calls && !carried) return;
