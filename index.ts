@@ -1,6 +1,8 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { hostSession } from "./host/lifecycle.ts";
+import { teams } from "./teams/index.ts";
 import { createAgent } from "./tools/create.ts";
+import { sessionHandoff } from "./tools/handoff.ts";
 import { checkAgent, listAgent } from "./tools/inspect.ts";
 import { askParent, messageAgent } from "./tools/talk.ts";
 import { terminateAgent, waitForAgent } from "./tools/wait.ts";
@@ -10,4 +12,6 @@ export default function supervisorTree(pi: ExtensionAPI): void {
   for (const tool of [createAgent, waitForAgent, checkAgent, listAgent, terminateAgent, messageAgent, askParent]) {
     hosting.addTool(tool);
   }
+  sessionHandoff(pi, hosting);
+  teams(pi, hosting);
 }

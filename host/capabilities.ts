@@ -4,8 +4,8 @@ import type { Socket } from "./attachment.ts";
 import { type AgentConfig, type TreeAgent, configOf } from "./config.ts";
 
 /** Off by default in pi, and no more than `read` can do. */
-const SEARCH_TOOLS = ["grep", "find", "ls"];
-const DISCOVERY_TOOLS = ["codemode", "tool_search"];
+export const SEARCH_TOOLS = ["grep", "find", "ls"];
+export const DISCOVERY_TOOLS = ["codemode", "tool_search"];
 
 /** Which tools an agent may have. They only ever narrow on the way down the tree. */
 export class Capabilities {

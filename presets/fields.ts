@@ -11,7 +11,7 @@ export class Field {
   readonly #value: unknown;
 
   /** Takes the first of `keys` that the file has. */
-  constructor(frontmatter: Frontmatter, keys: string[]) {
+  constructor(frontmatter: Pick<Frontmatter, "value">, keys: string[]) {
     for (const key of keys) {
       this.#value = frontmatter.value(key);
       this.#key = key;

@@ -37,6 +37,10 @@ export function stampOf(path: string): string {
   }
 }
 
+export function isFolder(path: string): boolean {
+  return stampOf(path) !== "" && statSync(path).isDirectory();
+}
+
 /** A JSON setting that holds one path or a list of them. */
 export function pathList(value: unknown, setting: string): string[] {
   const items: unknown[] = [value ?? []].flat();

@@ -53,7 +53,7 @@ export class Frontmatter {
   }
 }
 
-function normalKey(key: string): string {
+export function normalKey(key: string): string {
   return key.toLowerCase().replace(/[ _-]/g, "");
 }
 

@@ -31,6 +31,10 @@ interface ModelRequest {
 
 const MAX_LISTED = 20;
 
+/** provider/id, or nothing for no model. */
+export const modelName = (model?: Pick<Model<Api>, "provider" | "id">): string =>
+  model ? `${model.provider}/${model.id}` : "";
+
 /** The call wins, then the preset, then the parent. Models are returned as provider/id. */
 export function chooseModel(
   { requested, preset, parent }: ModelRequest,
@@ -124,7 +128,7 @@ function usableRatings(choices: ModelChoices): Rating[] | undefined {
 }
 
 function usableModels(choices: ModelChoices): string[] {
-  return choices.available.map(({ provider, id }) => `${provider}/${id}`).filter((model) => isAllowed(model, choices));
+  return choices.available.map(modelName).filter((model) => isAllowed(model, choices));
 }
 
 function isAllowed(model: string, { allowed }: ModelChoices): boolean {

@@ -55,15 +55,13 @@ export function nameOf(frontmatter: Frontmatter, path: string): string {
 export function toPreset(frontmatter: Frontmatter, path: string, source: string, projectRoot?: string): Preset {
   const field = (...keys: string[]): Field => new Field(frontmatter, keys);
   const count = (key: string): number | undefined => field(key).number("a whole number", /^(\d+)$/);
-  const skills = field("skills", "skill");
   return {
     name: nameOf(frontmatter, path),
     description: frontmatter.prose("description"),
     body: frontmatter.body,
     path,
     source,
-    ...toolsOf(field("tools"), field("disallowed_tools")),
-    skills: skills.is(...EVERYTHING) ? undefined : skills.list(),
+    ...allowlistsOf(field),
     extensions: extensionsOf(field("extensions")).map((entry) =>
       extensionPath(resolveFrom(dirname(path), entry), projectRoot),
     ),
@@ -83,6 +81,16 @@ export function toPreset(frontmatter: Frontmatter, path: string, source: string,
     requiredSections: field("required_sections").list() ?? [],
     class: frontmatter.prose("class") || undefined,
     strictness: frontmatter.prose("strictness") || undefined,
+  };
+}
+
+export function allowlistsOf(
+  field: (...keys: string[]) => Field,
+): Pick<Preset, "tools" | "disallowedTools" | "skills"> {
+  const skills = field("skills", "skill");
+  return {
+    ...toolsOf(field("tools"), field("disallowed_tools")),
+    skills: skills.is(...EVERYTHING) ? undefined : skills.list(),
   };
 }
 
@@ -119,7 +127,7 @@ function extensionsOf(field: Field): string[] {
 }
 
 /** As on pi's command line, a model may end in a thinking level: `acme/big:high`. */
-function modelOf(modelField: Field, thinkingField: Field): Pick<Preset, "model" | "thinking"> {
+export function modelOf(modelField: Field, thinkingField: Field): Pick<Preset, "model" | "thinking"> {
   const model = modelField.text();
   const suffix = THINKING_LEVELS.find((level) => model?.endsWith(`:${level}`));
   return {

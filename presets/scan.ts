@@ -1,7 +1,7 @@
-import { readdirSync, statSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../format.ts";
-import { readText, stampOf } from "./files.ts";
+import { isFolder, readText, stampOf } from "./files.ts";
 import { Frontmatter } from "./frontmatter.ts";
 import { physical } from "./paths.ts";
 import { fileNameOf, nameOf, toPreset, type Preset } from "./preset.ts";
@@ -84,8 +84,4 @@ function listMarkdown(start: string): { paths: string[]; problem?: string } {
     }
   }
   return { paths, problem };
-}
-
-function isFolder(path: string): boolean {
-  return stampOf(path) !== "" && statSync(path).isDirectory();
 }

@@ -1,0 +1,196 @@
+import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import {
+  BorderedLoader,
+  type ExtensionAPI,
+  type ExtensionCommandContext,
+  type ExtensionContext,
+} from "@earendil-works/pi-coding-agent";
+import { type Usage, addUsage } from "../domain.ts";
+import { agentLine, labelOf, messageOf, plain, someOf } from "../format.ts";
+import { chooseModel, modelName } from "../presets/models.ts";
+import { HANDOFF_WORDING, notice } from "../prompts.ts";
+import { findModel } from "../session/open.ts";
+import { fromPiUsage } from "../session/usage.ts";
+import { checkText } from "../supervisor/admission.ts";
+import { type Bill, writePrompt } from "./handoff-prompt.ts";
+import type { Host } from "./host.ts";
+
+/** What the new session takes over. It gets there as an entry, since nothing of this load outlives the switch. */
+interface Baggage {
+  model: string;
+  thinking: ThinkingLevel;
+  bill?: Bill;
+  limits?: { calls: number; spent: Usage };
+}
+
+interface Wiring {
+  entryType: string;
+  /** How to invoke `/handoff`. */
+  command: () => string;
+}
+
+/**
+ * Moves the main conversation to a fresh session. Only a command can start one, so the tool leaves a plan, and calls
+ * the command once its run has ended.
+ */
+export class Handoff {
+  readonly #pi: ExtensionAPI;
+  readonly #host: Host;
+  readonly #entryType: string;
+  #plan?: { prompt: string; model: string; stage: "made" | "cutShort" | "due" };
+  /** For writing the prompt. It goes into the cost of whichever session goes on. */
+  #bill?: Bill;
+
+  constructor(pi: ExtensionAPI, host: Host, { entryType, command }: Wiring) {
+    this.#pi = pi;
+    this.#host = host;
+    this.#entryType = entryType;
+    // pi ends a run only if every call of the message asks for that.
+    pi.on("turn_end", ({ toolResults }, ctx) => {
+      if (this.#plan?.stage !== "made" || toolResults.length < 2 || ctx.signal?.aborted) return;
+      this.#plan.stage = "cutShort";
+      ctx.abort();
+    });
+    pi.on("agent_settled", ({ aborted }) => {
+      if (!this.#plan || this.#plan.stage === "due") return;
+      if (aborted && this.#plan.stage === "made") return this.#stay();
+      this.#plan.stage = "due";
+      pi.sendUserMessage(command(), { expandPromptTemplates: true });
+    });
+  }
+
+  /** The tool. Returns the new session's model. */
+  async request(request: { prompt?: string; goal?: string; model?: string }, signal?: AbortSignal): Promise<string> {
+    const { supervisor, socket } = this.#host;
+    const { tree } = supervisor;
+    const { ctx } = socket.now;
+    if (this.#plan) throw new Error("A handoff is already under way.");
+    if (!request.prompt && !request.goal) throw new Error('Give "prompt", or a "goal" to have the prompt written.');
+    checkText(request.prompt ? "prompt" : "goal", request.prompt ?? request.goal ?? "");
+    const parent = modelName(ctx.model);
+    const model = request.model
+      ? chooseModel({ requested: request.model, parent }, this.#host.modelChoices()).model
+      : parent;
+    this.#host.checkWritable();
+    this.#checkNothingIsLeft();
+    supervisor.checkRoom();
+    supervisor.renew(tree.calls + 1);
+    try {
+      this.#plan = {
+        prompt: request.prompt ?? (await this.#write(request.goal ?? "", ctx, signal)),
+        model,
+        stage: "made",
+      };
+      return model;
+    } finally {
+      if (this.#bill) supervisor.renew(tree.calls, addUsage(tree.carried, fromPiUsage(this.#bill.usage)));
+      if (!this.#plan) this.#stay();
+    }
+  }
+
+  async command(goal: string, ctx: ExtensionCommandContext): Promise<void> {
+    const plan = this.#plan?.stage === "due" ? this.#plan : undefined;
+    const { tree } = this.#host.supervisor;
+    try {
+      const limits = { calls: tree.calls, spent: addUsage(tree.carried, tree.root.total) };
+      const prompt = plan?.prompt ?? (await this.#review(goal, ctx));
+      if (!prompt?.trim()) return this.#stay();
+      await this.#depart(prompt, ctx, plan ? { model: plan.model, limits } : { model: modelName(ctx.model) });
+    } catch (error) {
+      // Once the session has been replaced, only pi can report an error.
+      if (!this.#host.socket.current) throw error;
+      this.#stay();
+      if (!plan) return this.#host.warn(messageOf(error));
+      const content = notice(HANDOFF_WORDING.failed(messageOf(error)));
+      this.#pi.sendMessage({ customType: this.#entryType, content, display: true }, { triggerTurn: true });
+      await ctx.waitForIdle();
+    }
+  }
+
+  /** Runs in the new session, as it starts. */
+  async arrive(data: unknown): Promise<void> {
+    const { model, thinking, bill, limits } = data as Baggage;
+    if (limits) this.#host.supervisor.renew(limits.calls, limits.spent);
+    if (bill) this.#pi.appendUsage(bill);
+    const isCurrent = model === modelName(this.#host.socket.now.ctx.model);
+    if (!isCurrent) await this.#pi.setModel(findModel(this.#host.modelRuntime, model));
+    this.#pi.setThinkingLevel(thinking);
+  }
+
+  /** Undefined if the person cancels. */
+  async #review(goal: string, ctx: ExtensionCommandContext): Promise<string | undefined> {
+    if (!goal) throw new Error("Say what the new session is for: /handoff <goal>");
+    checkText("goal", goal);
+    await ctx.waitForIdle();
+    this.#checkNothingIsLeft();
+    const draft = await withLoader(ctx, (signal) => this.#write(goal, ctx, signal));
+    return draft && ctx.hasUI ? ctx.ui.editor("Review the new session's first prompt", plain(draft)) : draft;
+  }
+
+  #write(goal: string, ctx: ExtensionContext, signal?: AbortSignal): Promise<string> {
+    return writePrompt(this.#host, ctx, goal, { signal, onBill: (bill) => (this.#bill = bill) });
+  }
+
+  async #depart(
+    prompt: string,
+    ctx: ExtensionCommandContext,
+    carried: Pick<Baggage, "model" | "limits">,
+  ): Promise<void> {
+    this.#checkNothingIsLeft();
+    const baggage: Baggage = { ...carried, thinking: this.#pi.getThinkingLevel(), bill: this.#bill };
+    const { cancelled } = await ctx.newSession({
+      parentSession: ctx.sessionManager.getSessionFile(),
+      setup: (session) => Promise.resolve(void session.appendCustomEntry(this.#entryType, baggage)),
+      async withSession(next) {
+        const { ui, hasUI } = next;
+        const run = next.sendUserMessage(prompt);
+        // Without a UI pi exits when the command returns.
+        if (!hasUI) return run;
+        run.catch((error: unknown) => {
+          ui.setEditorText(plain(prompt));
+          ui.notify(plain(messageOf(error)), "error");
+        });
+      },
+    });
+    if (cancelled) throw new Error("Another extension kept the session from being replaced.");
+  }
+
+  #stay(): void {
+    if (this.#bill) this.#pi.appendUsage(this.#bill);
+    this.#plan = this.#bill = undefined;
+  }
+
+  #checkNothingIsLeft(): void {
+    const { mailbox, root } = this.#host;
+    const { tree } = this.#host.supervisor;
+    mailbox.confirm();
+    const unsettled = [...tree.unsettled].map(agentLine);
+    const unread = [...tree.mailOf(root).values()].flatMap((letter) =>
+      letter.kind === "result" ? labelOf(letter.result) : [],
+    );
+    const causes = [
+      unsettled.length > 0 && `These agents have not ended: ${someOf(unsettled)}. Wait for them, or stop them.`,
+      unread.length > 0 && `The results of ${someOf(unread)} are not delivered yet. The next turn brings them.`,
+    ].filter(Boolean);
+    if (causes.length > 0) throw new Error(["A handoff now would leave work behind.", ...causes].join(" "));
+  }
+}
+
+/** In the terminal, shows that the prompt is being written, and lets Escape cancel that. */
+async function withLoader(
+  ctx: ExtensionContext,
+  write: (signal?: AbortSignal) => Promise<string>,
+): Promise<string | undefined> {
+  if (ctx.mode !== "tui") return write();
+  const { written } = await ctx.ui.custom<{ written: Promise<string | undefined> }>((tui, theme, _keys, done) => {
+    const loader = new BorderedLoader(tui, theme, "Writing the new session's first prompt…");
+    const written = write(loader.signal).catch((error: unknown) => {
+      if (!loader.signal.aborted) throw error;
+      return undefined;
+    });
+    const close = (): void => done({ written });
+    written.then(close, close);
+    return loader;
+  });
+  return written;
+}

@@ -1,0 +1,105 @@
+import { existsSync, readdirSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { parse } from "yaml";
+import { messageOf, oneLine } from "../format.ts";
+import { Field } from "../presets/fields.ts";
+import { isFolder, isRecord, readText } from "../presets/files.ts";
+import { normalKey } from "../presets/frontmatter.ts";
+import { resolveFrom } from "../presets/paths.ts";
+import { type Preset, allowlistsOf, modelOf } from "../presets/preset.ts";
+import { withinEdits } from "../presets/text.ts";
+
+/** A leader or a member. `body` is the text of its prompt file, at `path`. */
+export type Role = Pick<
+  Preset,
+  "name" | "description" | "body" | "path" | "tools" | "disallowedTools" | "skills" | "model" | "thinking"
+>;
+
+export interface Team {
+  id: string;
+  description: string;
+  leader: Role;
+  members: Role[];
+}
+
+const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u;
+
+export const sameName = (a: string, b: string): boolean => a.trim().toLowerCase() === b.trim().toLowerCase();
+
+/** Every team under `folder`. A broken one is named with its cause, and affects no other. */
+export function readTeams(folder: string): { teams: Team[]; problems: string[] } {
+  const found: Team[] = [];
+  const problems: string[] = [];
+  for (const id of isFolder(folder) ? readdirSync(folder).toSorted() : []) {
+    try {
+      if (!id.startsWith(".") && isFolder(join(folder, id))) found.push(readTeam(join(folder, id)));
+    } catch (error) {
+      problems.push(oneLine(`Team ${id} cannot be loaded: ${messageOf(error)}`, 500));
+    }
+  }
+  const teams = found.filter((team) => {
+    const rival = found.find((other) => other !== team && sameName(other.leader.name, team.leader.name));
+    if (rival) problems.push(`Team ${team.id} cannot be loaded: ${rival.id} has a leader ${team.leader.name} too.`);
+    return !rival;
+  });
+  return { teams, problems };
+}
+
+function readTeam(directory: string): Team {
+  const file = join(directory, readdirSync(directory).find((name) => /^team\.ya?ml$/i.test(name)) ?? "team.yaml");
+  if (!existsSync(file)) throw new Error(`${file} does not exist.`);
+  const text = readText(file);
+  return within(file, () => {
+    // In this schema every value is text, so `model: 0550` keeps its zero.
+    const values = mappingOf(parse(text, { schema: "failsafe", logLevel: "error", merge: true }));
+    const listed = values.get("members");
+    const leader = within("leader", () => roleOf(values.get("leader"), file));
+    if (!Array.isArray(listed) || listed.length === 0) throw new Error("members must be a list of one or more.");
+    const members = listed.map((member, index) => within(`member ${index + 1}`, () => roleOf(member, file)));
+    const twin = members.find((member) => members.find(({ name }) => sameName(name, member.name)) !== member);
+    if (twin) throw new Error(`duplicate member name ${twin.name}.`);
+    return { id: oneLine(basename(directory)), description: descriptionOf(values), leader, members };
+  });
+}
+
+function roleOf(value: unknown, file: string): Role {
+  const values = mappingOf(value);
+  // Ignored like any other unknown key, a mistyped allowlist would allow everything.
+  for (const meant of ["tools", "skills"]) {
+    const typo = [...values.keys()].find((key) => key !== meant && withinEdits(key, meant, 1));
+    if (typo) throw new Error(`unknown key "${typo}". Did you mean ${meant}?`);
+  }
+  const field = (...keys: string[]): Field => fieldOf(values, ...keys);
+  const name = field("name").text() ?? "";
+  if (!NAME.test(name)) throw new Error(`name must be one word of letters, digits, - and _, not "${oneLine(name)}".`);
+  const prompt = field("prompt").text();
+  const path = resolveFrom(dirname(file), prompt ?? "");
+  if (!prompt || !existsSync(path)) throw new Error(`prompt must name a file, and "${oneLine(prompt ?? "")}" is none.`);
+  return {
+    name,
+    description: descriptionOf(values),
+    body: readText(path).trim(),
+    path,
+    ...allowlistsOf(field),
+    ...modelOf(field("model"), field("thinkingLevel", "thinking", "reasoning_effort")),
+  };
+}
+
+function mappingOf(value: unknown): Map<string, unknown> {
+  if (!isRecord(value)) throw new Error('expected lines of "key: value".');
+  return new Map(Object.entries(value).map(([key, item]) => [normalKey(key), item]));
+}
+
+const fieldOf = (values: Map<string, unknown>, ...keys: string[]): Field =>
+  new Field({ value: (key) => values.get(normalKey(key)) }, keys);
+
+const descriptionOf = (values: Map<string, unknown>): string =>
+  oneLine(fieldOf(values, "description").text() ?? "", 500);
+
+function within<Value>(place: string, read: () => Value): Value {
+  try {
+    return read();
+  } catch (cause) {
+    throw new Error(`${place}: ${messageOf(cause)}`, { cause });
+  }
+}

@@ -1,0 +1,189 @@
+import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { isSettled } from "../domain.ts";
+import { DISCOVERY_TOOLS, SEARCH_TOOLS } from "../host/capabilities.ts";
+import { type TreeAgent, configOf } from "../host/config.ts";
+import type { Host } from "../host/host.ts";
+import { chooseModel, modelName } from "../presets/models.ts";
+import { selectTools } from "../presets/tools.ts";
+import { findModel } from "../session/open.ts";
+import { checkAllowlists } from "./allowlists.ts";
+import type { Role, Team } from "./files.ts";
+
+const TEAM_TOOLS = ["team_activate", "team_delegate"];
+
+/** What the main conversation had before it became a leader. */
+interface Before {
+  model: string;
+  thinking: ThinkingLevel;
+  /** Only if the leader narrows them. */
+  tools?: string[];
+}
+
+/** It is stored in the session, where the last record on the branch counts. One without `team` is an exit. */
+interface State {
+  team?: string;
+  before: Before;
+  /** Agent ids by member name. */
+  members: [name: string, id: string][];
+}
+
+/** Which team the main conversation leads, and the way in and out. */
+export class TeamMode {
+  readonly #pi: ExtensionAPI;
+  readonly #host: Host;
+  readonly #teams: Team[];
+  readonly #entryType: string;
+  #active?: { team: Team; state: State };
+
+  constructor(pi: ExtensionAPI, host: Host, teams: Team[], entryType: string) {
+    this.#pi = pi;
+    this.#host = host;
+    this.#teams = teams;
+    this.#entryType = entryType;
+  }
+
+  get team(): Team | undefined {
+    return this.#active?.team;
+  }
+
+  /** Takes up what the session's branch records: at the start, after a reload and after `/tree`. */
+  async follow(): Promise<void> {
+    const branch = this.#host.socket.now.ctx.sessionManager.getBranch();
+    const at = branch.findLastIndex((entry) => entry.type === "custom" && entry.customType === this.#entryType);
+    const entry = branch[at];
+    const state = entry?.type === "custom" ? (structuredClone(entry.data) as State) : undefined;
+    const team = this.#teams.find(({ id }) => id === state?.team);
+    const left = this.#active?.state.before;
+    this.#active = team && state && { team, state };
+    this.#host.capabilities.rootTools = undefined;
+    if (team) return this.narrowTools(true);
+    if (state?.team) {
+      this.#host.warn(`Team ${state.team} can no longer be loaded, so team mode has ended.`);
+      return this.#leave(state);
+    }
+    if (left) await this.#restore(left);
+    // pi restores the tools of the last request, which are the leader's if none has been made since the exit.
+    const isFresh = !branch.slice(at).some(({ type }) => type === "message");
+    if (state?.before.tools && isFresh) this.#pi.setActiveTools(state.before.tools);
+  }
+
+  /** A team that cannot start changes nothing. */
+  async enter(team: Team): Promise<void> {
+    if (team === this.team) return;
+    const pi = this.#pi;
+    await checkAllowlists(pi, team);
+    const { model, thinking } = this.#before();
+    const leaderModel = team.leader.model ? this.settingsOf(team.leader).model : model;
+    await this.exit();
+    const { tools, disallowedTools } = team.leader;
+    const before = { model, thinking, tools: tools || disallowedTools.length > 0 ? pi.getActiveTools() : undefined };
+    await this.#use(leaderModel, team.leader.thinking ?? thinking);
+    this.#active = { team, state: { team: team.id, before, members: [] } };
+    this.#save(this.#active.state);
+    this.narrowTools(true);
+  }
+
+  async exit(): Promise<void> {
+    if (this.#active) await this.#leave(this.#active.state);
+  }
+
+  /** A role's own model and thinking level, or else those from before. */
+  settingsOf(role: Role): { model: string; thinking: ThinkingLevel } {
+    const { model: parent, thinking } = this.#before();
+    const { model } = chooseModel({ requested: role.model, parent }, this.#host.modelChoices());
+    return { model, thinking: role.thinking ?? thinking };
+  }
+
+  /** A role grants nothing that was switched off before, as by a plan mode. Scripts and searches only reach the rest. */
+  allows(tool: string): boolean {
+    if (!this.#active?.state.before.tools || TEAM_TOOLS.includes(tool)) return true;
+    return this.#leaderTools(this.#active.team).includes(tool);
+  }
+
+  /** Sets aside the active tools that the leader may not have. They are the members' now, and come back on exit. */
+  narrowTools(isStart = false): void {
+    const state = this.#active?.state;
+    if (!this.#active || !state?.before.tools) return;
+    const { team } = this.#active;
+    const active = this.#pi.getActiveTools();
+    const setAside = state.before.tools;
+    const arrivals = active.filter((name) => !setAside.includes(name) && !this.#wasAdded(team, name));
+    this.#host.capabilities.rootTools = state.before.tools = [...setAside, ...arrivals];
+    if (arrivals.length > 0) this.#save(state);
+    const allowed = [...this.#leaderTools(team), ...TEAM_TOOLS];
+    const kept = active.filter((name) => allowed.includes(name));
+    if (isStart) this.#pi.setActiveTools([...kept, ...allowed.filter((name) => this.#isDeclared(team, name))]);
+    else if (kept.length < active.length) this.#pi.setActiveTools(kept);
+  }
+
+  /** The agent that is this member, once it has had a task. */
+  agentOf(member: Role): TreeAgent | undefined {
+    const id = this.#active?.state.members.findLast(([name]) => name === member.name)?.[1];
+    return this.#find(this.team?.id, member.name, id);
+  }
+
+  enlist(member: Role, agent: TreeAgent): void {
+    if (!this.#active) return;
+    this.#active.state.members.push([member.name, agent.id]);
+    this.#save(this.#active.state);
+  }
+
+  /** A forked session has its parent's records, but a tree of its own. */
+  #find(team: string | undefined, member: string, id = ""): TreeAgent | undefined {
+    const agent = this.#host.supervisor.tree.get(id);
+    return agent && configOf(agent).preset === `${team}/${member}` ? agent : undefined;
+  }
+
+  #before(): Before {
+    const current = { model: modelName(this.#host.socket.now.ctx.model), thinking: this.#pi.getThinkingLevel() };
+    return this.#active?.state.before ?? current;
+  }
+
+  #leaderTools({ leader }: Team): string[] {
+    const { capabilities, root } = this.#host;
+    return selectTools(leader, [...capabilities.ceilingOf(root), ...DISCOVERY_TOOLS]).tools;
+  }
+
+  /** Whether it is active only for the leader's sake. */
+  #wasAdded({ leader }: Team, name: string): boolean {
+    const isOffByDefault = [...DISCOVERY_TOOLS, ...SEARCH_TOOLS].includes(name);
+    return isOffByDefault && leader.tools !== undefined && selectTools(leader, [name]).tools.length > 0;
+  }
+
+  /** Tools that wait for a search or a script go on waiting, unless the leader has neither. */
+  #isDeclared(team: Team, name: string): boolean {
+    const canDiscover = this.#leaderTools(team).some((tool) => DISCOVERY_TOOLS.includes(tool));
+    const wasActive = this.#before().tools?.includes(name) ?? false;
+    return wasActive || this.#wasAdded(team, name) || (team.leader.tools !== undefined && !canDiscover);
+  }
+
+  async #leave({ team, before, members }: State): Promise<void> {
+    const { supervisor, root, capabilities, journal } = this.#host;
+    const busy = members.flatMap(([name, id]) => (isSettled(this.#find(team, name, id)?.status ?? "done") ? [] : id));
+    this.#active = capabilities.rootTools = undefined;
+    this.#save({ before, members: [] });
+    await this.#restore(before);
+    if (busy.length === 0 || journal.readOnly) return;
+    await supervisor.stop(busy);
+    // What they had so far goes along with the next prompt, and is not worth a turn of its own.
+    supervisor.mailroom.mute(root);
+  }
+
+  async #restore({ model, thinking, tools }: Before): Promise<void> {
+    if (tools) this.#pi.setActiveTools(tools);
+    await this.#use(model, thinking).catch(() => this.#host.warn(`The earlier model, ${model}, is no longer there.`));
+  }
+
+  async #use(model: string, thinking: ThinkingLevel): Promise<void> {
+    const isCurrent = model === modelName(this.#host.socket.now.ctx.model);
+    if (!isCurrent && !(await this.#pi.setModel(findModel(this.#host.modelRuntime, model)))) {
+      throw new Error(`Model ${model} has no credentials.`);
+    }
+    this.#pi.setThinkingLevel(thinking);
+  }
+
+  #save(state: State): void {
+    this.#pi.appendEntry(this.#entryType, structuredClone(state));
+  }
+}

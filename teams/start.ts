@@ -1,0 +1,126 @@
+import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import { Type } from "typebox";
+import { agentLine, messageOf, oneLine, someOf } from "../format.ts";
+import type { Hosting } from "../host/lifecycle.ts";
+import { type TreeTool, treeTool } from "../host/tool.ts";
+import { matchesSearch } from "../presets/text.ts";
+import { TEAM_WORDING } from "../prompts.ts";
+import { bindLeader } from "./allowlists.ts";
+import { teamDelegate } from "./delegate.ts";
+import { type Role, type Team, readTeams, sameName } from "./files.ts";
+import { TeamMode } from "./mode.ts";
+import { ROW_RENDERERS } from "./rows.ts";
+
+export type Command = (args: string, ctx: ExtensionCommandContext) => Promise<void>;
+
+/** pi's own commands, which it does not list for extensions. */
+const BUILT_IN =
+  /^(?:bug|changelog|clone|compact|copy|export|fork|hotkeys|import|login|logout|model|name|new|quit|reload|resume|scoped-models|session|settings|share|thinking|tree|trust)$/;
+/** How long a prompt may take to start its run. One that fails, or that an extension takes, starts none. */
+const RUN_START_MS = 10_000;
+
+/** Reads the teams and wires them in. Returns the handler of `/team`. */
+export async function startTeams(
+  pi: ExtensionAPI,
+  hosting: Hosting,
+  folder: string,
+  entryType: string,
+): Promise<Command> {
+  const host = hosting.host();
+  const { teams, problems } = readTeams(folder);
+  const mode = new TeamMode(pi, host, teams, entryType);
+
+  const find = (id: string): Team => {
+    const team = teams.find((each) => each.id === id) ?? teams.find((each) => sameName(each.id, id));
+    if (team) return team;
+    const choices = someOf(teams.map((each) => each.id)) || "none";
+    throw new Error([`There is no team "${oneLine(id)}". Choose from: ${choices}.`, ...problems].join("\n"));
+  };
+  const list = (search: string): string => {
+    const found = teams.map((team) => describe(team, mode)).filter((text) => matchesSearch(search, `teams ${text}`));
+    return [...(found.length > 0 ? ["Teams:"] : []), ...found, ...problems].join("\n");
+  };
+  const tell = (ctx: ExtensionCommandContext, text: string): void =>
+    ctx.hasUI ? ctx.ui.notify(text, "info") : void process.stderr.write(`${text}\n`);
+  const showStatus = (): void => host.socket.current?.ctx.ui.setStatus("team", mode.team && `team ${mode.team.id}`);
+  const enter = (team: Team): Promise<void> => mode.enter(team).finally(showStatus);
+  const follow = (): Promise<void> => mode.follow().finally(showStatus);
+  const warn = (error: unknown): void => host.warn(messageOf(error));
+
+  const lead = async (team: Team, task: string, ctx: ExtensionCommandContext): Promise<void> => {
+    await ctx.waitForIdle();
+    await enter(team);
+    if (!task) return tell(ctx, `This conversation is now ${team.leader.name}, of ${team.id}. /team exit ends that.`);
+    host.supervisor.renew();
+    await prompt(pi, ctx, task);
+  };
+
+  const taken = pi.getCommands().map(({ name }) => name.replace(/:\d+$/, ""));
+  for (const team of teams) {
+    const { name } = team.leader;
+    if (BUILT_IN.test(name) || taken.includes(name)) {
+      problems.push(`/${name} is another command, so start its team with /team ${team.id}.`);
+      continue;
+    }
+    const handler: Command = (task, ctx) => lead(team, task.trim(), ctx).catch(warn);
+    pi.registerCommand(name, { description: oneLine(`Lead ${team.id}: ${team.description}`), handler });
+  }
+  if (teams.length > 0) {
+    // Calls after it in the same message are the leader's.
+    hosting.addTool(teamActivate(teams, find, enter), { executionMode: "sequential" });
+    hosting.addTool(teamDelegate(mode), ROW_RENDERERS);
+    bindLeader(pi, mode, warn);
+  }
+  host.presets.listings.set("teams", list);
+  if (problems.length > 0) warn(problems.join("\n"));
+  pi.on("session_tree", follow);
+  await follow();
+
+  const run: Command = async (word, ctx) => {
+    if (!word) return tell(ctx, list("*") || `There are no teams. A team is a folder with a team.yaml, in ${folder}`);
+    if (!sameName(word, "exit")) return lead(find(word), "", ctx);
+    const { team } = mode;
+    await mode.exit().finally(showStatus);
+    tell(ctx, team ? `Left ${team.id}.` : "No team is active.");
+  };
+  return (args, ctx) => run(args.trim(), ctx).catch(warn);
+}
+
+function teamActivate(teams: Team[], find: (id: string) => Team, enter: (team: Team) => Promise<void>): TreeTool {
+  return treeTool({
+    name: "team_activate",
+    description: TEAM_WORDING.activate(teams),
+    audience: "main",
+    parameters: Type.Object({ team: Type.String() }),
+    outputSchema: Type.Object({ team: Type.String(), leader: Type.String(), members: Type.Array(Type.String()) }),
+    async run({ team: id }) {
+      const team = find(id);
+      await enter(team);
+      const data = { team: team.id, leader: team.leader.name, members: team.members.map(({ name }) => name) };
+      return { text: TEAM_WORDING.activated(team), data };
+    },
+  });
+}
+
+function describe(team: Team, mode: TeamMode): string {
+  const isActive = team === mode.team;
+  const line = (member: Role): string => {
+    const agent = isActive && mode.agentOf(member);
+    return `  - ${agent ? agentLine(agent) : member.name}: ${member.description}`;
+  };
+  const title = `- ${team.id} (${isActive ? "active, " : ""}leader ${team.leader.name}): ${team.description}`;
+  return [title, ...team.members.map(line)].join("\n");
+}
+
+/** Without a UI pi exits when the command returns, so there it lasts as long as the run. */
+async function prompt(pi: ExtensionAPI, ctx: ExtensionCommandContext, task: string): Promise<void> {
+  const { promise: started, resolve } = Promise.withResolvers<void>();
+  const unsubscribe = pi.on("before_agent_start", () => resolve());
+  pi.sendUserMessage(task, { deliverAs: "followUp", expandPromptTemplates: true });
+  if (ctx.hasUI) return unsubscribe();
+  const timer = setTimeout(resolve, RUN_START_MS);
+  await started;
+  clearTimeout(timer);
+  unsubscribe();
+  await ctx.waitForIdle();
+}
