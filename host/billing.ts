@@ -26,12 +26,15 @@ export class Billing {
     this.#timer ??= setTimeout(() => this.flush(), BATCH_MS);
   }
 
+  /** Whether the entry is a record of this tree's spend. */
+  isOurs(entry: SessionEntry): boolean {
+    return entry.type === "usage" && entry.kind === KIND && entry.note === this.#sessionId;
+  }
+
   /** A crash can come between the journal's record and pi's. */
   catchUp(total: Usage, entries: SessionEntry[], model: string | undefined): void {
-    const isOurs = (entry: SessionEntry): boolean =>
-      entry.type === "usage" && entry.kind === KIND && entry.note === this.#sessionId;
     const missing = entries
-      .filter(isOurs)
+      .filter((entry) => this.isOurs(entry))
       .reduce((left, entry) => (entry.type === "usage" ? addUsage(left, fromPiUsage(entry.usage), -1) : left), total);
     if (tokensOf(missing) > 0) this.#add(model, missing);
   }
