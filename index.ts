@@ -1,5 +1,6 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { hostSession } from "./host/lifecycle.ts";
+import { views } from "./supervise/views.ts";
 import { teams } from "./teams/index.ts";
 import { createAgent } from "./tools/create.ts";
 import { sessionHandoff } from "./tools/handoff.ts";
@@ -14,4 +15,5 @@ export default function supervisorTree(pi: ExtensionAPI): void {
   }
   sessionHandoff(pi, hosting);
   teams(pi, hosting);
+  views(pi, hosting);
 }

@@ -94,6 +94,12 @@ export const NOTES = {
     `Its work could not be committed, and is left in ${dir}: ${cause}`,
 };
 
+/** What the person did with a worktree in `/agents`. */
+export const WORKTREE_DECISIONS = {
+  apply: (agent: Agent): string => `The user applied the worktree of ${labelOf(agent)}. Do not apply it again.`,
+  discard: (agent: Agent): string => `The user discarded the worktree of ${labelOf(agent)}. Its branch is gone.`,
+};
+
 export const liveRoster = (agents: Agent[]): string =>
   `These agents of yours are still at work, and their results will arrive as messages: ${someOf(agents.map(agentLine), 50)}`;
 

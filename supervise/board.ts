@@ -1,0 +1,109 @@
+import type { Theme } from "@earendil-works/pi-coding-agent";
+import type { TUI } from "@earendil-works/pi-tui";
+import { type AgentEvent, type Result, isSettled } from "../domain.ts";
+import { descendantsOf } from "../format.ts";
+import type { TreeAgent } from "../host/config.ts";
+import type { Approval } from "../host/dialogs.ts";
+import type { Host } from "../host/host.ts";
+import { Branches } from "./branches.ts";
+
+/** The first line in view: a block of the transcript, and a line of that. */
+export interface Anchor {
+  block: number;
+  line: number;
+}
+
+/** Where the person has been. It lasts as long as the host, so across `/reload`. */
+class Memory {
+  readonly drafts = new Map<TreeAgent, string>();
+  /** None while the view follows the end. */
+  readonly anchors = new Map<TreeAgent, Anchor>();
+  readonly folded = new Set<TreeAgent>();
+  readonly seen = new WeakSet<Result>();
+  lastViewed?: TreeAgent;
+}
+
+const MEMORIES = Symbol.for("pi-supervisor-tree.views");
+const memories = ((globalThis as Record<symbol, unknown>)[MEMORIES] ??= new WeakMap()) as WeakMap<Host, Memory>;
+
+const MISHAPS = new Set<Result["reason"]>(["budget", "timeout", "max_turns"]);
+
+/** What every view draws from: the host, and the little that only views need to know. */
+export class Board {
+  readonly host: Host;
+  readonly tui: TUI;
+  readonly theme: Theme;
+  readonly memory: Memory;
+  readonly branches = new Branches(() => this.#revise());
+  /** Goes up when cards that are already drawn have something new to say. */
+  revision = 0;
+  readonly #writers = new Map<string, Set<TreeAgent>>();
+  readonly #failed = new Set<TreeAgent>();
+
+  constructor(host: Host, tui: TUI, theme: Theme) {
+    this.host = host;
+    this.tui = tui;
+    this.theme = theme;
+    this.memory = memories.get(host) ?? new Memory();
+    memories.set(host, this.memory);
+    for (const agent of descendantsOf(host.root)) {
+      for (const { path } of agent.stint.files) this.#wrote(agent, path);
+      if (agent.since >= performance.timeOrigin) this.#noteEnding(agent);
+    }
+  }
+
+  observe(event: AgentEvent): void {
+    const agent = this.host.supervisor.tree.get(event.id);
+    if (!agent) return;
+    if (event.type === "changed") this.#wrote(agent, event.file.path);
+    else if (event.type === "reopened") this.#failed.delete(agent);
+    else if (event.type === "settled") {
+      this.#noteEnding(agent);
+      if (agent.facts.worktree) this.branches.recheck(agent.facts.worktree);
+    }
+  }
+
+  /** Agents that failed or ran into a limit, and that the person has not looked at since. */
+  get unseen(): TreeAgent[] {
+    return [...this.#failed].filter(({ result }) => result && !this.memory.seen.has(result));
+  }
+
+  get paused(): TreeAgent[] {
+    return [...this.host.supervisor.tree.unsettled].filter(({ status }) => status === "paused");
+  }
+
+  see({ result }: TreeAgent): void {
+    if (result) this.memory.seen.add(result);
+  }
+
+  approvalOf(agent: TreeAgent): Approval | undefined {
+    return this.host.dialogs.pending.find((approval) => approval.agent === agent);
+  }
+
+  /** Undefined for a card that a forked session was copied with: its id may be another agent's now. */
+  authorOf({ id, letter }: Result): TreeAgent | undefined {
+    const agent = this.host.supervisor.tree.get(id);
+    return agent?.letters.includes(letter) ? agent : undefined;
+  }
+
+  otherWriters(agent: TreeAgent, path: string): TreeAgent[] {
+    return [...(this.#writers.get(path) ?? [])].filter((writer) => writer !== agent);
+  }
+
+  #noteEnding(agent: TreeAgent): void {
+    const { status, result } = agent;
+    if (isSettled(status) && result && (status === "failed" || MISHAPS.has(result.reason))) this.#failed.add(agent);
+  }
+
+  #wrote(agent: TreeAgent, path: string): void {
+    const writers = this.#writers.get(path) ?? new Set();
+    if (writers.has(agent)) return;
+    this.#writers.set(path, writers.add(agent));
+    if (writers.size > 1) this.#revise();
+  }
+
+  #revise(): void {
+    this.revision++;
+    this.tui.requestRender();
+  }
+}

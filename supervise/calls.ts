@@ -1,0 +1,93 @@
+import type { ToolRenderers } from "@earendil-works/pi-coding-agent";
+import { contentText } from "@earendil-works/pi-ai";
+import { formatDollars, oneLine } from "../format.ts";
+import type { MailDetails } from "../session/receipts.ts";
+import type { Board } from "./board.ts";
+import { drawn, mailCards } from "./cards.ts";
+import { counted, dotted, indent, keyOf, wrap } from "./text.ts";
+
+/** This package's tool calls, in a line or two each. */
+
+export type CallRenderers = Required<ToolRenderers>;
+
+const VERBS: Record<string, string> = {
+  create_agent: "start",
+  wait_for_agent: "wait for",
+  check_agent: "check",
+  list_agent: "list",
+  terminate_agent: "stop",
+  message_agent: "message",
+  ask_parent: "ask parent",
+};
+const RESULT_LINES = 4;
+
+export const isTreeTool = (name: string): boolean => Object.hasOwn(VERBS, name);
+
+/** Arguments are a model's, and may be half streamed, so nothing is assumed of them. */
+const textIn = (value: unknown): string => (typeof value === "string" ? value : "");
+
+function describe(
+  { host }: Board,
+  tool: string,
+  args: Record<string, unknown>,
+): { subject: string; text: string; options: string } {
+  const names = (references: unknown): string =>
+    [references]
+      .flat()
+      .map((reference) => host.supervisor.tree.get(textIn(reference))?.name ?? textIn(reference))
+      .filter(Boolean)
+      .join(", ");
+  const { budget, presets } = args;
+  const after = names(args.after);
+  const otherwise = {
+    wait_for_agent: "all agents",
+    list_agent: presets ? "presets" : "agents",
+    create_agent: "an agent",
+  }[tool];
+  return {
+    subject: oneLine(textIn(args.name) || names(args.ids ?? args.id) || (otherwise ?? "")),
+    text: textIn(args.prompt ?? args.message ?? args.question ?? presets),
+    options: oneLine(
+      dotted(
+        textIn(args.agent),
+        textIn(args.model),
+        typeof budget === "number" && budget > 0 && `budget ${formatDollars(budget)}`,
+        after && `after ${after}`,
+        textIn(args.group) && `group ${textIn(args.group)}`,
+        args.worktree === true && "worktree",
+        args.fork === true && "fork",
+      ),
+    ),
+  };
+}
+
+export function callRenderers(board: Board, tool: string): CallRenderers {
+  const { theme } = board;
+  return {
+    renderShell: "self",
+    renderCall: (args, _theme, context) =>
+      drawn(board, context, (width) => {
+        const { subject, text, options } = describe(board, tool, { ...(args as object) });
+        const title = [theme.fg("toolTitle", theme.bold(`▸ ${VERBS[tool]}`)), subject && theme.fg("accent", subject)];
+        const line = dotted(title.filter(Boolean).join(" "), options && theme.fg("muted", options));
+        if (!context.expanded) return [dotted(line, text && theme.fg("dim", oneLine(text, width)))];
+        return [line, ...indent(text ? wrap(text, width - 2).map((part) => theme.fg("muted", part)) : [], 2)];
+      }),
+    renderResult({ content, details }, { expanded }, _theme, context) {
+      const { mail, notes = [] } = { ...(details as Partial<MailDetails> & { notes?: string[] }) };
+      if (mail && !context.isError) return mailCards(board, mail, context);
+      return drawn(board, context, (width) => {
+        const said = contentText(content)
+          .replace(/^<\/?agent-output>\n?/gm, "")
+          .trim();
+        const isPlain = tool === "create_agent" || tool === "message_agent";
+        const text = context.isError || !isPlain ? said : notes.join("\n");
+        const lines = text ? wrap(text, width - 2) : [];
+        const shown = expanded || context.isError ? lines : lines.slice(0, RESULT_LINES);
+        const more = lines.length - shown.length;
+        const hint = more > 0 ? [theme.fg("dim", `+${counted(more, "line")}, ${keyOf("app.tools.expand")}`)] : [];
+        return indent([...shown.map((line) => theme.fg(context.isError ? "error" : "muted", line)), ...hint], 2);
+      });
+    },
+  };
+}

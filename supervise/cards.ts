@@ -1,0 +1,126 @@
+import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
+import { type Component, Markdown, visibleWidth } from "@earendil-works/pi-tui";
+import type { Letter, Result } from "../domain.ts";
+import { formatChange, formatCost, formatDuration, oneLine, plain, someOf } from "../format.ts";
+import type { Board } from "./board.ts";
+import { LOOKS, causeOf } from "./looks.ts";
+import { MIN_WIDTH, clip, counted, dotted, indent, keyOf, spread, wrap } from "./text.ts";
+
+/** Mail as a person reads it: a card for each result, question or message. */
+
+const OPENING_LINES = 2;
+const OPENING_CHARS = 600;
+const FEW = 4;
+
+export interface CardOptions {
+  expanded: boolean;
+  outputPad?: number;
+}
+
+/** A component that draws again only when its width, the theme or the board has changed. */
+export function drawn(board: Board, { outputPad = 1 }: CardOptions, draw: (width: number) => string[]): Component {
+  let last: { key: string; lines: string[] } | undefined;
+  return {
+    invalidate: () => (last = undefined),
+    render(width) {
+      const key = `${width} ${board.revision}`;
+      if (last?.key === key) return last.lines;
+      const lines = indent(draw(Math.max(width, MIN_WIDTH) - outputPad - 1), outputPad);
+      last = { key, lines: lines.map((line) => clip(line, width)) };
+      return last.lines;
+    },
+  };
+}
+
+export const mailCards = (board: Board, mail: Letter[], options: CardOptions): Component =>
+  drawn(board, options, (width) => mail.flatMap((letter) => ["", ...card(board, letter, options, width)]).slice(1));
+
+function card(board: Board, letter: Letter, { expanded }: CardOptions, width: number): string[] {
+  const { theme } = board;
+  if (letter.kind === "result") return resultCard(board, letter.result, expanded, width);
+  const body = indent(prose(board, letter.text, expanded, width - 2), 2);
+  if (letter.kind === "question")
+    return [`${theme.fg("warning", "?")} ${theme.bold(oneLine(letter.name))} asks`, ...body];
+  const author = { parent: "From its parent", person: "From you", supervisor: "Notice" }[letter.author];
+  return [theme.fg("muted", `› ${author}`), ...body];
+}
+
+function resultCard(board: Board, result: Result, expanded: boolean, width: number): string[] {
+  const { theme, host } = board;
+  const { status, steering, unread = [] } = result;
+  const { glyph, color } = LOOKS[status];
+  const inner = width - 2;
+  const figures = dotted(formatDuration(result.durationMs), formatCost(result.usage));
+  const title = `${theme.fg(color, glyph)} ${theme.bold(clip(oneLine(result.name), Math.max(8, width - 28)))} ${theme.fg(color, status)}`;
+  const remark = dotted(causeOf(result), steering.length > 0 && "steered by you");
+  const heading = dotted(title, theme.fg("muted", figures));
+  const isInline = !(expanded && result.cause) && visibleWidth(dotted(heading, remark)) <= width;
+  const muted = (text: string): string[] => wrap(text, inner).map((line) => theme.fg("muted", line));
+  const output = expanded && board.authorOf(result) ? host.results.wholeText(result) : result.output;
+  const body = [
+    ...(isInline || !remark ? [] : muted(expanded ? (result.cause ?? remark) : remark)),
+    ...prose(board, output, expanded, inner),
+    ...changeLines(board, result, expanded, inner),
+    ...(expanded ? steering.map((said) => `You said: ${said}`) : []).flatMap(muted),
+    ...notesOf(result, expanded).flatMap(muted),
+    ...unread.flatMap((below) => resultCard(board, below, expanded, Math.max(inner, MIN_WIDTH))),
+  ];
+  return [dotted(heading, isInline && remark && theme.fg("muted", remark)), ...indent(body, 2)];
+}
+
+/** Notes are written for a model. The card has its own words for a branch, and work that is stranded always shows. */
+const notesOf = ({ notes = [], worktree }: Result, expanded: boolean): string[] =>
+  notes.filter((note) =>
+    worktree && note.includes(worktree.branch) ? false : expanded || (worktree && note.includes(worktree.dir)),
+  );
+
+/** All of a text as Markdown, or the first of its sentences. */
+export function prose({ theme }: Board, text: string, expanded: boolean, width: number): string[] {
+  if (!text.trim()) return [];
+  if (expanded) return [...new Markdown(plain(text), 0, 0, getMarkdownTheme()).render(width)];
+  const lines = text.split("\n").filter((line) => line.trim());
+  const opening = lines.find((line) => !/^\s*(#|```|---|\||\*\*[^*]*\*\*:?\s*$)/.test(line)) ?? lines[0] ?? "";
+  const wrapped = new Markdown(oneLine(opening, OPENING_CHARS), 0, 0, getMarkdownTheme()).render(width);
+  const shown = wrapped.slice(0, OPENING_LINES).map((line) => line.trimEnd());
+  const more = lines.length - 1 + wrapped.length - shown.length;
+  return more > 0
+    ? withHint(shown, theme.fg("dim", `+${counted(more, "line")}, ${keyOf("app.tools.expand")}`), width)
+    : shown;
+}
+
+/** The hint ends the last line if there is room, and else has a line of its own. */
+function withHint(lines: string[], hint: string, width: number): string[] {
+  const last = lines.at(-1) ?? "";
+  if (visibleWidth(last + hint) + 2 > width) return [...lines, spread("", hint, width)];
+  return [...lines.slice(0, -1), spread(last, hint, width)];
+}
+
+function changeLines(board: Board, result: Result, expanded: boolean, width: number): string[] {
+  const { theme } = board;
+  const { files, worktree, status } = result;
+  const agent = board.authorOf(result);
+  const shown = expanded ? files : files.slice(0, FEW);
+  const list = dotted(...shown.map(formatChange), shown.length < files.length && `${files.length - shown.length} more`);
+  const muted = (text: string): string[] => (text ? wrap(text, width).map((line) => theme.fg("muted", line)) : []);
+  if (worktree && files.length > 0) {
+    const state = board.branches.stateOf(worktree);
+    const sum = (side: "added" | "removed"): number => files.reduce((total, file) => total + file[side], 0);
+    const verdict = { unapplied: ", NOT APPLIED", applied: ", applied", gone: ", discarded", unknown: "" }[
+      state ?? "unknown"
+    ];
+    const line = `${counted(files.length, "file")} +${sum("added")} −${sum("removed")} in a worktree${verdict}`;
+    const lines = wrap(line, width).map((part) => theme.fg(state === "unapplied" ? "warning" : "muted", part));
+    const hint = theme.fg("dim", `${keyOf("tui.editor.cursorDown")} then d to review`);
+    return [...(agent && state === "unapplied" ? withHint(lines, hint, width) : lines), ...muted(expanded ? list : "")];
+  }
+  const clashes = files.flatMap(({ path }) => {
+    const others = agent ? board.otherWriters(agent, path).map(({ name }) => name) : [];
+    return others.length > 0 ? `! ${oneLine(path)} was also written by ${someOf(others, FEW)}` : [];
+  });
+  if (!expanded && clashes.length > FEW) clashes.splice(FEW, Infinity, `! and ${clashes.length - FEW} more files`);
+  const lines = muted(list && status !== "done" ? `${list} kept` : list);
+  return [
+    ...(agent && status !== "done" ? withHint(lines, theme.fg("dim", `@${agent.name} to continue`), width) : lines),
+    ...clashes.flatMap((clash) => wrap(clash, width)).map((line) => theme.fg("warning", line)),
+  ];
+}

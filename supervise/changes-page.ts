@@ -1,0 +1,154 @@
+import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
+import { matchesKey } from "@earendil-works/pi-tui";
+import { type Worktree, isSettled } from "../domain.ts";
+import { oneLine, someOf } from "../format.ts";
+import type { TreeAgent } from "../host/config.ts";
+import { WORKTREE_DECISIONS, notice } from "../prompts.ts";
+import { ROSTER_TYPE } from "../session/transcript.ts";
+import type { Block } from "./blocks.ts";
+import type { BranchState } from "./branches.ts";
+import { trailOf } from "./looks.ts";
+import { TextPage } from "./pager.ts";
+import type { Page, Screen } from "./screen.ts";
+import { type Hint, backHint, fill, indent, keyOf, marked, pressed, wrap } from "./text.ts";
+
+const MAX_LINES = 20_000;
+const STATES = { unapplied: "NOT APPLIED", applied: "applied", gone: "no branch" };
+const QUESTIONS = {
+  apply: "Apply these changes to the files of the checkout?",
+  discard: "Delete this worktree and its branch? Work that is not applied is lost for good.",
+};
+
+const workspace = (): Promise<typeof import("../workspace/worktree.ts")> => import("../workspace/worktree.ts");
+
+/** What an agent changed: its worktree's diff, to apply or discard, or else the edits in its transcript. */
+export class ChangesPage implements Page {
+  readonly #screen: Screen;
+  readonly #agent: TreeAgent;
+  readonly #text: TextPage;
+  #patch = "Reading the branch…";
+  #state?: BranchState;
+  #conflicts: string[] = [];
+  #intent?: keyof typeof QUESTIONS;
+  #isBusy = false;
+
+  constructor(screen: Screen, agent: TreeAgent) {
+    this.#screen = screen;
+    this.#agent = agent;
+    this.#text = new TextPage(screen, `Changes by ${trailOf(agent)}`, (width) =>
+      patchLines(screen.board.theme, this.#patch, width),
+    );
+    if (this.#worktree) this.#work((worktree) => this.#read(worktree));
+    else
+      this.#patch =
+        screen.transcriptOf(agent).blocks.flatMap(editIn).join("\n") || "It has made no edit or write call.";
+  }
+
+  /** Only once the agent has ended is its work on the branch, and safe to act on. */
+  get #worktree(): Worktree | undefined {
+    return isSettled(this.#agent.status) ? this.#agent.facts.worktree : undefined;
+  }
+
+  render(width: number, height: number): string[] {
+    const { theme } = this.#screen.board;
+    const conflicts =
+      this.#conflicts.length > 0 && `It cannot be applied now: conflicts in ${someOf(this.#conflicts, 5)}.`;
+    const isEarly = this.#agent.facts.worktree && !this.#worktree && "Its worktree can be applied once it has ended.";
+    const remark = (this.#intent && QUESTIONS[this.#intent]) || conflicts || isEarly;
+    const foot = remark ? indent(wrap(remark, width - 2)).map((line) => theme.fg("warning", line)) : [];
+    const state = this.#state ? theme.fg(this.#state === "unapplied" ? "warning" : "muted", STATES[this.#state]) : "";
+    const room = Math.max(0, height - foot.length);
+    return [...fill(this.#text.render(width, room, state), room), ...foot];
+  }
+
+  hints(): Hint[] {
+    if (this.#intent) return [[keyOf("tui.select.confirm"), this.#intent], backHint("cancel")];
+    const actions: Hint[] = [
+      [this.#may("apply") ? "a" : "", "apply"],
+      [this.#may("discard") ? "x" : "", "discard"],
+    ];
+    return [...actions, ...this.#text.hints()];
+  }
+
+  handleInput(data: string): void {
+    const intent = this.#intent;
+    this.#intent = undefined;
+    if (intent) {
+      if (pressed(data, "tui.select.confirm") && this.#may(intent))
+        this.#work((worktree) => this.#decide(intent, worktree));
+    } else if (matchesKey(data, "a") && this.#may("apply")) this.#intent = "apply";
+    else if (matchesKey(data, "x") && this.#may("discard")) this.#intent = "discard";
+    else this.#text.handleInput(data);
+  }
+
+  scroll(lines: number): void {
+    this.#text.scroll(lines);
+  }
+
+  invalidate(): void {
+    this.#text.invalidate();
+  }
+
+  #may(intent: keyof typeof QUESTIONS): boolean {
+    if (this.#isBusy || !this.#worktree || this.#state !== "unapplied") return false;
+    return intent === "discard" || this.#conflicts.length === 0;
+  }
+
+  #work(job: (worktree: Worktree) => Promise<void>): void {
+    const worktree = this.#worktree;
+    if (!worktree) return;
+    this.#isBusy = true;
+    this.#screen.attempt(() => job(worktree).finally(() => (this.#isBusy = false)));
+  }
+
+  async #read(worktree: Worktree): Promise<void> {
+    const { conflictsOf, diffWorktree, worktreeState } = await workspace();
+    const [state, patch] = await Promise.all([worktreeState(worktree), diffWorktree(worktree)]);
+    this.#patch = patch || "Nothing is left: it changed no file, or its work was discarded.";
+    this.#state = state;
+    this.invalidate();
+    this.#conflicts = state === "unapplied" ? await conflictsOf(worktree) : [];
+  }
+
+  async #decide(intent: keyof typeof QUESTIONS, worktree: Worktree): Promise<void> {
+    const { host, branches } = this.#screen.board;
+    const { applyWorktree, discardWorktree } = await workspace();
+    host.checkWritable();
+    const isDone =
+      intent === "apply" ? (await applyWorktree(worktree)).applied : await discardWorktree(worktree).then(() => true);
+    // Applying one branch also applies those that it started from.
+    branches.recheckUnapplied();
+    await this.#read(worktree);
+    if (!isDone) return;
+    this.#screen.say(intent === "apply" ? "Applied." : "Discarded.", "success");
+    // The model was told that the work is not applied, and would act on that.
+    const content = notice(WORKTREE_DECISIONS[intent](this.#agent));
+    host.socket.current?.pi.sendMessage({ customType: ROSTER_TYPE, content, display: false }, { triggerTurn: false });
+  }
+}
+
+/** A successful `edit` or `write` call, in the form of a patch. */
+function editIn(block: Block): string[] {
+  if (block.kind !== "tool" || block.output?.isError !== false) return [];
+  const { name, arguments: args } = block.call;
+  const { path, content } = args;
+  const written = name === "write" && typeof content === "string" ? content.trimEnd().replace(/^/gm, "+") : undefined;
+  const diff = name === "edit" ? (block.output.details as { diff?: string } | undefined)?.diff : written;
+  return diff && typeof path === "string" ? [`diff ${oneLine(path)}`, diff] : [];
+}
+
+const COLORS: Record<string, ThemeColor> = { "+": "toolDiffAdded", "-": "toolDiffRemoved", "@": "dim" };
+
+function patchLines(theme: Theme, patch: string, width: number): string[] {
+  const all = marked(patch)
+    .replace(/^index \w+\.\.\w+.*\n(--- .*\n\+\+\+ .*\n)?/gm, "")
+    .split("\n");
+  const lines = all.slice(0, MAX_LINES).flatMap((line, index) => {
+    const file = /^diff (?:--git .* "?b\/)?(.*)/.exec(line)?.[1];
+    if (file)
+      return [...(index > 0 ? [""] : []), ...wrap(file, width).map((part) => theme.bold(theme.fg("accent", part)))];
+    return wrap(line, width).map((part) => theme.fg(COLORS[line[0] ?? ""] ?? "toolDiffContext", part));
+  });
+  const more = all.length - MAX_LINES;
+  return more > 0 ? [...lines, theme.fg("warning", `${more} more lines are not shown.`)] : lines;
+}

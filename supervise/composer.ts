@@ -1,0 +1,152 @@
+import { CombinedAutocompleteProvider } from "@earendil-works/pi-tui";
+import { type Letter, isLive } from "../domain.ts";
+import { oneLine, plain } from "../format.ts";
+import { type TreeAgent, directoryOf } from "../host/config.ts";
+import { budgetQuestion, parseDollars, send } from "./actions.ts";
+import { LabelledEditor } from "./editor.ts";
+import type { Asked } from "./question.ts";
+import type { Screen } from "./screen.ts";
+import { type Hint, backHint, keyOf, pressed, spread } from "./text.ts";
+
+const HANDOFF = { name: "handoff", argumentHint: "[note]", description: "Return this agent to its parent" };
+const QUEUED_LINES = 3;
+
+type Message = Extract<Letter, { kind: "message" }>;
+
+const isYours = (letter: Letter): letter is Message => letter.kind === "message" && letter.author === "person";
+
+/** The drive view's editor, and all that typing into it does. Whatever cannot be sent comes back as the draft. */
+export class Composer {
+  readonly editor: LabelledEditor;
+  readonly #screen: Screen;
+  readonly #agent: TreeAgent;
+  readonly #ask: (asked: Asked | undefined) => void;
+  #hasLeft = false;
+
+  constructor(screen: Screen, agent: TreeAgent, ask: (asked: Asked | undefined) => void) {
+    const { board } = screen;
+    this.#screen = screen;
+    this.#agent = agent;
+    this.#ask = ask;
+    this.editor = new LabelledEditor(board, `to ${agent.name}`, board.memory.drafts.get(agent));
+    this.editor.setAutocompleteProvider(new CombinedAutocompleteProvider([HANDOFF], directoryOf(agent)));
+    this.editor.onSubmit = (text) => this.#submit(text, false);
+  }
+
+  render(width: number): string[] {
+    const { host, theme } = this.#screen.board;
+    const { status, progress } = this.#agent;
+    const queued = [...host.supervisor.tree.mailOf(this.#agent).values()].filter(isYours);
+    const step = status === "running" && progress.tools ? "this command" : "this step";
+    const lines = queued.slice(-QUEUED_LINES).map(({ text, followUp }, index, shown) => {
+      const edit = index === shown.length - 1 ? theme.fg("dim", `${keyOf("app.message.dequeue")} edit`) : "";
+      const when = width < 60 ? "" : `, after ${followUp ? "this turn" : step}`;
+      return spread(theme.fg("muted", ` Queued${when}: ${oneLine(text)}`), edit, width - 1);
+    });
+    if (queued.length > QUEUED_LINES) lines.unshift(theme.fg("dim", ` ${queued.length - QUEUED_LINES} more queued`));
+    return [...lines, ...this.editor.render(width)];
+  }
+
+  hints(): Hint[] {
+    const { status, held, spec } = this.#agent;
+    const enter = keyOf("tui.input.submit");
+    const clear: Hint = [keyOf("app.clear"), this.editor.getText() ? "clear" : "interrupt"];
+    const typing: Hint[] = isLive(status)
+      ? [[enter, "steer"], [keyOf("app.message.followUp"), "follow up"], clear]
+      : [[enter, status === "idle" ? "send" : "continue"]];
+    if (held) typing.splice(1, 0, ["/handoff", "return it"]);
+    return [...typing, backHint(held && !spec.held ? "release" : "back")];
+  }
+
+  handleInput(data: string): void {
+    const { editor } = this;
+    if (pressed(data, "app.clear")) return editor.getText() ? editor.setText("") : this.#interrupt();
+    if (pressed(data, "app.message.dequeue")) return this.#unqueue();
+    if (!pressed(data, "app.message.followUp")) return editor.handleInput(data);
+    const text = editor.getExpandedText().trim();
+    editor.setText("");
+    this.#submit(text, true);
+  }
+
+  leave(): void {
+    const { host, memory } = this.#screen.board;
+    this.#hasLeft = true;
+    memory.drafts.set(this.#agent, this.editor.getExpandedText());
+    if (!this.#agent.spec.held) host.supervisor.hold(this.#agent, false);
+  }
+
+  #submit(text: string, followUp: boolean, budget?: number): void {
+    if (!text) return;
+    this.#screen.attempt(async () => {
+      try {
+        await this.#perform(text, followUp, budget);
+        this.editor.addToHistory(text);
+      } catch (error) {
+        this.#restore([text]);
+        throw error;
+      }
+    });
+  }
+
+  async #perform(text: string, followUp: boolean, budget?: number): Promise<void> {
+    const { host } = this.#screen.board;
+    const agent = this.#agent;
+    const [, command, note] = /^\/([\w:-]+)(?:\s+([^]*))?$/.exec(text) ?? [];
+    if (command === HANDOFF.name) {
+      host.checkWritable();
+      host.supervisor.handOff(agent, note);
+      return this.#screen.close();
+    }
+    if (command && (!note || host.socket.now.pi.getCommands().some(({ name }) => name === command))) {
+      throw new Error(`/${command} belongs to the main conversation. The one command here is /handoff [note].`);
+    }
+    const question = budget === undefined && budgetQuestion(agent);
+    if (question) return this.#askForBudget(question, text);
+    const sending = send(host, agent, text, { followUp, budget });
+    // Before its next step, so that it starts out held. One that was just ending is only open again after the wait.
+    this.#hold();
+    await sending;
+    this.#hold();
+    this.#screen.transcriptOf(agent).follow();
+  }
+
+  #hold(): void {
+    if (!this.#hasLeft) this.#screen.board.host.supervisor.hold(this.#agent, true);
+  }
+
+  #askForBudget(question: string, text: string): void {
+    this.#restore([text]);
+    const answer = (dollars: string): void => {
+      const budget = parseDollars(dollars);
+      this.#ask(undefined);
+      this.editor.setText("");
+      this.#submit(text, false, budget);
+    };
+    this.#ask({ title: () => "New budget", text: question, answer });
+  }
+
+  /** As in pi, what was queued comes back to the editor. */
+  #interrupt(): void {
+    if (!isLive(this.#agent.status)) return;
+    this.#unqueue();
+    this.#screen.board.host.supervisor.interrupt(this.#agent);
+  }
+
+  #unqueue(): void {
+    const { host } = this.#screen.board;
+    const { mailroom } = host.supervisor;
+    const queued = mailroom.peek(this.#agent).filter(isYours);
+    if (queued.length === 0) return;
+    host.checkWritable();
+    mailroom.confirm(
+      this.#agent,
+      queued.map(({ id }) => id),
+    );
+    this.#restore(queued.map(({ text }) => plain(text)));
+  }
+
+  #restore(texts: string[]): void {
+    this.editor.setText([...texts, this.editor.getExpandedText()].filter(Boolean).join("\n\n"));
+    if (this.#hasLeft) this.#screen.board.memory.drafts.set(this.#agent, this.editor.getExpandedText());
+  }
+}

@@ -1,0 +1,162 @@
+import { matchesKey, visibleWidth } from "@earendil-works/pi-tui";
+import { descendantsOf } from "../format.ts";
+import type { TreeAgent } from "../host/config.ts";
+import type { Approval } from "../host/dialogs.ts";
+import type { Board } from "./board.ts";
+import { Composer } from "./composer.ts";
+import { LOOKS, detailOf, lookOf, spendOf, stateOf, timeOf, trailOf } from "./looks.ts";
+import { QuestionPanel, askedBy } from "./question.ts";
+import type { Page, Screen } from "./screen.ts";
+import { type Hint, dotted, fill, keyOf, pressed, spread } from "./text.ts";
+
+interface Open {
+  panel: QuestionPanel;
+  approval?: Approval;
+  /** The person came from the tree for this question, and goes back there from it. */
+  isErrand?: boolean;
+}
+
+/** One agent's transcript over an editor, or over a question that the person has chosen to answer. */
+export class DrivePage implements Page {
+  readonly #screen: Screen;
+  readonly #board: Board;
+  readonly #agent: TreeAgent;
+  readonly #composer: Composer;
+  #question?: Open;
+  #pageSize = 1;
+
+  constructor(screen: Screen, agent: TreeAgent, opensQuestion = false) {
+    const board = (this.#board = screen.board);
+    this.#screen = screen;
+    this.#agent = board.memory.lastViewed = agent;
+    this.#composer = new Composer(screen, agent, (asked) => {
+      this.#question = asked && { panel: new QuestionPanel(board, asked) };
+    });
+    if (opensQuestion) this.#openApproval(true);
+  }
+
+  /** None once its asker has withdrawn it. */
+  get #open(): Open | undefined {
+    const approval = this.#question?.approval;
+    return approval && !this.#board.host.dialogs.pending.includes(approval) ? undefined : this.#question;
+  }
+
+  render(width: number, height: number): string[] {
+    const { theme } = this.#board;
+    const transcript = this.#screen.transcriptOf(this.#agent);
+    this.#board.see(this.#agent);
+    const bottom = this.#open?.panel.render(width, height - 1) ?? [
+      ...this.#banners(width),
+      ...this.#composer.render(width),
+    ];
+    if (!transcript.isFollowing) {
+      bottom.unshift(spread("", theme.fg("accent", `↓ more below, ${keyOf("tui.altScreen.bottom")}`), width - 1));
+    }
+    const room = Math.max(0, height - 1 - bottom.length);
+    this.#pageSize = Math.max(1, room - 2);
+    return [this.#header(width - 1), ...fill(transcript.render(width, room), room), ...bottom].slice(-height);
+  }
+
+  hints(): Hint[] {
+    if (this.#open) return this.#open.panel.hints();
+    const hints = this.#composer.hints();
+    if (this.#mayAnswer()) hints[0] = [keyOf("tui.input.submit"), "answer"];
+    if (this.#board.host.supervisor.tree.spawned > 1) hints.splice(-1, 0, ["shift+↑↓", "switch"]);
+    return hints;
+  }
+
+  handleInput(data: string): void {
+    const screen = this.#screen;
+    const open = this.#open;
+    if (!open && this.#composer.editor.isShowingAutocomplete()) this.#composer.handleInput(data);
+    else if (pressed(data, "tui.select.pageUp"))
+      this.scroll(-(open?.panel.pager.overflows ? open.panel.pager.page : this.#pageSize));
+    else if (pressed(data, "tui.select.pageDown"))
+      this.scroll(open?.panel.pager.overflows ? open.panel.pager.page : this.#pageSize);
+    else if (pressed(data, "tui.altScreen.bottom")) screen.transcriptOf(this.#agent).follow();
+    else if (pressed(data, "app.tools.expand")) screen.display.expanded = !screen.display.expanded;
+    else if (pressed(data, "app.thinking.toggle")) screen.display.hidesThinking = !screen.display.hidesThinking;
+    else if (matchesKey(data, "shift+up")) this.#switch(-1);
+    else if (matchesKey(data, "shift+down")) this.#switch(1);
+    else if (open) this.#decide(open, data);
+    else if (pressed(data, "tui.select.cancel") && !pressed(data, "app.clear")) screen.back();
+    else if (pressed(data, "tui.input.submit") && this.#mayAnswer()) this.#openApproval(false);
+    else this.#composer.handleInput(data);
+  }
+
+  scroll(lines: number): void {
+    const pager = this.#open?.panel.pager;
+    (pager?.overflows ? pager : this.#screen.transcriptOf(this.#agent)).scroll(lines);
+  }
+
+  leave(): void {
+    this.#composer.leave();
+  }
+
+  #header(width: number): string {
+    const { theme } = this.#board;
+    const agent = this.#agent;
+    const { color, glyph } = lookOf(this.#board, agent);
+    const state = theme.fg(color, `${glyph} ${stateOf(this.#board, agent)}`);
+    const yours = agent.held && agent.status !== "idle" && theme.fg("accent", "yours");
+    const figures = dotted(state, yours, width >= 60 && timeOf(agent), spendOf(agent));
+    const trail = `main › ${trailOf(agent)}`;
+    const fits = visibleWidth(trail + figures) + 3 <= width;
+    return spread(` ${theme.bold(fits ? trail : agent.name)}`, figures, width);
+  }
+
+  /** Why this agent is not moving, and who else needs the person. Neither takes the focus. */
+  #banners(width: number): string[] {
+    const board = this.#board;
+    const { theme, host } = board;
+    const look = lookOf(board, this.#agent);
+    const detail = detailOf(board, this.#agent);
+    const other = host.dialogs.pending.find(({ agent }) => agent !== this.#agent)?.agent;
+    const lines = other ? [theme.fg("warning", ` ? ${other.name} needs you`)] : [];
+    if (look === LOOKS.asking) {
+      const hint = this.#mayAnswer() ? `${keyOf("tui.input.submit")} to answer` : "";
+      lines.push(spread(theme.fg("warning", ` ? ${detail}`), theme.fg("dim", hint), width - 1));
+    } else if (detail && [LOOKS.queued, LOOKS.waiting, LOOKS.idle].some((each) => each === look)) {
+      lines.push(theme.fg("muted", ` ${look.glyph} ${dotted(look.word, detail)}`));
+    }
+    return lines;
+  }
+
+  #mayAnswer(): boolean {
+    return !this.#composer.editor.getText() && this.#board.approvalOf(this.#agent) !== undefined;
+  }
+
+  #openApproval(isErrand: boolean): void {
+    const approval = this.#board.approvalOf(this.#agent);
+    if (approval)
+      this.#question = { approval, isErrand, panel: new QuestionPanel(this.#board, askedBy(this.#board, approval)) };
+  }
+
+  #decide({ panel, approval, isErrand }: Open, data: string): void {
+    const { host, memory } = this.#board;
+    if (pressed(data, "app.clear")) {
+      if (panel.editor?.getText()) return panel.editor.setText("");
+      approval?.answer(undefined);
+      this.#question = undefined;
+    } else if (pressed(data, "tui.select.cancel")) {
+      this.#question = undefined;
+      return isErrand ? this.#screen.back() : undefined;
+    } else if (!panel.handleInput(data)) {
+      // Words typed at a list of choices are a message. Their Enter must not choose the first.
+      this.#composer.editor.handleInput(data);
+      if (this.#composer.editor.getText()) this.#question = undefined;
+      return;
+    }
+    // The next question is only selected: it opens on a key of its own.
+    const next = host.dialogs.pending[0];
+    if (this.#open || !isErrand || !next) return;
+    memory.lastViewed = next.agent;
+    this.#screen.back();
+  }
+
+  #switch(step: number): void {
+    const agents = descendantsOf(this.#board.host.root);
+    const next = agents.at((agents.indexOf(this.#agent) + step) % agents.length);
+    if (next && next !== this.#agent) this.#screen.replace(new DrivePage(this.#screen, next));
+  }
+}

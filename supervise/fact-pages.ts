@@ -1,0 +1,106 @@
+import type { Theme } from "@earendil-works/pi-coding-agent";
+import { formatDuration, formatState, someOf } from "../format.ts";
+import { type TreeAgent, configOf, directoryOf } from "../host/config.ts";
+import { spendOf, tiesOf, trailOf } from "./looks.ts";
+import { TextPage } from "./pager.ts";
+import type { Page, Screen } from "./screen.ts";
+import { counted, dotted, fit, keyOf, widest, wrap } from "./text.ts";
+
+/** The pages that only list facts: an agent's, and the keys. */
+
+type Fact = [label: string, value: string | false | undefined];
+
+function factLines(theme: Theme, facts: Fact[], width: number): string[] {
+  const given = facts.filter((fact): fact is [string, string] => Boolean(fact[1]));
+  const labelWidth = Math.min(widest(given.map(([label]) => label)) + 2, Math.floor(width / 2));
+  return given.flatMap(([label, value]) =>
+    wrap(value, width - labelWidth).map(
+      (line, row) => theme.fg("muted", fit(row === 0 ? label : "", labelWidth)) + line,
+    ),
+  );
+}
+
+export function inspectPage(screen: Screen, agent: TreeAgent): Page {
+  const { board } = screen;
+  const { host, theme } = board;
+  const { spec, facts, stint } = agent;
+  const config = configOf(agent);
+  let inherited: string[] | undefined;
+  const page = new TextPage(screen, `Inspect ${trailOf(agent)}`, (width) =>
+    factLines(
+      theme,
+      [
+        ["State", dotted(formatState(agent), agent.id, tiesOf(board, agent))],
+        ["Cause", agent.status !== "done" && agent.status === agent.result?.status && agent.result.cause],
+        ["Model", dotted(agent.model, config.thinking && `thinking ${config.thinking}`)],
+        ["Fallbacks", spec.fallbackModels?.join(", ")],
+        ["Preset", dotted(config.preset, `${config.runner} runner`, config.fork && "fork")],
+        ["Spent", dotted(spendOf(agent), counted(stint.turns, "turn") + (spec.maxTurns ? ` of ${spec.maxTurns}` : ""))],
+        ["Timeout", spec.timeoutSeconds !== undefined && formatDuration(spec.timeoutSeconds * 1000)],
+        ["Directory", directoryOf(agent)],
+        ["Branch", facts.worktree?.branch],
+        ["Tools", someOf(config.tools, 200) || "none"],
+        ["Skills", config.skills && (config.skills.join(", ") || "none")],
+        ["Extensions", [...(inherited ?? []), ...config.extensions].join("\n") || (inherited ? "none" : "…")],
+        ["Restarts", String(stint.restarts)],
+        ["Process", facts.processExit],
+        ["Stderr", facts.stderr?.trimEnd()],
+        ["Transcript", host.transcripts.pathOf(agent)],
+        ["Task", spec.prompt],
+      ],
+      width,
+    ),
+  );
+  screen.attempt(async () => {
+    inherited = await host.inheritor.extensions();
+    page.invalidate();
+  });
+  return page;
+}
+
+export function helpPage(screen: Screen): Page {
+  const { theme } = screen.board;
+  const sections: Record<string, Fact[]> = {
+    "In the tree": [
+      [`${keyOf("tui.select.up")} ${keyOf("tui.select.down")}`, "Move"],
+      [keyOf("tui.select.confirm"), "Drive the agent, or answer it"],
+      [`← ${keyOf("app.tree.foldOrUp")}`, "Fold"],
+      [`→ ${keyOf("app.tree.unfoldOrDown")}`, "Unfold"],
+      ["x", "Stop it and the agents under it"],
+      ["d", "Changes; apply or discard a worktree"],
+      ["i", "Inspect"],
+      ["r", "Resume the paused agents"],
+      [keyOf("tui.input.tab"), "Costs, and back"],
+    ],
+    "Driving an agent": [
+      [keyOf("tui.input.submit"), "Steer it, or continue it"],
+      [keyOf("app.message.followUp"), "Follow up after its turn"],
+      [keyOf("app.message.dequeue"), "Take queued messages back"],
+      [keyOf("app.clear"), "Clear the draft; when empty, interrupt"],
+      ["/handoff [note]", "Return it to its parent"],
+      [`${keyOf("app.tools.expand")} ${keyOf("app.thinking.toggle")}`, "Tool output, thinking"],
+      [`${keyOf("tui.select.pageUp")} ${keyOf("tui.select.pageDown")}`, "Scroll"],
+      [keyOf("tui.altScreen.bottom"), "Follow the end"],
+      ["shift+↑ shift+↓", "Switch agent"],
+      [keyOf("tui.select.cancel"), "Back. It never interrupts"],
+    ],
+    "In the main editor": [
+      [`${keyOf("tui.editor.cursorDown")} alt+a`, "Open the agents"],
+      ["@name message", "Message an agent"],
+      ["/split [task]", "Start an agent of your own"],
+    ],
+  };
+  return new TextPage(screen, "Keys", (width) =>
+    Object.entries(sections)
+      .flatMap(([title, keys]) => [
+        "",
+        theme.fg("accent", title),
+        ...factLines(
+          theme,
+          keys.map(([key, does]) => [key.padEnd(15), does]),
+          width,
+        ),
+      ])
+      .slice(1),
+  );
+}

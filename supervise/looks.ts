@@ -1,0 +1,85 @@
+import type { ThemeColor } from "@earendil-works/pi-coding-agent";
+import { type Result, type Status, isLive, isSettled } from "../domain.ts";
+import { formatCost, formatDollars, formatDuration, formatState, oneLine, someOf } from "../format.ts";
+import type { TreeAgent } from "../host/config.ts";
+import type { Approval } from "../host/dialogs.ts";
+import type { Board } from "./board.ts";
+import { dotted, marked } from "./text.ts";
+
+/** How an agent is put into words, the same in every view. */
+
+export interface Look {
+  glyph: string;
+  word: string;
+  color: ThemeColor;
+}
+
+export const LOOKS = {
+  asking: { glyph: "?", word: "needs you", color: "warning" },
+  running: { glyph: "●", word: "running", color: "accent" },
+  waiting: { glyph: "◌", word: "waiting", color: "muted" },
+  queued: { glyph: "○", word: "queued", color: "muted" },
+  idle: { glyph: "◆", word: "yours", color: "accent" },
+  paused: { glyph: "‖", word: "paused", color: "warning" },
+  done: { glyph: "✓", word: "done", color: "success" },
+  failed: { glyph: "✗", word: "failed", color: "error" },
+  stopped: { glyph: "■", word: "stopped", color: "muted" },
+} satisfies Record<Status | "asking", Look>;
+
+export function lookOf(board: Board, agent: TreeAgent): Look {
+  if (board.approvalOf(agent)) return LOOKS.asking;
+  return LOOKS[agent.progress.delay ? "queued" : agent.status];
+}
+
+/** The look's word, with how many agents it waits on. */
+export function stateOf(board: Board, agent: TreeAgent): string {
+  const look = lookOf(board, agent);
+  const awaited = look === LOOKS.waiting && agent.on === "children" ? agent.unsettledBelow : 0;
+  return awaited > 0 ? `waiting on ${awaited}` : look.word;
+}
+
+const ENDINGS: Partial<Record<Result["reason"], string>> = {
+  budget: "out of budget",
+  timeout: "out of time",
+  max_turns: "out of turns",
+  parent: "its parent ended",
+  interrupted: "interrupted",
+  handoff: "handed off",
+};
+
+export const causeOf = ({ cause, reason }: Result): string => oneLine(cause ?? ENDINGS[reason] ?? "");
+
+export const questionOf = ({ dialog }: Approval): string =>
+  marked(dialog.kind === "confirm" ? `${dialog.title}\n${dialog.message}` : dialog.title);
+
+const sourcesOf = ({ host }: Board, agent: TreeAgent): string =>
+  someOf(
+    host.supervisor.tree.sourcesOf(agent).map(({ name }) => name),
+    5,
+  );
+
+/** What the state's word leaves out: the command at hand, what it waits for, or why it ended. */
+export function detailOf(board: Board, agent: TreeAgent): string {
+  const { status, on, progress, result } = agent;
+  const approval = board.approvalOf(agent);
+  if (approval) return oneLine(questionOf(approval));
+  if (isSettled(status)) return result ? causeOf(result) : "";
+  if (progress.delay) return oneLine(progress.delay);
+  if (on === "inputs") return `after ${sourcesOf(board, agent)}`;
+  if (on) return on === "children" ? "" : formatState(agent).slice(status.length + 1);
+  return oneLine(progress.activity ?? "");
+}
+
+/** How it is tied to its siblings. */
+export const tiesOf = (board: Board, agent: TreeAgent): string =>
+  dotted(agent.spec.after && `after ${sourcesOf(board, agent)}`, agent.spec.group && `group ${agent.spec.group}`);
+
+/** The clock stands still unless it is live. */
+export const timeOf = ({ status, since, stint }: TreeAgent): string =>
+  formatDuration(Math.max(0, (isLive(status) ? Date.now() : since) - stint.startedAt));
+
+export const spendOf = ({ total, budget }: TreeAgent): string =>
+  formatCost(total) + (budget === undefined ? "" : ` of ${formatDollars(budget)}`);
+
+export const trailOf = (agent: TreeAgent): string =>
+  agent.parent?.parent ? `${trailOf(agent.parent)} › ${agent.name}` : agent.name;

@@ -1,0 +1,83 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import type { InputEvent, InputEventResult } from "@earendil-works/pi-coding-agent";
+import type { AutocompleteProvider } from "@earendil-works/pi-tui";
+import { descendantsOf, messageOf, oneLine, pathOf } from "../format.ts";
+import type { TreeAgent } from "../host/config.ts";
+import type { Host } from "../host/host.ts";
+import { budgetQuestion, parseDollars, send } from "./actions.ts";
+
+/** `@name message` in the main editor. */
+
+const MAX_SUGGESTIONS = 8;
+const OUTCOMES = { answered: "Answered", sent: "Sent to", continued: "Continued" };
+
+/** By a path such as `migrate/orders`, a name or an id. Throws an error that lists the choices. */
+export const agentCalled = ({ root, supervisor }: Host, name: string): TreeAgent =>
+  descendantsOf(root).findLast((agent) => pathOf(agent) === name) ?? supervisor.find(name);
+
+/** `@` is also how pi names a file, and the file comes first. */
+const isFile = (host: Host, name: string): boolean => existsSync(resolve(host.socket.now.ctx.cwd, name));
+
+/** The longest, since a name may have spaces in it. */
+function nameIn(host: Host, text: string): string | undefined {
+  if (!text.startsWith("@")) return undefined;
+  const name = descendantsOf(host.root)
+    .flatMap((agent) => [agent.name, pathOf(agent), agent.id])
+    .filter((each) => text.startsWith(each, 1) && !text.charAt(each.length + 1).trim())
+    .toSorted((a, b) => b.length - a.length)[0];
+  return name && !isFile(host, name) ? name : undefined;
+}
+
+/** A name alone opens the agent. What cannot be sent goes back into the editor. */
+export async function routeMention(
+  host: Host,
+  { text, source, images }: InputEvent,
+  open: (agent: TreeAgent) => void,
+): Promise<InputEventResult | undefined> {
+  const name = source === "interactive" && nameIn(host, text);
+  if (!name) return undefined;
+  const { ui } = host.socket.now.ctx;
+  try {
+    const agent = agentCalled(host, name);
+    const message = text.slice(name.length + 1).trim();
+    if (images?.length) throw new Error("Only text can be sent to an agent. Name the image's file instead.");
+    if (message) await deliver(host, agent, message);
+    else open(agent);
+  } catch (error) {
+    ui.notify(oneLine(messageOf(error), 400), "warning");
+    ui.setEditorText(text);
+  }
+  return { action: "handled" };
+}
+
+async function deliver(host: Host, agent: TreeAgent, message: string): Promise<void> {
+  const { ui } = host.socket.now.ctx;
+  const question = budgetQuestion(agent);
+  const dollars = question && (await ui.input(question));
+  if (question && !dollars) throw new Error(`Not sent: ${agent.name} needs a new budget.`);
+  const outcome = await send(host, agent, message, { budget: dollars ? parseDollars(dollars) : undefined });
+  ui.notify(`${OUTCOMES[outcome]} ${agent.name}: ${oneLine(message)}`);
+}
+
+/** Puts agents before files when a prompt starts with `@`. */
+export function completeAgents(host: Host, base: AutocompleteProvider): AutocompleteProvider {
+  return {
+    triggerCharacters: base.triggerCharacters,
+    applyCompletion: (...args) => base.applyCompletion(...args),
+    shouldTriggerFileCompletion: (...args) => base.shouldTriggerFileCompletion?.(...args) ?? true,
+    async getSuggestions(lines, row, column, options) {
+      const files = await base.getSuggestions(lines, row, column, options);
+      const prefix = row === 0 ? /^@\S*$/.exec(lines[0]?.slice(0, column) ?? "")?.[0] : undefined;
+      if (!prefix || !host.socket.current) return files;
+      const typed = prefix.slice(1).toLowerCase();
+      const newest = new Map(descendantsOf(host.root).map((agent) => [pathOf(agent), agent]));
+      const items = [...newest]
+        .filter(([path, { name }]) => [path, name].some((each) => each.toLowerCase().startsWith(typed)))
+        .slice(-MAX_SUGGESTIONS)
+        .filter(([path]) => !isFile(host, path))
+        .map(([path, { status }]) => ({ value: `@${path}`, label: `@${path}`, description: `agent, ${status}` }));
+      return items.length > 0 ? { prefix, items: [...items, ...(files?.prefix === prefix ? files.items : [])] } : files;
+    },
+  };
+}

@@ -1,0 +1,117 @@
+import { isKeyRepeat } from "@earendil-works/pi-tui";
+import { formatDuration, oneLine, plain } from "../format.ts";
+import { directoryOf } from "../host/config.ts";
+import type { Approval } from "../host/dialogs.ts";
+import type { Board } from "./board.ts";
+import { LabelledEditor } from "./editor.ts";
+import { questionOf, trailOf } from "./looks.ts";
+import { Pager } from "./pager.ts";
+import { type Hint, backHint, clamp, dotted, indent, keyOf, marked, pressed, rule, spread, wrap } from "./text.ts";
+
+/** An Enter this soon after the question appeared, or after another such Enter, was not meant for it. */
+const SETTLE_MS = 150;
+
+export interface Asked {
+  title: () => string;
+  /** A muted line above the text: something that may be cut, and something that stays. */
+  context?: [string, string];
+  text: string;
+  /** Without choices, the answer is typed. */
+  choices?: string[];
+  prefill?: string;
+  /** Gets the choice as it was given, or the text. */
+  answer: (value: string) => void;
+}
+
+/** A question in place of the drive view's editor. Its text is wrapped and scrolls: none of it is ever cut. */
+export class QuestionPanel {
+  readonly pager = new Pager();
+  readonly editor?: LabelledEditor;
+  readonly #board: Board;
+  readonly #asked: Asked;
+  #wrapped?: { width: number; lines: string[] };
+  #chosen = 0;
+  #quietSince = Infinity;
+
+  constructor(board: Board, asked: Asked) {
+    this.#board = board;
+    this.#asked = asked;
+    if (asked.choices) return;
+    const editor = (this.editor = new LabelledEditor(board, "your answer", plain(asked.prefill ?? "")));
+    editor.onSubmit = (text) => (text ? asked.answer(text) : undefined);
+  }
+
+  render(width: number, height: number): string[] {
+    const { theme } = this.#board;
+    const { title, context, text } = this.#asked;
+    if (this.#quietSince === Infinity) this.#quietSince = performance.now();
+    if (this.#wrapped?.width !== width) this.#wrapped = { width, lines: wrap(text, width - 2) };
+    const head = [rule(theme, theme.fg("warning", title()), width)];
+    if (context && height > 8) head.push(theme.fg("muted", ` ${spread(...context, width - 2)}`));
+    const input = this.editor?.render(width) ?? this.#choiceLines(width, Math.max(2, Math.floor(height / 2)));
+    const body = this.pager.render(theme, this.#wrapped.lines, Math.max(2, height - head.length - input.length));
+    return [...head, ...indent(body), ...input];
+  }
+
+  hints(): Hint[] {
+    const enter: Hint = this.editor ? [keyOf("tui.input.submit"), "answer"] : [keyOf("tui.select.confirm"), "choose"];
+    const read: Hint = [keyOf("tui.select.pageUp"), this.pager.overflows ? "scroll" : "read transcript"];
+    return [enter, read, [keyOf("app.clear"), "decline"], backHint("decide later")];
+  }
+
+  /** Whether the key was one of its own. */
+  handleInput(data: string): boolean {
+    const { choices = [], answer } = this.#asked;
+    if (pressed(data, "tui.select.confirm") && this.#isStray(data)) return true;
+    if (this.editor) this.editor.handleInput(data);
+    else if (pressed(data, "tui.select.up")) this.#chosen = Math.max(0, this.#chosen - 1);
+    else if (pressed(data, "tui.select.down")) this.#chosen = clamp(this.#chosen + 1, 0, choices.length - 1);
+    else if (!pressed(data, "tui.select.confirm")) return false;
+    else if (choices.length > 0) answer(choices[this.#chosen] ?? "");
+    return true;
+  }
+
+  #isStray(data: string): boolean {
+    const now = performance.now();
+    if (now - this.#quietSince >= SETTLE_MS && !isKeyRepeat(data)) return false;
+    this.#quietSince = Math.max(this.#quietSince, now);
+    return true;
+  }
+
+  #choiceLines(width: number, height: number): string[] {
+    const { theme } = this.#board;
+    const choices = (this.#asked.choices ?? []).map((choice, index) =>
+      wrap(marked(choice), width - 4).map((line, row) =>
+        index === this.#chosen ? theme.fg("accent", ` ${row === 0 ? "→" : " "} ${line}`) : `   ${line}`,
+      ),
+    );
+    const lines = choices.flat();
+    if (lines.length <= height) return lines;
+    const top = Math.min(choices.slice(0, this.#chosen).flat().length, lines.length - height + 1);
+    return [...lines.slice(top, top + height - 1), theme.fg("dim", `   ${this.#chosen + 1} of ${choices.length}`)];
+  }
+}
+
+/** A child's dialog, labelled with who asks, what for and where. */
+export function askedBy({ host }: Board, approval: Approval): Asked {
+  const { agent, dialog, since } = approval;
+  const { pending } = host.dialogs;
+  const directory = directoryOf(agent);
+  const place = directory === host.socket.now.ctx.cwd ? "your checkout" : oneLine(directory);
+  return {
+    title: () =>
+      dotted(
+        `${trailOf(agent)} asks`,
+        pending.length > 1 && `${pending.indexOf(approval) + 1} of ${pending.length}`,
+        `waiting ${formatDuration(Date.now() - since)}`,
+      ),
+    context: [
+      agent.spec.prompt && `Task: ${oneLine(agent.spec.prompt)}`,
+      `In: ${agent.facts.worktree ? "its worktree" : place}`,
+    ],
+    text: questionOf(approval) + (dialog.kind === "input" && dialog.placeholder ? `\n(${dialog.placeholder})` : ""),
+    choices: dialog.kind === "confirm" ? ["Yes", "No"] : dialog.kind === "select" ? dialog.options : undefined,
+    prefill: dialog.kind === "editor" ? dialog.prefill : undefined,
+    answer: (value) => approval.answer(dialog.kind === "confirm" ? value === "Yes" : value),
+  };
+}

@@ -1,0 +1,177 @@
+import { CustomEditor, type ExtensionUIContext } from "@earendil-works/pi-coding-agent";
+import { type Component, type TUI, isKeyRelease } from "@earendil-works/pi-tui";
+import { type AgentEvent, ROOT, isLive } from "../domain.ts";
+import { messageOf, someOf } from "../format.ts";
+import type { TreeAgent } from "../host/config.ts";
+import type { Host } from "../host/host.ts";
+import { asLetter } from "../prompts.ts";
+import type { MailDetails } from "../session/receipts.ts";
+import { Board } from "./board.ts";
+import { type CallRenderers, callRenderers } from "./calls.ts";
+import { type CardOptions, mailCards } from "./cards.ts";
+import { DrivePage } from "./drive-page.ts";
+import { completeAgents, routeMention } from "./mentions.ts";
+import { TextPage } from "./pager.ts";
+import { type Page, Screen } from "./screen.ts";
+import { counted, pressed, wrap } from "./text.ts";
+import { TreePage } from "./tree-page.ts";
+import { renderWidget } from "./widget.ts";
+
+/** Events share a frame for this long, and clocks move once a second. */
+const FRAME_MS = 50;
+const TICK_MS = 1000;
+/** One Escape too many would interrupt the main conversation, and two would open `/tree`. */
+const ESCAPE_GUARD_MS = 500;
+
+/** Ties the views to pi's terminal, for one load of the extension. */
+export class Terminal {
+  readonly #host: Host;
+  readonly #ui: ExtensionUIContext;
+  readonly #board: Board;
+  readonly #leaveCard: (details: MailDetails) => void;
+  readonly #isKept: boolean;
+  #screen?: Screen;
+  #closedAt = -Infinity;
+  #frame?: NodeJS.Timeout;
+  #tick?: NodeJS.Timeout;
+
+  constructor(host: Host, leaveCard: (details: MailDetails) => void) {
+    const { pi, ctx, signal } = host.socket.now;
+    const ui = (this.#ui = ctx.ui);
+    this.#host = host;
+    this.#leaveCard = leaveCard;
+    this.#isKept = ctx.sessionManager.getSessionFile() !== undefined;
+    this.#board = this.#showWidget();
+    const refresh = (): void => this.#refresh();
+    const confirmLeaving = (): Promise<{ cancel: boolean }> => this.#confirmLeaving();
+    host.dialogs.on("change", refresh);
+    ui.addAutocompleteProvider((base) => completeAgents(host, base));
+    const undo = [
+      host.supervisor.subscribe((event) => this.#observe(event)),
+      ui.onTerminalInput((data) => (this.#intercepts(data) ? { consume: true } : undefined)),
+      pi.on("input", (event) => routeMention(host, event, (agent) => this.drive(agent))),
+      pi.on("tool_execution_end", ({ toolName }) =>
+        toolName === "bash" ? this.#board.branches.recheckUnapplied() : undefined,
+      ),
+      pi.on("session_before_switch", confirmLeaving),
+      pi.on("session_before_fork", confirmLeaving),
+    ];
+    signal.addEventListener("abort", () => {
+      this.#screen?.close();
+      for (const each of undo) each();
+      host.dialogs.off("change", refresh);
+      clearTimeout(this.#frame);
+      clearTimeout(this.#tick);
+    });
+    refresh();
+  }
+
+  mail(details: MailDetails | undefined, options: CardOptions): Component {
+    return mailCards(this.#board, details?.mail ?? [], options);
+  }
+
+  tool(name: string): CallRenderers {
+    return callRenderers(this.#board, name);
+  }
+
+  showTree(showsCosts: boolean): void {
+    this.#board.branches.recheckUnapplied();
+    this.#open((screen) => new TreePage(screen, showsCosts));
+  }
+
+  drive(agent: TreeAgent): void {
+    this.#open((screen) => new DrivePage(screen, agent));
+  }
+
+  showText(title: string, text: string): void {
+    this.#open((screen) => new TextPage(screen, title, (width) => wrap(text, width)));
+  }
+
+  /** pi has given the terminal back by now. */
+  sayGoodbye(): void {
+    const { supervisor, root } = this.#host;
+    const paused = this.#board.paused.length;
+    const wereStopped = supervisor.mailroom
+      .peek(root)
+      .some((letter) => letter.kind === "result" && letter.result.reason === "terminated");
+    if (paused > 0)
+      process.stdout.write(`${counted(paused, "agent")} paused. Reopen with pi -c, then /agents resume.\n`);
+    else if (wereStopped && !this.#isKept)
+      process.stdout.write("The agents were stopped, as this session is not kept.\n");
+  }
+
+  /** A widget's factory is also the one way to the TUI. */
+  #showWidget(): Board {
+    let made: Board | undefined;
+    this.#ui.setWidget("agents", (tui, theme) => {
+      const board = (made = new Board(this.#host, tui, theme));
+      return { render: (width) => renderWidget(board, width, tui.terminal.rows), invalidate() {} };
+    });
+    if (!made) throw new Error("pi did not draw the widget.");
+    return made;
+  }
+
+  #open(pageOn: (screen: Screen) => Page): void {
+    if (this.#screen) return this.#screen.push(pageOn(this.#screen));
+    const display = {
+      expanded: this.#ui.getToolsExpanded(),
+      hidesThinking: this.#host.socket.now.pi.getSettings().hideThinkingBlock ?? false,
+    };
+    this.#ui
+      .custom<void>(
+        (_tui, _theme, _keys, done) => {
+          const screen = (this.#screen = new Screen(this.#board, display, () => done()));
+          screen.push(pageOn(screen));
+          return screen;
+        },
+        { overlay: true, overlayOptions: { width: "100%", maxHeight: "100%", row: 0, col: 0 } },
+      )
+      .catch((error: unknown) => this.#host.warn(messageOf(error)))
+      .finally(() => {
+        this.#screen = undefined;
+        this.#closedAt = performance.now();
+      });
+  }
+
+  #observe(event: AgentEvent): void {
+    const { tree } = this.#host.supervisor;
+    this.#board.observe(event);
+    this.#screen?.observe(event);
+    if (this.#screen || event.type !== "detail") this.#refresh();
+    // A result that goes to a dependent agent is never mail here, so it gets a card of its own.
+    const result = event.type === "settled" && event.to === ROOT ? tree.get(event.id)?.result : undefined;
+    if (result?.status === "done" && tree.isPromised(result)) this.#leaveCard({ mail: [asLetter(result)] });
+  }
+
+  #refresh(): void {
+    this.#frame ??= setTimeout(() => {
+      this.#frame = undefined;
+      this.#board.tui.requestRender();
+      clearTimeout(this.#tick);
+      if (this.#working().some(({ status }) => isLive(status)))
+        this.#tick = setTimeout(() => this.#refresh(), TICK_MS - FRAME_MS);
+    }, FRAME_MS);
+  }
+
+  #working(): TreeAgent[] {
+    return [...this.#host.supervisor.tree.unsettled].filter(({ status }) => status !== "paused");
+  }
+
+  /** Only keys that are on their way to pi's own editor: dialogs, pickers and completions keep theirs. */
+  #intercepts(data: string): boolean {
+    const tui: TUI & { getFocusedComponent?(): Component | null } = this.#board.tui;
+    const editor = tui.getFocusedComponent?.();
+    if (isKeyRelease(data) || !(editor instanceof CustomEditor) || editor.isShowingAutocomplete()) return false;
+    if (pressed(data, "tui.select.cancel") && performance.now() - this.#closedAt < ESCAPE_GUARD_MS) return true;
+    const opens = pressed(data, "tui.editor.cursorDown") && !editor.getText() && this.#host.root.children.length > 0;
+    if (opens && !this.#screen) this.showTree(false);
+    return opens;
+  }
+
+  async #confirmLeaving(): Promise<{ cancel: boolean }> {
+    const names = this.#working().map(({ name }) => name);
+    if (names.length === 0) return { cancel: false };
+    const fate = this.#isKept ? "Leaving pauses them until you reopen this session." : "Leaving stops them.";
+    return { cancel: !(await this.#ui.confirm("Leave this session?", `Still at work: ${someOf(names, 5)}. ${fate}`)) };
+  }
+}

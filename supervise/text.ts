@@ -1,0 +1,76 @@
+import type { Theme } from "@earendil-works/pi-coding-agent";
+import {
+  type Keybinding,
+  getKeybindings,
+  truncateToWidth,
+  visibleWidth,
+  wrapTextWithAnsi,
+} from "@earendil-works/pi-tui";
+import { plain } from "../format.ts";
+
+/** Lines of a given width, and the keys that hints name. */
+
+/** Views are laid out at least this wide, and then cut. */
+export const MIN_WIDTH = 20;
+
+export const clip = (line: string, width: number): string =>
+  visibleWidth(line) <= width ? line : truncateToWidth(line, width, "…");
+
+const spaces = (count: number): string => " ".repeat(Math.max(0, count));
+
+/** Exactly `width` columns. */
+export function fit(line: string, width: number): string {
+  const clipped = clip(line, width);
+  return clipped + spaces(width - visibleWidth(clipped));
+}
+
+/** Both ends of a line. The left gives way. */
+export const spread = (left: string, right: string, width: number): string =>
+  right ? `${fit(left, width - visibleWidth(right) - 2)}  ${right}` : clip(left, width);
+
+/** Someone else's text, cleaned and wrapped. */
+export const wrap = (text: string, width: number): string[] =>
+  wrapTextWithAnsi(plain(text).replaceAll("\t", "   "), Math.max(2, width));
+
+/** For text that a person decides on: what cleaning would drop unseen is marked instead. */
+export const marked = (text: string): string => text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]/gu, "�");
+
+export const indent = (lines: readonly string[], columns = 1): string[] => lines.map((line) => spaces(columns) + line);
+
+/** Exactly `height` lines. */
+export const fill = (lines: readonly string[], height: number): string[] =>
+  Array.from({ length: height }, (_, row) => lines[row] ?? "");
+
+export const widest = (texts: readonly string[]): number =>
+  texts.reduce((most, text) => Math.max(most, visibleWidth(text)), 0);
+
+export const dotted = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(" · ");
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+export const clamp = (value: number, least: number, most: number): number => Math.max(least, Math.min(most, value));
+
+export function rule(theme: Theme, title: string, width: number): string {
+  const label = clip(title, width - 6);
+  return `${theme.fg("border", "──")} ${label} ${theme.fg("border", "─".repeat(Math.max(0, width - 4 - visibleWidth(label))))}`;
+}
+
+export const pressed = (data: string, action: Keybinding): boolean => getKeybindings().matches(data, action);
+
+const KEY_NAMES: Record<string, string> = { escape: "esc", up: "↑", down: "↓", pageUp: "pgup", pageDown: "pgdn" };
+
+/** The first key that is bound to an action. */
+export const keyOf = (action: Keybinding): string =>
+  (getKeybindings().getKeys(action)[0] ?? "").replace(/\w+$/, (key) => KEY_NAMES[key] ?? key);
+
+export type Hint = [key: string, does: string];
+
+export const backHint = (does = "back"): Hint => [keyOf("tui.select.cancel"), does];
+
+/** The last hint is the way out, and always stays. The others go from the right, the help key last of them. */
+export function hintLine(theme: Theme, hints: Hint[], width: number): string {
+  const kept = hints.filter(([key]) => key);
+  const length = (): number => visibleWidth(kept.map((hint) => hint.join(" ")).join(" · "));
+  while (kept.length > 1 && length() >= width) kept.splice(kept.length > 3 && kept.at(-2)?.[0] === "?" ? -3 : -2, 1);
+  return ` ${kept.map(([key, does]) => `${theme.fg("dim", key)} ${theme.fg("muted", does)}`).join(theme.fg("dim", " · "))}`;
+}

@@ -1,0 +1,149 @@
+import { contentText } from "@earendil-works/pi-ai";
+import type { FileEntry } from "@earendil-works/pi-coding-agent";
+import { isLive } from "../domain.ts";
+import { formatDuration } from "../format.ts";
+import { type TreeAgent, directoryOf } from "../host/config.ts";
+import { MAIL_TYPE, type MailDetails } from "../session/receipts.ts";
+import { ownEntries } from "../session/transcript.ts";
+import { type Block, type Display, drawBlock } from "./blocks.ts";
+import type { Anchor, Board } from "./board.ts";
+import { mailCards } from "./cards.ts";
+import { spread } from "./text.ts";
+
+/** One agent's conversation in a window. Only the blocks that are in view are ever drawn. */
+export class TranscriptView {
+  readonly blocks: Block[] = [];
+  readonly #board: Board;
+  readonly #agent: TreeAgent;
+  readonly #display: Display;
+  /** Tool calls without a stored result: the index of each one's block. */
+  readonly #open = new Map<string, number>();
+  #openedAt = 0;
+  /** Lines by what they were drawn from, for as long as `#style` stays the same. */
+  #drawn = new WeakMap<object, string[]>();
+  #style = "";
+  #width = 80;
+  #height = 1;
+
+  constructor(board: Board, agent: TreeAgent, display: Display) {
+    this.#board = board;
+    this.#agent = agent;
+    this.#display = display;
+    const entries = board.host.transcripts.read(agent);
+    this.append(agent.spec.config?.fork ? ownEntries(entries) : entries);
+  }
+
+  get isFollowing(): boolean {
+    return !this.#board.memory.anchors.has(this.#agent);
+  }
+
+  append(entries: FileEntry[]): void {
+    for (const entry of entries) {
+      if (entry.type === "compaction") this.blocks.push({ kind: "compaction", entry });
+      else if (entry.type === "custom_message" && entry.customType === MAIL_TYPE) this.#addMail(entry.details);
+      else if (entry.type === "message") this.#addMessage(entry);
+    }
+  }
+
+  invalidate(): void {
+    this.#style = "";
+  }
+
+  follow(): void {
+    this.#board.memory.anchors.delete(this.#agent);
+  }
+
+  scroll(lines: number): void {
+    const { anchors } = this.#board.memory;
+    const end = this.#lastWindow();
+    const moved = this.#move(anchors.get(this.#agent) ?? end, lines);
+    if (moved.block < end.block || (moved.block === end.block && moved.line < end.line))
+      anchors.set(this.#agent, moved);
+    else this.follow();
+  }
+
+  /** At most `height` lines: the end, unless `mayScroll` and the person has scrolled. */
+  render(width: number, height: number, mayScroll = true): string[] {
+    const style = [width, this.#display.expanded, this.#display.hidesThinking, this.#board.revision].join();
+    if (style !== this.#style) this.#drawn = new WeakMap();
+    [this.#style, this.#width, this.#height] = [style, width, height];
+    const top = (mayScroll && this.#board.memory.anchors.get(this.#agent)) || this.#lastWindow();
+    const lines: string[] = [];
+    for (let { block, line } = top; block <= this.blocks.length && lines.length < height; block++, line = 0) {
+      lines.push(...this.#linesOf(block).slice(line, line + height - lines.length));
+    }
+    return lines;
+  }
+
+  #addMail(details: unknown): void {
+    for (const letter of (details as MailDetails | undefined)?.mail ?? []) {
+      const isYours = letter.kind === "message" && letter.author === "person";
+      this.blocks.push(isYours ? { kind: "user", text: letter.text } : { kind: "letter", letter });
+    }
+  }
+
+  #addMessage({ message, timestamp }: Extract<FileEntry, { type: "message" }>): void {
+    if (message.role === "user") this.blocks.push({ kind: "user", text: contentText(message.content) });
+    else if (message.role === "toolResult") {
+      const index = this.#open.get(message.toolCallId) ?? -1;
+      const block = this.blocks[index];
+      this.#open.delete(message.toolCallId);
+      if (block?.kind === "tool") this.blocks[index] = { ...block, output: message };
+    } else if (message.role === "assistant") {
+      this.blocks.push({ kind: "reply", message });
+      this.#open.clear();
+      this.#openedAt = Date.parse(timestamp);
+      if (message.stopReason === "error" || message.stopReason === "aborted") return;
+      for (const call of message.content) {
+        if (call.type === "toolCall") this.#open.set(call.id, this.blocks.push({ kind: "tool", call }) - 1);
+      }
+    }
+  }
+
+  #lastWindow(): Anchor {
+    return this.#move({ block: this.blocks.length + 1, line: 0 }, -this.#height);
+  }
+
+  #move({ block, line }: Anchor, lines: number): Anchor {
+    for (line += lines; line < 0 && block > 0;) line += this.#linesOf(--block).length;
+    while (block < this.blocks.length && line >= this.#linesOf(block).length) line -= this.#linesOf(block++).length;
+    return { block, line: Math.max(0, line) };
+  }
+
+  /** One past the stored blocks comes what is under way. */
+  #linesOf(index: number): string[] {
+    const block = this.blocks[index];
+    if (!block) return this.#underWay();
+    const isOpen = block.kind === "tool" && this.#open.get(block.call.id) === index;
+    const live = isOpen && this.#board.host.transcripts.unstoredOf(this.#agent)?.tools.get(block.call.id);
+    if (!isOpen || !live) return this.#draw(block, block);
+    return this.#draw(live, { ...block, output: { ...live.result, isError: live.isError } });
+  }
+
+  #underWay(): string[] {
+    const { host, theme } = this.#board;
+    const agent = this.#agent;
+    const unstored = host.transcripts.unstoredOf(agent);
+    const message = unstored?.reply;
+    if (message?.role === "assistant") {
+      // A reply in this process is one object that grows, so it is told apart by the progress that came with it.
+      return this.#draw(agent.progress, { kind: "reply", message, isStreaming: true });
+    }
+    if (this.#open.size > 0 && isLive(agent.status)) {
+      return [spread("", theme.fg("dim", formatDuration(Math.max(0, Date.now() - this.#openedAt))), this.#width - 1)];
+    }
+    const { prompt } = agent.spec;
+    const task = this.blocks.length === 0 && prompt ? this.#draw(agent.spec, { kind: "user", text: prompt }) : [];
+    const result = agent.status === "failed" || agent.status === "stopped" ? agent.result : undefined;
+    if (!result) return task;
+    const letter = { id: "", from: agent.id, kind: "result", result: { ...result, output: "" } } as const;
+    return [...task, "", ...mailCards(this.#board, [letter], { expanded: false }).render(this.#width)];
+  }
+
+  #draw(source: object, block: Block): string[] {
+    const lines =
+      this.#drawn.get(source) ?? drawBlock(this.#board, block, directoryOf(this.#agent), this.#display, this.#width);
+    this.#drawn.set(source, lines);
+    return lines;
+  }
+}

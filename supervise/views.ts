@@ -1,0 +1,82 @@
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Component } from "@earendil-works/pi-tui";
+import { messageOf } from "../format.ts";
+import type { Hosting } from "../host/lifecycle.ts";
+import { MAIL_TYPE, type MailDetails } from "../session/receipts.ts";
+import type { Terminal } from "./terminal.ts";
+
+const COMMANDS = {
+  agents: "See and drive the agents. Also: resume, presets [search], or an agent's name",
+  "agent-stat": "Tokens, time and cost of every agent",
+  split: "Open a fresh agent beside this conversation, until /handoff",
+};
+const TOOLS = /^((create|wait_for|check|list|terminate|message)_agent|ask_parent)$/;
+const CARD_TYPE = "agent-card";
+
+export type Command = keyof typeof COMMANDS;
+
+/** Registers the views. They load once there is something to show, and only in the terminal. */
+export function views(pi: ExtensionAPI, hosting: Hosting): void {
+  let mode: ExtensionContext["mode"] | undefined;
+  let terminal: Terminal | undefined;
+  let load: (() => Promise<Terminal | undefined>) | undefined;
+  let isWanted = false;
+
+  /** pi's renderers are synchronous, and may draw an old session before it has started. */
+  const whenLoaded = (make: (terminal: Terminal) => Component): Component => {
+    let made: Component | undefined;
+    return {
+      invalidate: () => (made = undefined),
+      render(width) {
+        if (terminal) return (made ??= make(terminal)).render(width);
+        isWanted = true;
+        void load?.();
+        return [];
+      },
+    };
+  };
+
+  hosting.onStart(async (host, ctx, signal) => {
+    mode = ctx.mode;
+    if (mode !== "tui") return;
+    const leaveCard = (details: MailDetails): void => pi.appendEntry(CARD_TYPE, details);
+    let loading: Promise<Terminal | undefined> | undefined;
+    load = () =>
+      (loading ??= import("./terminal.ts")
+        .then(({ Terminal }) => (signal.aborted ? undefined : (terminal = new Terminal(host, leaveCard))))
+        .catch((error: unknown) => {
+          host.warn(`The agent views did not load: ${messageOf(error)}`);
+          return undefined;
+        }));
+    const unsubscribe = host.supervisor.subscribe(() => load?.());
+    signal.addEventListener("abort", unsubscribe);
+    if (isWanted || host.root.children.length > 0) await load();
+  });
+
+  const run = async (command: Command, args: string, ctx: ExtensionContext): Promise<void> => {
+    const { runCommand } = await import("./commands.ts");
+    await runCommand(command, args.trim(), { host: hosting.host(), ctx, terminal: await load?.() });
+  };
+  for (const [command, description] of Object.entries(COMMANDS)) {
+    pi.registerCommand(command, { description, handler: (args, ctx) => run(command as Command, args, ctx) });
+  }
+  pi.registerShortcut("alt+a", { description: "Open the agents", handler: (ctx) => run("agents", "", ctx) });
+
+  pi.registerMessageRenderer<MailDetails>(MAIL_TYPE, ({ details }, options) =>
+    whenLoaded((loaded) => loaded.mail(details, options)),
+  );
+  pi.registerEntryRenderer<MailDetails>(CARD_TYPE, ({ data }, options) =>
+    whenLoaded((loaded) => loaded.mail(data, options)),
+  );
+  pi.registerToolRenderer((name, next) => {
+    if (!TOOLS.test(name) || (mode && mode !== "tui")) return next();
+    return {
+      renderShell: "self",
+      renderCall: (...call) => whenLoaded((loaded) => loaded.tool(name).renderCall(...call)),
+      renderResult: (...result) => whenLoaded((loaded) => loaded.tool(name).renderResult(...result)),
+    };
+  });
+
+  // This follows the host's own handler, which has paused the agents by then.
+  pi.on("session_shutdown", ({ reason }) => (reason === "quit" ? terminal?.sayGoodbye() : undefined));
+}

@@ -1,0 +1,66 @@
+import { formatCost, pathOf } from "../format.ts";
+import type { TreeAgent } from "../host/config.ts";
+import type { Board } from "./board.ts";
+import { LOOKS, type Look, detailOf, lookOf, stateOf, timeOf } from "./looks.ts";
+import { MIN_WIDTH, clip, dotted, fit, keyOf, spread, widest } from "./text.ts";
+import { visibleWidth } from "@earendil-works/pi-tui";
+
+const MAX_AGENTS = 4;
+const { asking, failed, stopped, idle, running, waiting, queued, paused } = LOOKS;
+const BY_URGENCY: Look[] = [asking, failed, stopped, idle, running, waiting, queued, paused];
+
+type Groups = [Look, TreeAgent[]][];
+
+/** The lines above the editor. There are none while no agent is at work, paused or newly failed. */
+export function renderWidget(board: Board, columns: number, rows: number): string[] {
+  const agents = Map.groupBy([...board.host.supervisor.tree.unsettled, ...board.unseen], (agent) =>
+    lookOf(board, agent),
+  );
+  const groups: Groups = BY_URGENCY.flatMap((look) => (agents.has(look) ? [[look, agents.get(look) ?? []]] : []));
+  if (groups.length === 0) return [];
+  const width = Math.max(columns, MIN_WIDTH) - 1;
+  const isTight = columns < 60 || rows < 24;
+  const listed = groups.flatMap(([look, members]) => (look === paused ? [] : members.slice(0, MAX_AGENTS)));
+  const lines = isTight ? [] : agentLines(board, listed.slice(0, MAX_AGENTS), width);
+  return [summary(board, groups, width, isTight), ...lines].map((line) => clip(line, columns));
+}
+
+function summary({ host, theme }: Board, groups: Groups, width: number, isTight: boolean): string {
+  const counts = groups.map(([look, members]) => {
+    const [first] = members;
+    // With no rows below it, the line itself has to say who.
+    const isNamed = isTight && first && members.length === 1 && (look === asking || look === failed);
+    const subject = isNamed ? `${look.glyph} ${clip(first.name, 16)}` : members.length;
+    const word = look === paused && !isTight ? "paused when pi quit" : look.word;
+    return theme.fg(look.color, `${subject} ${look === asking && members.length > 1 ? "need you" : word}`);
+  });
+  const down = keyOf("tui.editor.cursorDown");
+  const isPaused = groups.some(([look]) => look === paused);
+  const hint = isPaused ? `${down} then r${isTight ? "" : " to resume"}` : `${down} open`;
+  const title = isTight ? " " : ` ${theme.bold("agents")}  `;
+  const cost = ` · ${formatCost(host.root.total)}`;
+  const room = width - visibleWidth(title + cost + hint) - 2;
+  while (counts.length > 1 && visibleWidth(dotted(...counts)) > room) counts.pop();
+  return spread(title + clip(dotted(...counts), room) + cost, theme.fg("dim", hint), width);
+}
+
+function agentLines(board: Board, agents: TreeAgent[], width: number): string[] {
+  const { theme } = board;
+  const nameWidth = Math.min(widest(agents.map(pathOf)), Math.floor(width / 3));
+  return agents.map((agent) => {
+    const look = lookOf(board, agent);
+    const name = visibleWidth(pathOf(agent)) > nameWidth && agent.depth > 1 ? `…/${agent.name}` : pathOf(agent);
+    const doing = theme.fg(look === running ? "muted" : look.color, doingOf(board, agent, look));
+    const figures = `${theme.fg("dim", timeOf(agent))} ${formatCost(agent.total).padStart(7)}`;
+    return spread(` ${theme.fg(look.color, look.glyph)} ${fit(name, nameWidth)}  ${doing}`, figures, width);
+  });
+}
+
+function doingOf(board: Board, agent: TreeAgent, look: Look): string {
+  const detail = detailOf(board, agent);
+  if (look === running) return detail || look.word;
+  const kind = board.approvalOf(agent)?.dialog.kind;
+  if (kind) return `${kind === "confirm" || kind === "select" ? "needs approval" : "asks"}: ${detail}`;
+  const isPhrase = agent.on !== undefined && !agent.progress.delay;
+  return [stateOf(board, agent), detail].filter(Boolean).join(isPhrase ? " " : ": ");
+}
