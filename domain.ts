@@ -223,6 +223,8 @@ export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   | { type: "reopened" }
   | { type: "posted"; letter: Letter }
   | { type: "delivered"; letters: string[] }
+  /** Its author took a message back unread. */
+  | { type: "withdrawn"; letter: string }
   /** The call count starts over. `carried` is spend from before this tree that counts against its caps. */
   | { type: "renewed"; calls: number; carried?: Usage }
 );

@@ -138,10 +138,7 @@ export class Composer {
     const queued = mailroom.peek(this.#agent).filter(isYours);
     if (queued.length === 0) return;
     host.checkWritable();
-    mailroom.confirm(
-      this.#agent,
-      queued.map(({ id }) => id),
-    );
+    for (const { id } of queued) mailroom.withdraw(this.#agent, id);
     this.#restore(queued.map(({ text }) => plain(text)));
   }
 

@@ -72,6 +72,11 @@ export class Mailroom<Config> {
     if (letters.length > 0) this.#ledger.record({ type: "delivered", id: owner.id, letters });
   }
 
+  /** Takes back a letter that nobody has taken, as if it had never been sent. */
+  withdraw(owner: Agent, letter: string): void {
+    if (!this.#taken.has(letter)) this.#ledger.record({ type: "withdrawn", id: owner.id, letter });
+  }
+
   putBack(owner: Agent<Config>, ids = this.#takenFrom(owner)): void {
     if (ids.filter((id) => this.#taken.delete(id)).length > 0) this.review(owner);
   }

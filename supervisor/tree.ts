@@ -121,6 +121,12 @@ export class Tree<Config> {
         return this.#post(agent.id, event.letter);
       case "delivered":
         return this.#remove(agent.id, event.letters);
+      case "withdrawn": {
+        const letter = this.mailOf(agent).get(event.letter);
+        const index = agent.stint.steering.findLastIndex((said) => letter && personSaid(letter).includes(said));
+        if (index >= 0 && !isSettled(agent.status)) agent.stint.steering.splice(index, 1);
+        return this.#remove(agent.id, [event.letter]);
+      }
       case "renewed":
         this.calls = event.calls;
         this.carried = event.carried ?? this.carried;

@@ -164,3 +164,14 @@ test("listeners hear one order of events, and one that throws harms nobody", asy
   await p.spawn("a");
   expect(heard).toEqual(["agent-1", "agent-2"]);
 });
+
+test("a message that a person takes back is neither delivered nor reported to the parent", async () => {
+  const p = puppets();
+  const a = await p.spawn("a");
+  for (const text of ["kept", "regretted"]) await p.supervisor.message("a", text, { author: "person" });
+  const { mailroom } = p.supervisor;
+  mailroom.withdraw(a, mailroom.peek(a)[1].id);
+  expect(mailroom.take(a, true)).toMatchObject([{ text: "kept" }]);
+  await p.exit("a");
+  expect(p.read()[0].steering).toEqual(["kept"]);
+});
