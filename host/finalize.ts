@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Outcome } from "../domain.ts";
+import { lazily } from "../lazy.ts";
 import { NOTES } from "../prompts.ts";
 import { type TreeAgent, configOf, directoryOf } from "./config.ts";
 import type { Host } from "./host.ts";
@@ -18,5 +19,7 @@ export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): 
   const completed = host.results.shorten(agent, { ...outcome, output, notes });
   const mayHaveBranches =
     agent.facts.worktree || (agent.spec.after && agent.parent?.children.some(({ facts }) => facts.worktree));
-  return mayHaveBranches ? (await import("./worktrees.ts")).leaveWorktree(agent, tree, completed) : completed;
+  return mayHaveBranches
+    ? (await lazily(() => import("./worktrees.ts"))).leaveWorktree(agent, tree, completed)
+    : completed;
 }

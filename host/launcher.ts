@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { Down, Result, Runner, Start, Up } from "../domain.ts";
 import { messageOf } from "../format.ts";
+import { lazily } from "../lazy.ts";
 import { asLetter } from "../prompts.ts";
 import { childRunner } from "../session/child.ts";
 import type { HostTool, Launch } from "../session/launch.ts";
@@ -24,7 +25,7 @@ export class Launcher {
     _parent: TreeAgent,
   ): Promise<void> {
     await this.#runnerNamed(runner);
-    if (worktree) await (await import("./worktrees.ts")).checkRepository(cwd);
+    if (worktree) await (await lazily(() => import("./worktrees.ts"))).checkRepository(cwd);
   }
 
   readonly run: Runner<AgentConfig> = (start, send) => {
@@ -50,7 +51,9 @@ export class Launcher {
     const { modelRuntime, reaper } = this.#host;
     if (name === "local") return Promise.resolve(childRunner({ modelRuntime, reaper, isShared: true }));
     if (name === "process")
-      return import("../session/process.ts").then(({ processRunner }) => processRunner(modelRuntime, reaper));
+      return lazily(() => import("../session/process.ts")).then(({ processRunner }) =>
+        processRunner(modelRuntime, reaper),
+      );
     throw new Error(`There is no runner "${name}".`);
   }
 
@@ -58,7 +61,7 @@ export class Launcher {
     const host = this.#host;
     const agent = host.supervisor.find(start.id);
     const { worktree, thinking, role, skills, extensions, contract, fork } = start.config;
-    if (worktree) await (await import("./worktrees.ts")).enterWorktree(agent, host.supervisor.tree, send);
+    if (worktree) await (await lazily(() => import("./worktrees.ts"))).enterWorktree(agent, host.supervisor.tree, send);
     await host.socket.ready();
     const tools = host.capabilities.toolsOf(agent);
     const sections = Object.entries(host.inheritor.sections).filter(

@@ -1,4 +1,5 @@
 import type { Worktree } from "../domain.ts";
+import { lazily } from "../lazy.ts";
 
 export type BranchState = "unapplied" | "applied" | "gone";
 
@@ -33,7 +34,7 @@ export class Branches {
     this.#isAsking = true;
     for (const [branch, worktree] of this.#due) {
       this.#due.delete(branch);
-      const state = await import("../workspace/worktree.ts")
+      const state = await lazily(() => import("../workspace/worktree.ts"))
         .then(({ worktreeState }) => worktreeState(worktree))
         .catch(() => undefined);
       if (state === this.#known.get(branch)?.state) continue;

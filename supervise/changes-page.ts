@@ -3,6 +3,7 @@ import { matchesKey } from "@earendil-works/pi-tui";
 import { type Worktree, isSettled } from "../domain.ts";
 import { oneLine, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
+import { lazily } from "../lazy.ts";
 import { WORKTREE_DECISIONS, notice } from "../prompts.ts";
 import { ROSTER_TYPE } from "../session/transcript.ts";
 import type { Block } from "./blocks.ts";
@@ -19,7 +20,8 @@ const QUESTIONS = {
   discard: "Delete this worktree and its branch? Work that is not applied is lost for good.",
 };
 
-const workspace = (): Promise<typeof import("../workspace/worktree.ts")> => import("../workspace/worktree.ts");
+const workspace = (): Promise<typeof import("../workspace/worktree.ts")> =>
+  lazily(() => import("../workspace/worktree.ts"));
 
 /** What an agent changed: its worktree's diff, to apply or discard, or else the edits in its transcript. */
 export class ChangesPage implements Page {

@@ -2,6 +2,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import type { Component } from "@earendil-works/pi-tui";
 import { messageOf } from "../format.ts";
 import type { Hosting } from "../host/lifecycle.ts";
+import { lazily } from "../lazy.ts";
 import { MAIL_TYPE, type MailDetails } from "../session/receipts.ts";
 import type { Terminal } from "./terminal.ts";
 
@@ -42,7 +43,7 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
     const leaveCard = (details: MailDetails): void => pi.appendEntry(CARD_TYPE, details);
     let loading: Promise<Terminal | undefined> | undefined;
     load = () =>
-      (loading ??= import("./terminal.ts")
+      (loading ??= lazily(() => import("./terminal.ts"))
         .then(({ Terminal }) => (signal.aborted ? undefined : (terminal = new Terminal(host, leaveCard))))
         .catch((error: unknown) => {
           host.warn(`The agent views did not load: ${messageOf(error)}`);
@@ -54,7 +55,7 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
   });
 
   const run = async (command: Command, args: string, ctx: ExtensionContext): Promise<void> => {
-    const { runCommand } = await import("./commands.ts");
+    const { runCommand } = await lazily(() => import("./commands.ts"));
     await runCommand(command, args.trim(), { host: hosting.host(), ctx, terminal: await load?.() });
   };
   for (const [command, description] of Object.entries(COMMANDS)) {

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type ExtensionAPI, type SessionEntry, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Hosting } from "../host/lifecycle.ts";
+import { lazily } from "../lazy.ts";
 import type { Command } from "./start.ts";
 
 /** The session entry that records team mode. */
@@ -15,7 +16,9 @@ export function teams(pi: ExtensionAPI, hosting: Hosting): void {
     const folder = join(getAgentDir(), "agents", "pi-subagents-team");
     let started: Promise<Command> | undefined;
     const start = (): Promise<Command> =>
-      (started ??= import("./start.ts").then(({ startTeams }) => startTeams(pi, hosting, folder, ENTRY_TYPE)));
+      (started ??= lazily(() => import("./start.ts")).then(({ startTeams }) =>
+        startTeams(pi, hosting, folder, ENTRY_TYPE),
+      ));
     host.presets.listings.delete("teams");
     if (!pi.getCommands().some(({ name }) => name === "team")) {
       pi.registerCommand("team", {

@@ -3,6 +3,7 @@ import { Type } from "typebox";
 import type { Handoff } from "../host/handoff.ts";
 import type { Hosting } from "../host/lifecycle.ts";
 import { treeTool } from "../host/tool.ts";
+import { lazily } from "../lazy.ts";
 import { HANDOFF_WORDING } from "../prompts.ts";
 
 /** The first entry of a session that a handoff started. */
@@ -15,7 +16,7 @@ export function sessionHandoff(pi: ExtensionAPI, hosting: Hosting): void {
   // pi numbers the commands of extensions that chose the same name.
   const command = (): string => `/${pi.getCommands().find(({ description }) => description === DESCRIPTION)?.name}`;
   const handoff = (): Promise<Handoff> =>
-    (loading ??= import("../host/handoff.ts").then(
+    (loading ??= lazily(() => import("../host/handoff.ts")).then(
       ({ Handoff }) => new Handoff(pi, hosting.host(), { entryType: ENTRY_TYPE, command }),
     ));
 

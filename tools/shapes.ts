@@ -3,6 +3,7 @@ import { type Result, isSettled, tokensOf } from "../domain.ts";
 import { head } from "../format.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
 import type { Host } from "../host/host.ts";
+import { lazily } from "../lazy.ts";
 import { parseAnswer } from "../session/contract.ts";
 
 /** What scripts get from the tools: each schema, and the function that fills it. */
@@ -61,7 +62,7 @@ async function resultData(host: Host, agent: TreeAgent, result: Result, inScript
     json: isJson ? parseAnswer(text) : undefined,
     files: files.map(({ path }) => path),
     branch: hasBranch ? worktree.branch : undefined,
-    apply: hasBranch ? (await import("../workspace/command.ts")).applyCommand(worktree) : undefined,
+    apply: hasBranch ? (await lazily(() => import("../workspace/command.ts"))).applyCommand(worktree) : undefined,
     notes,
   };
 }

@@ -1,0 +1,27 @@
+// Cases that rounds of chaos have found.
+import { expect, test } from "vitest";
+import { calls, create, scene, wait } from "../../rig/scene.ts";
+
+test("agents that need the same lazily loaded code at once all get it whole", async () => {
+  const s = await scene(
+    {
+      root: [calls(create("a"), create("b"), create("c"), wait())],
+      a: [together("x"), calls(wait())],
+      b: [together("y"), calls(wait())],
+      c: [together("z"), calls(wait())],
+    },
+    { git: true },
+  );
+  function together(name: string) {
+    return async () => {
+      await Promise.all(["a", "b", "c"].map((who) => s.asked(who)));
+      return calls(create(name, { worktree: true }));
+    };
+  }
+  await s.told("RESULT-c.");
+  expect(["a", "b", "c"].map((who) => /RESULT-\w/.exec(s.of(who).at(-1)?.heard ?? "")?.[0])).toEqual([
+    "RESULT-x",
+    "RESULT-y",
+    "RESULT-z",
+  ]);
+});
