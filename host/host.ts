@@ -20,6 +20,7 @@ import { serve } from "./serve.ts";
 import { type TreeSettings, readSettings } from "./settings.ts";
 import { Spawner } from "./spawn.ts";
 import { Store } from "./store.ts";
+import { traceAgents } from "./telemetry.ts";
 import { Transcripts } from "./transcripts.ts";
 import { Trust } from "./trust.ts";
 
@@ -75,6 +76,7 @@ export class Host {
     this.presets = new SessionPresets(this, ctx.cwd);
     for (const part of [this.transcripts, this.billing, this.mailbox])
       this.supervisor.subscribe((event) => part.observe(event));
+    traceAgents(this.supervisor);
   }
 
   get root(): TreeAgent {
