@@ -1,4 +1,5 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { serveExtensions } from "./host/events.ts";
 import { hostSession } from "./host/lifecycle.ts";
 import { views } from "./supervise/views.ts";
 import { teams } from "./teams/index.ts";
@@ -16,4 +17,5 @@ export default function supervisorTree(pi: ExtensionAPI): void {
   sessionHandoff(pi, hosting);
   teams(pi, hosting);
   views(pi, hosting);
+  serveExtensions(pi, hosting, createAgent.parameters);
 }

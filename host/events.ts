@@ -1,0 +1,46 @@
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { TObject, TSchema } from "typebox";
+import type { Session } from "./events-requests.ts";
+import type { Hosting } from "./lifecycle.ts";
+
+const REQUESTS = ["spawn", "message", "stop", "wait", "list", "watch"] as const;
+type RequestName = (typeof REQUESTS)[number];
+
+/** pi starts extensions one after another, so one that awaits us in its own start would wait for ever. */
+const START_PATIENCE_MS = 5000;
+const NOT_STARTED =
+  'The agent tree has not started. Send requests from "agent-tree:ready" on, and await none in "session_start".';
+
+/** Serves other extensions over `pi.events`. docs/extensions.md is their manual. */
+export function serveExtensions(pi: ExtensionAPI, hosting: Hosting, spawnArguments: TSchema): void {
+  const started = Promise.withResolvers<Session>();
+  let requests: Promise<typeof import("./events-requests.ts")> | undefined;
+
+  hosting.onStart((host, _ctx, stale) => {
+    started.resolve({ host, stale, spawnArguments: spawnArguments as TObject });
+    pi.events.emit("agent-tree:ready", {});
+  });
+
+  /** Every request takes the same steps, so they are served in the order in which they came. */
+  async function serve(name: RequestName, args: object): Promise<unknown> {
+    const late = Promise.withResolvers<never>();
+    const timer = setTimeout(() => late.reject(new Error(NOT_STARTED)), START_PATIENCE_MS);
+    const session = Promise.race([started.promise, late.promise]).finally(() => clearTimeout(timer));
+    const [ready, { answer }] = await Promise.all([session, (requests ??= import("./events-requests.ts"))]);
+    return answer(name, args, ready);
+  }
+
+  for (const name of REQUESTS) {
+    // pi reports what a listener throws or rejects with, so a request without `reply` cannot fail unseen.
+    const listener = async (data: unknown): Promise<void> => {
+      if (typeof data !== "object" || !data) throw new Error(`agent-tree:${name} takes an object.`);
+      const { reply, ...args } = data as { reply?: (answer: Promise<unknown>) => void };
+      if (reply !== undefined && typeof reply !== "function") throw new Error('"reply" must be a function.');
+      const answer = serve(name, args);
+      if (!reply) return void (await answer);
+      answer.catch(() => {});
+      reply(answer);
+    };
+    pi.events.on(`agent-tree:${name}`, listener as (data: unknown) => void);
+  }
+}
