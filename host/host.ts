@@ -129,8 +129,8 @@ export class Host {
   async close(): Promise<void> {
     await (this.#isEphemeral ? this.supervisor[Symbol.asyncDispose]() : this.supervisor.pause());
     this.billing.flush();
-    this.journal.close();
     this.#store.closeAll();
+    this.journal.close();
     this.reaper.close();
   }
 

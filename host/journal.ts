@@ -1,7 +1,7 @@
-import { existsSync, rmSync } from "node:fs";
+import { existsSync } from "node:fs";
 import type { Journal, StoredEvent } from "../domain.ts";
 import { messageOf } from "../format.ts";
-import { takeLock } from "./lock.ts";
+import { releaseLock, takeLock } from "./lock.ts";
 import type { Store } from "./store.ts";
 
 const FILE = "journal.jsonl";
@@ -30,12 +30,12 @@ export class FileJournal<Config> implements Journal<Config> {
     if (this.#isClaimed) return;
     this.#isClaimed = true;
     try {
-      this.#store.make();
-      const owner = takeLock(this.#store.pathOf("lock"));
+      if (!this.#hasHistory) this.#store.make();
+      const owner = takeLock(this.#store.pathOf(""));
       this.#isLocked = owner === undefined;
       if (owner) this.readOnly = `Another pi (process ${owner}) runs this session's agents, so this one can only look.`;
     } catch {
-      // On a disk that takes no lock nobody can write a journal either, and the first append says so.
+      // There is no folder to lock, which the first append reports.
     }
     if (this.#hasHistory || !existsSync(this.#store.pathOf(FILE))) return;
     this.readOnly ??= "Another pi has run agents in this session since it was opened here. Reopen it to use agents.";
@@ -50,8 +50,7 @@ export class FileJournal<Config> implements Journal<Config> {
       this.readOnly = `This session's agents cannot be read: ${messageOf(error)}`;
       return;
     }
-    // A torn last record is ended, so that it cannot take the next one with it.
-    if (text) this.#preface = text.endsWith("\n") ? "" : "\n";
+    if (text) this.#preface = "";
     for (const line of text.split("\n")) {
       const record = parse(line) as (StoredEvent<Config> & Partial<typeof HEADER>) | undefined;
       if (record?.format && record.version !== HEADER.version) {
@@ -72,7 +71,7 @@ export class FileJournal<Config> implements Journal<Config> {
   close(): void {
     this.readOnly ??= "This session has been closed.";
     this.#isClaimed = true;
-    if (this.#isLocked) rmSync(this.#store.pathOf("lock"), { force: true });
+    if (this.#isLocked) releaseLock(this.#store.pathOf(""));
   }
 }
 

@@ -1,31 +1,48 @@
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 
-/** What tells this process from a later one with its id. Undefined if it is dead. */
-function identityOf(pid: number): string | undefined {
+const PREFIX = "lock-";
+
+/** A name that tells this process from a later one with its id. Undefined if it is dead. */
+function lockNameOf(pid: number): string | undefined {
   try {
     process.kill(pid, 0);
-    if (!existsSync("/proc/self/stat")) return String(pid);
+    if (!existsSync("/proc/self/stat")) return `${PREFIX}${pid}`;
     const [state, ...fields] = readFileSync(`/proc/${pid}/stat`, "utf8")
       .replace(/^[^]*\) /, "")
       .split(" ");
     const startTime = fields[18];
-    return state === "Z" ? undefined : `${pid} ${startTime}`;
+    return state === "Z" ? undefined : `${PREFIX}${pid}-${startTime}`;
   } catch {
     return undefined;
   }
 }
 
-/** Takes the lock, or returns the id of the live process that has it. A dead owner's lock is free at once. */
-export function takeLock(path: string): number | undefined {
+function ifPossible(change: () => void): void {
   try {
-    writeFileSync(path, identityOf(process.pid) ?? "", { flag: "wx", mode: 0o600 });
-    return undefined;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+    change();
+  } catch {
+    // Such a disk takes no journal either, and the first append says so.
   }
-  const owner = readFileSync(path, "utf8");
-  const pid = Number.parseInt(owner);
-  if (pid > 0 && identityOf(pid) === owner) return pid;
-  rmSync(path, { force: true });
-  return takeLock(path);
+}
+
+/**
+ * Takes the folder's lock, or returns the id of the live process that has it. A dead owner's lock is free at once.
+ * Each claimant leaves an empty file and then looks for others, so two at the same instant can both lose but never
+ * both win, and a full disk has room for it.
+ */
+export function takeLock(folder: string): number | undefined {
+  const own = lockNameOf(process.pid) ?? PREFIX;
+  ifPossible(() => writeFileSync(join(folder, own), "", { mode: 0o600 }));
+  for (const name of readdirSync(folder)) {
+    if (!name.startsWith(PREFIX) || name === own) continue;
+    const pid = Number.parseInt(name.slice(PREFIX.length));
+    if (pid > 0 && lockNameOf(pid) === name) return (releaseLock(folder), pid);
+    ifPossible(() => rmSync(join(folder, name)));
+  }
+  return undefined;
+}
+
+export function releaseLock(folder: string): void {
+  ifPossible(() => rmSync(join(folder, lockNameOf(process.pid) ?? PREFIX)));
 }

@@ -53,9 +53,7 @@ export class Results {
   }
 
   #write(name: string, text: string): string | undefined {
-    const isWritten = this.#store.append(name, text);
-    this.#store.close(name);
-    return isWritten ? this.#store.pathOf(name) : undefined;
+    return this.#store.write(name, text) ? this.#store.pathOf(name) : undefined;
   }
 }
 

@@ -1,6 +1,20 @@
-import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync, writeSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  writeFileSync,
+  writeSync,
+} from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../format.ts";
+
+const NEWLINE = Buffer.from("\n");
+const DRAFT = ".draft";
 
 /** One session's private folder. What the disk refuses is kept in memory, after one warning, and tried again. */
 export class Store {
@@ -8,6 +22,8 @@ export class Store {
   readonly #warn: (message: string) => void;
   readonly #open = new Map<string, number>();
   readonly #unwritten = new Map<string, Buffer[]>();
+  /** The files that this process has appended to, whose ends it therefore knows. */
+  readonly #known = new Set<string>();
   #directory?: string;
   #isMade = false;
   #hasWarned = false;
@@ -31,41 +47,71 @@ export class Store {
 
   read(name: string): string {
     const stored = existsSync(this.pathOf(name)) ? [readFileSync(this.pathOf(name))] : [];
-    return Buffer.concat([...stored, ...(this.#unwritten.get(name) ?? [])]).toString();
+    const unwritten = this.#unwritten.get(name) ?? [];
+    const gap = unwritten.length > 0 && !this.#known.has(name) ? [NEWLINE] : [];
+    return new TextDecoder().decode(Buffer.concat([...stored, ...gap, ...unwritten]));
   }
 
-  /** Whether it is all on disk now. The file stays open until `close`. */
-  append(name: string, text: string): boolean {
+  /** A whole file, or none. Returns whether it is on disk. */
+  write(name: string, text: string): boolean {
+    return this.#attempt(() => {
+      writeFileSync(this.pathOf(DRAFT), text, { mode: 0o600 });
+      renameSync(this.pathOf(DRAFT), this.pathOf(name));
+    });
+  }
+
+  /** Adds whole lines. The file stays open until `close`. */
+  append(name: string, lines: string): void {
     const chunks = this.#unwritten.get(name) ?? [];
     this.#unwritten.set(name, chunks);
-    chunks.push(Buffer.from(text));
-    try {
-      this.make();
-      const file = this.#open.get(name) ?? openSync(this.pathOf(name), "a", 0o600);
-      this.#open.set(name, file);
-      for (let chunk; (chunk = chunks[0]);) {
-        const written = writeSync(file, chunk);
-        if (written < chunk.length) chunks[0] = chunk.subarray(written);
-        else chunks.shift();
-      }
-      return this.#unwritten.delete(name);
-    } catch (error) {
-      if (!this.#hasWarned)
-        this.#warn(
-          `Agents go on, but their state cannot be saved and would not survive a restart: ${messageOf(error)}`,
-        );
-      this.#hasWarned = true;
-      return false;
-    }
+    chunks.push(Buffer.from(lines));
+    this.#flush(name, chunks);
   }
 
   close(name: string): void {
     const file = this.#open.get(name);
     this.#open.delete(name);
-    if (file !== undefined) closeSync(file);
+    if (file !== undefined) this.#attempt(() => closeSync(file));
   }
 
+  /** What the disk has refused gets a last try. */
   closeAll(): void {
+    for (const [name, chunks] of this.#unwritten) this.#flush(name, chunks);
     for (const name of this.#open.keys()) this.close(name);
   }
+
+  #flush(name: string, chunks: Buffer[]): void {
+    this.#attempt(() => {
+      const file = this.#open.get(name) ?? openSync(this.pathOf(name), "a+", 0o600);
+      this.#open.set(name, file);
+      // A line that a crash tore is ended, so that it cannot take the next one with it.
+      if (!this.#known.has(name) && endsMidLine(file)) chunks.unshift(NEWLINE);
+      this.#known.add(name);
+      for (let chunk; (chunk = chunks[0]);) {
+        const written = writeSync(file, chunk);
+        if (written < chunk.length) chunks[0] = chunk.subarray(written);
+        else chunks.shift();
+      }
+      this.#unwritten.delete(name);
+    });
+  }
+
+  #attempt(change: () => void): boolean {
+    try {
+      this.make();
+      change();
+      return true;
+    } catch (error) {
+      const message = `Agents go on, but their state cannot be saved and would not survive a restart: ${messageOf(error)}`;
+      if (!this.#hasWarned) this.#warn(message);
+      this.#hasWarned = true;
+      return false;
+    }
+  }
+}
+
+function endsMidLine(file: number): boolean {
+  const { size } = fstatSync(file);
+  const last = Buffer.alloc(1);
+  return size > 0 && readSync(file, last, 0, 1, size - 1) === 1 && !last.equals(NEWLINE);
 }

@@ -2,7 +2,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { type FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
 import type { Agent, AgentEvent, AgentId } from "../domain.ts";
 import type { Detail } from "../session/launch.ts";
-import { ownEntries, parseTranscript, textOf, transcriptLines } from "../session/transcript.ts";
+import { asInherited, ownEntries, parseTranscript, textOf, transcriptLines } from "../session/transcript.ts";
 import type { Store } from "./store.ts";
 
 /** What an agent has under way that is not in its transcript yet. */
@@ -38,7 +38,14 @@ export class Transcripts {
   }
 
   read({ id }: Agent): FileEntry[] {
-    return parseTranscript(this.#store.read(fileOf(id)));
+    const entries = parseTranscript(this.#store.read(fileOf(id)));
+    // If the journal lost an agent, a later one has its id and has written on below its transcript.
+    return entries.slice(
+      Math.max(
+        0,
+        entries.findLastIndex(({ type }) => type === "session"),
+      ),
+    );
   }
 
   /** For a run that goes on from it. Throws rather than let an agent start over as if it had done nothing. */
@@ -48,8 +55,6 @@ export class Transcripts {
     if (entries.length > 0 ? entries[0]?.type !== "session" : hasWorked) {
       throw new Error(`Its transcript ${this.pathOf(agent)} is missing or damaged, so it cannot go on.`);
     }
-    // Ends a line that a crash tore.
-    if (entries.length > 0) this.#store.append(fileOf(agent.id), "\n");
     return entries;
   }
 
@@ -62,7 +67,8 @@ export class Transcripts {
     const header = SessionManager.inMemory(cwd).getHeader();
     const inherited = branch
       .slice(0, isOpen ? branch.indexOf(last) : undefined)
-      .filter(({ type }) => type !== "session");
+      .filter(({ type }) => type !== "session")
+      .map(asInherited);
     this.#keep(id, { kind: "entries", entries: header ? [header, ...inherited] : [] });
     this.#store.close(fileOf(id));
   }

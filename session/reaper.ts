@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { mkdtempSync } from "node:fs";
+import { mkdirSync, rmSync } from "node:fs";
 import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -57,13 +57,15 @@ export const markShells =
 export class Reaper {
   readonly #prefix = `r${nanoid()}`;
   readonly #reaping: (() => void)[] = [];
-  #started?: { directory: string; shell: ChildProcess };
+  readonly #directory = join(tmpdir(), `pi-agents-${nanoid()}`);
+  #shell?: ChildProcess;
   #runs = 0;
   #isClosed = false;
 
   /** A private folder that goes when this process does. */
   get scratch(): string {
-    return this.#start().directory;
+    this.#start();
+    return this.#directory;
   }
 
   track(): Tracked {
@@ -83,23 +85,27 @@ export class Reaper {
 
   close(): void {
     this.#isClosed = true;
-    this.#started?.shell.stdin?.end();
-    this.#started = undefined;
+    if (this.#shell?.pid) this.#shell.stdin?.end();
+    else if (this.#shell) rmSync(this.#directory, { recursive: true, force: true });
   }
 
   #reap(mark: string): Promise<void> {
-    // Once closed, it has reaped every run.
-    if (this.#isClosed) return Promise.resolve();
-    const { stdin, stdout } = this.#start().shell;
-    (stdout as Socket).ref();
-    stdin?.write(`${mark}\n`);
+    const shell = this.#start();
+    // Once closed it has reaped every run, and without a POSIX shell it can reap none.
+    if (this.#isClosed || !shell?.pid) return Promise.resolve();
+    (shell.stdout as Socket).ref();
+    shell.stdin?.write(`${mark}\n`);
     return new Promise((resolve) => this.#reaping.push(resolve));
   }
 
-  #start(): { directory: string; shell: ChildProcess } {
-    if (this.#started) return this.#started;
-    const directory = mkdtempSync(join(tmpdir(), "pi-agents-"));
-    const shell = spawn("/bin/sh", ["-c", SCRIPT, "pi-agent-reaper", directory, this.#prefix], {
+  #start(): ChildProcess | undefined {
+    if (this.#shell || this.#isClosed) return this.#shell;
+    try {
+      mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
+    } catch {
+      // A full disk must not stop commands. Their processes still carry the mark in their environment.
+    }
+    const shell = spawn("/bin/sh", ["-c", SCRIPT, "pi-agent-reaper", this.#directory, this.#prefix], {
       cwd: "/",
       detached: true,
       stdio: ["pipe", "pipe", "ignore"],
@@ -113,9 +119,9 @@ export class Reaper {
     shell.stdin.on("error", () => finish(Infinity));
     shell.on("error", () => finish(Infinity)).unref();
     shell.on("exit", () => {
-      if (this.#started?.shell === shell) this.#started = undefined;
+      this.#shell = undefined;
       finish(Infinity);
     });
-    return (this.#started = { directory, shell });
+    return (this.#shell = shell);
   }
 }

@@ -18,6 +18,10 @@ export const textOf = (message: AgentMessage | undefined): string =>
 
 const isTask = (entry: FileEntry): boolean => entry.type === "custom" && entry.customType === TASK_TYPE;
 
+/** For a fork's copy, in which its parent's task must not pass for its own. */
+export const asInherited = (entry: FileEntry): FileEntry =>
+  entry.type === "custom" && isTask(entry) ? { ...entry, customType: "agent-parent-task" } : entry;
+
 /** Without what a fork inherited. */
 export const ownEntries = (entries: FileEntry[]): FileEntry[] =>
   entries.slice(entries.findLastIndex(isTask) + 1 || Infinity);

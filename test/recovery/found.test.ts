@@ -25,3 +25,15 @@ test("agents that need the same lazily loaded code at once all get it whole", as
     "RESULT-z",
   ]);
 });
+
+test("a fork of an agent is given its own task, and not told to go on with its parent's", async () => {
+  const s = await scene({
+    root: [calls(create("a"), wait())],
+    a: ({ model, turn }) =>
+      model === "mini" ? "FORKED" : turn === 0 ? calls(create("b", { fork: true, model: "mini" }), wait()) : undefined,
+  });
+  await s.told("RESULT-a.");
+  const fork = s.model.requests.find(({ model }) => model === "mini");
+  expect(fork?.heard).toMatch(/TASK-a[^]*TASK-b/);
+  expect(fork?.heard).not.toContain("interrupted");
+});
