@@ -84,7 +84,7 @@ export function makeHome(model: Model, options: HomeOptions = {}): Home {
 }
 
 /** Empty for a process that has ended or is someone else's. */
-function readProc(pid: number, file: string): string {
+export function readProc(pid: number, file: string): string {
   try {
     return readFileSync(`/proc/${pid}/${file}`, "utf8");
   } catch {

@@ -1,0 +1,52 @@
+// Plays seeded rounds of chaos, and exits with 1 if any broke a promise. docs/recovery.md gives the method.
+import { mkdtempSync, rmSync } from "node:fs";
+import { availableParallelism, tmpdir } from "node:os";
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import PQueue from "p-queue";
+import { messageOf } from "../format.ts";
+import { range } from "../rig/script.ts";
+import { checkNumber } from "../supervisor/admission.ts";
+import { type Report, playRound } from "./round.ts";
+
+const USAGE = "npm run chaos -- [--rounds 20] [--seed 1] [--parallel 2]";
+
+function readFlags(): Record<"rounds" | "seed" | "parallel", number> {
+  const text = { type: "string" } as const;
+  const { values } = parseArgs({ options: { rounds: text, seed: text, parallel: text } });
+  const flags = { rounds: 20, seed: 1, parallel: availableParallelism() };
+  for (const [name, value] of Object.entries(values)) {
+    checkNumber(`--${name}`, /^\d+$/.test(value) ? Number(value) : value, "capacity");
+    Object.assign(flags, { [name]: Number(value) });
+  }
+  return flags;
+}
+
+async function play({ rounds, seed, parallel }: ReturnType<typeof readFlags>): Promise<void> {
+  const temporary = mkdtempSync(join(tmpdir(), "chaos-"));
+  const playOne = async (seed: number): Promise<Report> => {
+    const report = await playRound(seed, temporary);
+    console.log(
+      [`seed ${seed}: ${report.home ? `FAILED, kept in ${report.home}` : "ok"}`, ...report.faults].join("\n  "),
+    );
+    return report;
+  };
+  const queue = new PQueue({ concurrency: parallel });
+  const reports = await Promise.all(range(rounds).map((index) => queue.add(() => playOne(seed + index))));
+  rmSync(temporary, { recursive: true, force: true, maxRetries: 5 });
+
+  const happenings = Map.groupBy(reports.flatMap(({ happenings }) => happenings).toSorted(), (word) => word);
+  const faulty = reports.filter(({ faults }) => faults.length > 0);
+  console.log(`\n${[...happenings].map(([word, times]) => `${word}: ${times.length}`).join(", ")}`);
+  console.log(
+    `${rounds} rounds from seed ${seed} in ${Math.round(process.uptime())} s: ${faulty.length} broke a promise.`,
+  );
+  if (faulty.length > 0) process.exitCode = 1;
+}
+
+try {
+  await play(readFlags());
+} catch (error) {
+  console.error(`${messageOf(error)}\nUsage: ${USAGE}`);
+  process.exitCode = 1;
+}

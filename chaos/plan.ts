@@ -1,0 +1,103 @@
+// What a seed decides: the tree of agents, and what is done to pi while they work.
+import { createHash } from "node:crypto";
+import { range } from "../rig/script.ts";
+
+export const MAX_DEPTH = 3;
+export const BUDGET = 0.15;
+const MAX_AGENTS = 9;
+
+/** Each stream of throws has its own name, so that the timing of one changes no other. */
+export class Dice {
+  readonly #name: string;
+  #throws = 0;
+
+  constructor(name: string) {
+    this.#name = name;
+  }
+
+  /** From 0 to one less than `sides`. */
+  roll(sides: number): number {
+    return createHash("sha256").update(`${this.#name} ${this.#throws++}`).digest().readUInt32BE() % sides;
+  }
+
+  chance(percent: number): boolean {
+    return this.roll(100) < percent;
+  }
+
+  pick<Item>(items: readonly Item[]): Item {
+    return items[this.roll(items.length)] as Item;
+  }
+}
+
+const CHORES = ["log", "linger", "forbidden", "ask", "write", "nest"] as const;
+export type Chore = (typeof CHORES)[number];
+
+/** One agent of the plan. Its name is also its model, which is how the provider tells who calls. */
+export interface Role {
+  name: string;
+  parent?: Role;
+  children: Role[];
+  after: Role[];
+  chores: Chore[];
+  /** Whether it blocks for its children's results, or ends its turn and is woken. */
+  waits: boolean;
+  /** It works on until a budget stops it: its own, or its parent's. */
+  spends: boolean;
+  options: { group?: string; schema?: object; fork?: boolean; worktree?: boolean; runner?: string; budget?: number };
+}
+
+const BLOWS = ["kill", "kill", "quit", "reload", "reload", "abort", "compact", "switch", "kill-agent"] as const;
+
+export interface Blow {
+  kind: (typeof BLOWS)[number];
+  /** It falls this many model requests after the last, and then this much later. */
+  requests: number;
+  delayMs: number;
+}
+
+export interface Plan {
+  seed: number;
+  root: Role;
+  /** All but the root. */
+  roles: Role[];
+  maxRunning: number;
+  blows: Blow[];
+}
+
+const SCHEMA = { type: "object", required: ["answer"], properties: { answer: { type: "string" } } };
+
+export const starts = (role: Role): boolean => role.after.every(finishes) && (!role.parent || starts(role.parent));
+export const finishes = (role: Role): boolean => starts(role) && !role.spends;
+
+export function planOf(seed: number): Plan {
+  const dice = new Dice(`plan ${seed}`);
+  const blank = (name: string): Role => {
+    return { name, children: [], after: [], chores: [], waits: dice.chance(50), spends: false, options: {} };
+  };
+  const roles: Role[] = [];
+  let subprocesses = dice.roll(2);
+
+  function adopt(parent: Role, depth: number): void {
+    const role = { ...blank(`n${roles.length + 1}`), parent };
+    role.spends = parent.spends || dice.chance(12);
+    role.after = parent.spends ? [] : parent.children.filter(() => dice.chance(25));
+    role.chores = CHORES.filter((chore) => (chore === "nest" ? depth === MAX_DEPTH : dice.chance(30)));
+    role.options = {
+      group: dice.chance(30) ? "together" : undefined,
+      schema: dice.chance(20) ? SCHEMA : undefined,
+      fork: dice.chance(15),
+      worktree: dice.chance(12),
+      runner: dice.chance(35) && subprocesses-- > 0 ? "process" : "local",
+      budget: role.spends && !parent.spends ? BUDGET : undefined,
+    };
+    roles.push(role);
+    parent.children.push(role);
+    const brood = depth < MAX_DEPTH && dice.chance(40) ? 1 + dice.roll(3) : 0;
+    for (const _ of range(brood)) if (roles.length < MAX_AGENTS) adopt(role, depth + 1);
+  }
+
+  const root = blank("main");
+  for (const _ of range(2 + dice.roll(3))) adopt(root, 1);
+  const blow = (): Blow => ({ kind: dice.pick(BLOWS), requests: 1 + dice.roll(7), delayMs: dice.roll(60) });
+  return { seed, root, roles, maxRunning: dice.pick([1, 2, 3, 8]), blows: range(2 + dice.roll(3)).map(blow) };
+}

@@ -1,0 +1,219 @@
+// One round: a planned tree runs in real pi while the planned blows fall.
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../format.ts";
+import { type Home, type Process, cleanUp, killAll, makeHome, processesOf, readProc, write } from "../rig/home.ts";
+import { type Model, startModel } from "../rig/model.ts";
+import { type Pi, type RpcRecord, startPi } from "../rig/pi.ts";
+import { until } from "../rig/script.ts";
+import { audit, deliveriesOf } from "./audit.ts";
+import { COMPACT_AT, Cast, TOO_DEEP } from "./cast.ts";
+import { isSummarising } from "./ledger.ts";
+import { type Blow, MAX_DEPTH, type Plan, planOf } from "./plan.ts";
+
+const PATIENCE_MS = 40_000;
+const MAX_REQUESTS = 1000;
+/** A blow whose requests do not come falls after this long. */
+const LULL_MS = 1500;
+const CONTEXT_WINDOW = 1_000_000;
+
+const FILES = {
+  ".pi/agent/agents/sturdy.md": "---\nspawning: true\nmax_restarts: 20\n---\nWork.",
+  ".pi/agent/extensions/user.ts": `export default (pi) => {
+    pi.registerCommand("again", { handler: (_, ctx) => ctx.reload() });
+    pi.on("tool_call", async ({ input }, ctx) => {
+      if (input.command?.includes("forbidden") && !(await ctx.ui.confirm("Allow?", input.command))) return { block: true };
+    });
+  };`,
+};
+
+const isRefusedReload = ({ error }: RpcRecord): boolean => String(error).endsWith("before reloading.");
+
+export interface Report {
+  seed: number;
+  /** The broken promises. */
+  faults: string[];
+  /** What happened, one word for each time. */
+  happenings: string[];
+  /** A faulty round's home is kept, with the provider's requests in it. */
+  home?: string;
+}
+
+/** Rounds that share `temporary` share pi's compile caches, which halves the time of a start. */
+export async function playRound(seed: number, temporary: string): Promise<Report> {
+  const plan = planOf(seed);
+  const cast = new Cast(plan);
+  const model = await startModel((request) => (model.requests.length > MAX_REQUESTS ? undefined : cast.reply(request)));
+  const home = makeHome(model, {
+    files: FILES,
+    models: [plan.root.name, ...plan.roles.map(({ name }) => name), TOO_DEEP],
+    settings: {
+      retry: { baseDelayMs: 10, maxRetries: 1 },
+      compaction: { reserveTokens: CONTEXT_WINDOW - COMPACT_AT, keepRecentTokens: 50 },
+      agentTree: { maxDepth: MAX_DEPTH, maxRunning: plan.maxRunning, stallSeconds: 1.5 },
+    },
+  });
+  home.env.TMPDIR = temporary;
+  const round = new Round(plan, cast, model, home);
+  const faults = await round.play().catch((error: unknown) => [`stuck: ${messageOf(error)}`]);
+  faults.push(...new Set(cast.ledger.faults));
+  killAll(home);
+  model.close();
+  const compactions = model.requests.filter(isSummarising).map(() => "summary");
+  const agents = plan.roles.map(() => "agent");
+  const report = { seed, faults, happenings: [...agents, ...round.blows, ...cast.mishaps, ...compactions] };
+  if (faults.length === 0) return (cleanUp(home), report);
+  const requests = model.requests.map((each) => ({ ...each, stamp: cast.stamps.get(each) }));
+  write(join(home.root, "requests.json"), { blows: round.blows, requests });
+  return { ...report, home: home.root };
+}
+
+class Round {
+  readonly blows: string[] = [];
+  readonly #faults: string[] = [];
+  readonly #launched: Pi[] = [];
+  readonly #plan: Plan;
+  readonly #cast: Cast;
+  readonly #model: Model;
+  readonly #home: Home;
+  #pi: Pi;
+
+  constructor(plan: Plan, cast: Cast, model: Model, home: Home) {
+    [this.#plan, this.#cast, this.#model, this.#home] = [plan, cast, model, home];
+    const identity = ["-c", "user.name=chaos", "-c", "user.email=chaos@example.invalid"];
+    execFileSync("git", ["init", "--quiet"], home);
+    execFileSync("git", [...identity, "commit", "--quiet", "--allow-empty", "--message=Start"], home);
+    this.#pi = this.#launch();
+  }
+
+  /** Returns the broken promises. */
+  play(): Promise<string[]> {
+    const timeout = sleep(2 * PATIENCE_MS, ["stuck: the round did not end"], { ref: false });
+    return Promise.race([this.#play(), timeout]);
+  }
+
+  async #play(): Promise<string[]> {
+    const [plan, cast, home, { requests }] = [this.#plan, this.#cast, this.#home, this.#model];
+    const isOver = (): boolean =>
+      deliveriesOf(plan).every(([to, of]) => cast.ledger.heard(to.name, of.name).length > 0);
+    await this.#goOn();
+    await until("the first request", () => requests.length, PATIENCE_MS);
+    for (const blow of plan.blows) {
+      const due = requests.length + blow.requests;
+      await until("a blow's turn", () => requests.length >= due || isOver(), LULL_MS).catch(() => {});
+      await sleep(blow.delayMs);
+      await this.#strike(blow);
+    }
+    // Nobody prompts any more, so a wake-up that was missed shows as a lost result.
+    await until("the results", isOver, PATIENCE_MS).catch(() => {});
+    await this.#rest();
+    await this.#expectGone("their agents", (command) => command.startsWith("sleep"));
+    // Whatever is wrongly still owed comes with this prompt.
+    await this.#goOn();
+    await this.#rest();
+    const { cost } = (await this.#pi.send<{ cost: number }>({ type: "get_session_stats" })).data;
+    await this.#end("SIGTERM");
+    const errors = this.#launched
+      .flatMap(({ events }) => events)
+      .filter((event) => event.type === "extension_error" && !isRefusedReload(event));
+    const cuts = this.blows.filter((kind) => ["kill", "quit", "switch", "kill-agent"].includes(kind)).length;
+    return [
+      ...this.#faults,
+      ...errors.map((error) => `error: ${JSON.stringify(error)}`),
+      ...audit({ plan, cast, home, requests, cuts, cost }),
+    ];
+  }
+
+  async #strike({ kind }: Blow): Promise<void> {
+    const pi = this.#pi;
+    if (kind === "kill-agent") return this.#killAgent();
+    if (kind === "reload") return this.#reload();
+    this.blows.push(kind);
+    if (kind === "abort" || kind === "compact") await pi.send({ type: kind });
+    else if (kind === "switch") {
+      const { sessionFile } = (await pi.send({ type: "get_state" })).data;
+      await pi.send({ type: "new_session" });
+      await this.#expectGone("the session", (command) => command.startsWith("sleep"));
+      await this.#expectSilence(() => pi.send({ type: "switch_session", sessionPath: sessionFile }));
+    } else {
+      await this.#end(kind === "kill" ? "SIGKILL" : "SIGTERM");
+      await this.#expectSilence(() => (this.#pi = this.#launch("--continue")).send({ type: "get_state" }));
+    }
+    await this.#goOn();
+  }
+
+  /** pi reloads only while the main conversation is idle. */
+  async #reload(): Promise<void> {
+    const pi = this.#pi;
+    const isBusy = (await pi.send({ type: "get_state" })).data.isStreaming;
+    if (isBusy) await pi.send({ type: "abort" });
+    const refusals = (): number => pi.events.filter(isRefusedReload).length;
+    const before = refusals();
+    await pi.prompt("/again");
+    if (refusals() === before) this.blows.push("reload");
+    if (isBusy) await this.#goOn();
+  }
+
+  #killAgent(): void {
+    const isAgent = ({ pid, command }: Process): boolean =>
+      (command === "pi" || command.includes("process-entry")) && readProc(pid, "environ").includes("PI_AGENT_RUN=");
+    const victim = processesOf(this.#home).find(isAgent);
+    try {
+      if (victim && process.kill(victim.pid, "SIGKILL")) this.blows.push("kill-agent");
+    } catch {
+      // It ended by itself in the meantime.
+    }
+  }
+
+  #launch(...args: string[]): Pi {
+    const pi = startPi(this.#home, {
+      args: ["--mode", "rpc", "--exclude-tools", "edit", ...args],
+      onDialog: ({ method }) =>
+        method === "input" ? { value: "Either." } : method === "confirm" && { confirmed: false },
+    });
+    this.#launched.push(pi);
+    return pi;
+  }
+
+  /** pi refuses a prompt while it compacts. */
+  async #goOn(): Promise<void> {
+    this.#cast.nudge();
+    await until("pi to take a prompt", async () => (await this.#pi.prompt("Go on.")).success, PATIENCE_MS);
+  }
+
+  async #rest(): Promise<void> {
+    const isResting = async (): Promise<boolean> => {
+      const seen = this.#model.requests.length;
+      await sleep(120);
+      const { isStreaming, isCompacting } = (await this.#pi.send({ type: "get_state" })).data;
+      return !isStreaming && !isCompacting && seen === this.#model.requests.length;
+    };
+    await until("pi to rest", isResting, PATIENCE_MS);
+  }
+
+  async #end(signal: NodeJS.Signals): Promise<void> {
+    await this.#pi.stop(signal);
+    if (signal === "SIGTERM" && this.#pi.child.signalCode === "SIGKILL") this.#faults.push("stuck: pi did not quit");
+    await this.#expectGone("pi", () => true);
+  }
+
+  async #expectGone(owner: string, matches: (command: string) => boolean): Promise<void> {
+    const left = (): string[] =>
+      processesOf(this.#home)
+        .map(({ command }) => command)
+        .filter(matches);
+    await until("processes to end", () => left().length === 0, 15_000).catch(() => {
+      this.#faults.push(`leftover: ${left().join(", ")} outlived ${owner}`);
+    });
+  }
+
+  async #expectSilence(reopen: () => Promise<unknown>): Promise<void> {
+    // A request that left just before may still be on its way in.
+    await sleep(30);
+    const seen = this.#model.requests.length;
+    await reopen();
+    await sleep(60);
+    if (this.#model.requests.length > seen) this.#faults.push("unasked: reopening the session called the model");
+  }
+}
