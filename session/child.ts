@@ -13,7 +13,7 @@ import { announceShutdown } from "./pi-private.ts";
 import { type Reaper, markShells } from "./reaper.ts";
 import { ToolReceipts, lettersIn, mailMessage } from "./receipts.ts";
 import { Reporter } from "./reporter.ts";
-import { ROSTER_TYPE, Transcript, textOf } from "./transcript.ts";
+import { ROSTER_TYPE, Transcript, ownEntries, textOf } from "./transcript.ts";
 
 const MAX_CORRECTIONS = 2;
 /** How long a tool that ignores its abort, and then an extension's shutdown, may each hold up the end of a run. */
@@ -141,7 +141,7 @@ class Child {
   async #begin(): Promise<void> {
     const { prompt, inputs, mail, config } = this.#link.start;
     const { transcript } = this.#parts;
-    const known = new Set(lettersIn(config.entries));
+    const known = new Set(lettersIn(ownEntries(config.entries)));
     if (known.size > 0) this.#link.send({ type: "received", letters: [...known] });
     const letters = mail.filter(({ id }) => !known.has(id));
     const { lastReply } = transcript;
