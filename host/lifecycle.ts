@@ -2,8 +2,10 @@ import type { AgentTool } from "@earendil-works/pi-agent-core";
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { watchOffers } from "../presets/offers.ts";
 import { defineHostTool } from "../session/host-tools.ts";
-import { whatPiLacks } from "../session/pi-private.ts";
+import { whatPiLacks, writableSession } from "../session/pi-private.ts";
+import { remind } from "../session/transcript.ts";
 import { Host } from "./host.ts";
+import { rosterOf } from "./serve.ts";
 import { type TreeTool, declarationOf, runTool } from "./tool.ts";
 
 /** If no new load takes a reloading host over by then, the package was removed, and its agents must not run unseen. */
@@ -111,7 +113,7 @@ function relayRuns(pi: ExtensionAPI, host: Host, signal: AbortSignal): void {
       return boundary;
     }),
     pi.on("agent_settled", (event) => mailbox.runSettled(event)),
-    pi.on("session_compact", () => mailbox.compacted()),
+    pi.on("session_compact", (_event, ctx) => remind(writableSession(ctx), rosterOf(host.root))),
   ];
   signal.addEventListener("abort", () => subscriptions.forEach((unsubscribe) => unsubscribe()));
 }

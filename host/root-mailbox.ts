@@ -6,11 +6,9 @@ import type {
   TurnEndEvent,
 } from "@earendil-works/pi-coding-agent";
 import { type AgentEvent, type Letter, ROOT } from "../domain.ts";
-import { notice, pausedRoster } from "../prompts.ts";
+import { pausedRoster } from "../prompts.ts";
 import { type MailMessage, ToolReceipts, lettersIn, mailMessage } from "../session/receipts.ts";
-import { ROSTER_TYPE } from "../session/transcript.ts";
 import type { Host } from "./host.ts";
-import { rosterOf } from "./serve.ts";
 
 /** How often to look again while pi is busy with something that ends without an event, such as a compaction. */
 const RETRY_MS = 25;
@@ -80,15 +78,6 @@ export class RootMailbox {
     supervisor.mailroom.putBack(root, unconfirmed);
     supervisor.rootRested(aborted);
     this.wakeSoon();
-  }
-
-  compacted(): void {
-    const roster = rosterOf(this.#host.root);
-    if (!roster) return;
-    this.#host.socket.now.pi.sendMessage(
-      { customType: ROSTER_TYPE, content: notice(roster), display: false },
-      { triggerTurn: false },
-    );
   }
 
   /** Counts as delivered whatever has reached the transcript, on any of its branches. */

@@ -2,7 +2,7 @@ import type { AgentEvent } from "@earendil-works/pi-agent-core";
 import { type AssistantMessage, isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent, ModelRuntime, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { Exit, Letter, Runner } from "../domain.ts";
-import { RESUME, correction, forkNote, notice, withInputs } from "../prompts.ts";
+import { RESUME, correction, forkNote, withInputs } from "../prompts.ts";
 import { type Link, defineRunner } from "../supervisor/link.ts";
 import { demandsOf, outputStamp, problemsWith } from "./contract.ts";
 import { RequestGate } from "./gate.ts";
@@ -13,7 +13,7 @@ import { announceShutdown } from "./pi-private.ts";
 import { type Reaper, markShells } from "./reaper.ts";
 import { ToolReceipts, lettersIn, mailMessage } from "./receipts.ts";
 import { Reporter } from "./reporter.ts";
-import { ROSTER_TYPE, Transcript, ownEntries, textOf } from "./transcript.ts";
+import { Transcript, ownEntries, textOf } from "./transcript.ts";
 
 const MAX_CORRECTIONS = 2;
 /** How long a tool that ignores its abort, and then an extension's shutdown, may each hold up the end of a run. */
@@ -47,7 +47,7 @@ export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
       spawnHook: markShells(tracked),
       isShared,
     });
-    const child = new Child(link, { ...opened, transcript, gate, receipts, call });
+    const child = new Child(link, { ...opened, transcript, gate, receipts });
     try {
       return await child.work();
     } finally {
@@ -60,7 +60,6 @@ interface Parts extends OpenSession {
   transcript: Transcript;
   gate: RequestGate;
   receipts: ToolReceipts;
-  call: CallHost;
 }
 
 /** One run of one agent: its task, then whatever mail brings, until the supervisor lets it go. */
@@ -196,8 +195,6 @@ class Child {
       gate.charge((event.result as { usage?: AssistantMessage["usage"] }).usage);
     } else if (event.type === "entry_appended" && event.entry.type === "usage") {
       gate.charge(event.entry.usage, `${event.entry.provider}/${event.entry.model}`);
-    } else if (event.type === "compaction_end" && event.result) {
-      this.#remindOfAgents().catch(() => {});
     }
   }
 
@@ -209,15 +206,6 @@ class Child {
     const letters = await this.#link.mail().catch(() => []);
     this.#offerHandBack();
     if (letters.length > 0) this.#steer(letters);
-  }
-
-  async #remindOfAgents(): Promise<void> {
-    const roster = await this.#parts.call("roster", null);
-    if (!roster) return;
-    await this.#session.sendCustomMessage(
-      { customType: ROSTER_TYPE, content: notice(roster), display: false },
-      { triggerTurn: false },
-    );
   }
 }
 

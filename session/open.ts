@@ -21,6 +21,7 @@ import { defineHostTool } from "./host-tools.ts";
 import type { CallHost, Inheritance, Launch } from "./launch.ts";
 import { denyHavingUI, registerModels } from "./pi-private.ts";
 import type { ToolReceipts } from "./receipts.ts";
+import { remind } from "./transcript.ts";
 
 export interface SessionParts {
   launch: Launch;
@@ -80,7 +81,7 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
   // The first extension to name a tool wins it: the host's tools are its own, but a user's sandboxed bash beats ours.
   const first = withTools(blankExtension("<agent-tree>"), hostTools);
   const last = withTools(blankExtension("<agent-tree-shell>"), [bash]);
-  listen(first, launch, call);
+  listen(first, parts);
   loaded.extensions = [first, ...loaded.extensions, last];
 
   const { session } = await createAgentSession({
@@ -132,7 +133,7 @@ function withTools(extension: Extension, tools: ToolDefinition[]): Extension {
   return extension;
 }
 
-function listen({ handlers }: Extension, { sections }: Launch, call: CallHost): void {
+function listen({ handlers }: Extension, { launch: { sections }, call, sessionManager }: SessionParts): void {
   const vet = async (event: unknown): Promise<ToolCallEventResult | undefined> => {
     const { toolName: name, input } = event as ToolCallEvent;
     const reason = await call("vet", { name, input });
@@ -143,6 +144,7 @@ function listen({ handlers }: Extension, { sections }: Launch, call: CallHost): 
     return Promise.resolve();
   };
   handlers.set("tool_call", [vet]);
+  handlers.set("session_compact", [async () => remind(sessionManager, await call("roster", null))]);
   if (Object.keys(sections).length > 0) handlers.set("before_agent_start", [addSections]);
 }
 

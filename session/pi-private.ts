@@ -6,6 +6,7 @@ import type {
   ExtensionContext,
   ExtensionRuntime,
   ModelRuntime,
+  SessionManager,
 } from "@earendil-works/pi-coding-agent";
 
 /** A fresh runtime would lack extension providers, virtual models and `--api-key`. */
@@ -32,6 +33,9 @@ export async function registerModels(extensions: ExtensionRuntime, models: Model
   if (providers.length + natives.length + virtuals.length > 0) await models.refresh({ allowNetwork: false });
 }
 
+/** `pi.sendMessage` holds a message back until the turn has ended. One written here is in the very next request. */
+export const writableSession = (ctx: ExtensionContext): SessionManager => ctx.sessionManager as SessionManager;
+
 /** `dispose` alone tells a session's extensions nothing. */
 export async function announceShutdown(session: AgentSession): Promise<void> {
   await session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });
@@ -46,6 +50,7 @@ export function whatPiLacks(pi: ExtensionAPI, ctx: ExtensionContext): string | u
     "ctx.modelRegistry.runtime": typeof modelRuntimeOf(ctx)?.streamSimple === "function",
     "ExtensionRunner.hasUI": typeof host.ExtensionRunner?.prototype.hasUI === "function",
     "ExtensionRuntime.flagValues": host.createExtensionRuntime?.().flagValues,
+    "ctx.sessionManager.appendCustomMessageEntry": typeof writableSession(ctx).appendCustomMessageEntry === "function",
     parseArgs: host.parseArgs,
     ProjectTrustStore: host.ProjectTrustStore,
     createCodemodeExtension: host.createCodemodeExtension,

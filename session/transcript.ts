@@ -1,7 +1,7 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type FileEntry, SessionManager, parseSessionEntries } from "@earendil-works/pi-coding-agent";
-import { INTERRUPTED_CALL } from "../prompts.ts";
+import { INTERRUPTED_CALL, notice } from "../prompts.ts";
 import type { Link } from "../supervisor/link.ts";
 import type { Detail, Launch } from "./launch.ts";
 import { lettersIn } from "./receipts.ts";
@@ -9,7 +9,12 @@ import { lettersIn } from "./receipts.ts";
 /** The entry that an agent's own conversation starts at. What a fork inherited comes before it. */
 const TASK_TYPE = "agent-task";
 
-export const ROSTER_TYPE = "agent-roster";
+const ROSTER_TYPE = "agent-roster";
+
+/** Tells a conversation that was just compacted which of its agents are at work, if any are. */
+export function remind(manager: SessionManager, roster: string | undefined): void {
+  if (roster) manager.appendCustomMessageEntry(ROSTER_TYPE, notice(roster), false);
+}
 
 export const textOf = (message: AgentMessage | undefined): string =>
   message?.role === "assistant"
