@@ -1,7 +1,12 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { AgentTool } from "@earendil-works/pi-agent-core";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { OfferedDirectory } from "../presets/offers.ts";
 import type { TreeTool } from "./tool.ts";
+
+/** How long after a start or a reload MCP servers are waited for. */
+const CONNECT_MS = 10_000;
+const POLL_MS = 25;
 
 /** One load of the extension. `/reload` replaces it while the agents run on. */
 export interface Attachment {
@@ -18,6 +23,7 @@ export interface Attachment {
 /** The only way to pi, so that nothing can hold on to a stale context. */
 export class Socket {
   #current?: Attachment;
+  #pluggedAt = 0;
   #next = Promise.withResolvers<Attachment>();
 
   /** Undefined during a reload, and after the session has closed. */
@@ -37,7 +43,20 @@ export class Socket {
     return this.#current;
   }
 
+  /** Also waits for MCP servers that are still connecting: those of these tools, or else all. */
+  async connected(tools?: string[]): Promise<Attachment> {
+    const wanted = tools?.filter((name) => name.startsWith("mcp__"));
+    for (; ; await sleep(POLL_MS)) {
+      const attachment = await this.ready();
+      const { pi } = attachment;
+      if (wanted?.length === 0 || performance.now() - this.#pluggedAt > CONNECT_MS) return attachment;
+      const known = new Set(wanted && pi.getAllTools().map(({ name }) => name));
+      if (wanted ? wanted.every((name) => known.has(name)) : pi.getPendingNamespaces().length === 0) return attachment;
+    }
+  }
+
   plug(attachment: Attachment): void {
+    this.#pluggedAt = performance.now();
     this.#current = attachment;
     this.#next.resolve(attachment);
     attachment.signal.addEventListener("abort", () => {

@@ -1,4 +1,4 @@
-import { type ToolInfo, parseArgs } from "@earendil-works/pi-coding-agent";
+import { parseArgs } from "@earendil-works/pi-coding-agent";
 import { selectTools } from "../presets/tools.ts";
 import type { Socket } from "./attachment.ts";
 import { type AgentConfig, type TreeAgent, configOf } from "./config.ts";
@@ -65,6 +65,12 @@ export class Capabilities {
     return selectTools(configOf(agent).toolRules, this.admit(agent.parent, names)).tools;
   }
 
+  /** The tools that an agent with these can reach without their being declared, as the main conversation does. */
+  onDemand(tools: string[]): string[] {
+    const declared = new Set(this.#socket.now.pi.getActiveTools());
+    return this.#reachedBy(tools).filter((name) => !declared.has(name));
+  }
+
   mayCall(agent: TreeAgent, name: string): boolean {
     if (name === "handoff" && agent.held) return true;
     return (
@@ -78,19 +84,15 @@ export class Capabilities {
   }
 
   #rootTools(): string[] {
-    const { pi } = this.#socket.now;
-    const active = this.rootTools ?? pi.getActiveTools();
-    if (!active.some((name) => DISCOVERY_TOOLS.includes(name))) return active;
-    const isReachable = ({ exposure }: ToolInfo): boolean => exposure === "codemode" || exposure === "deferred";
-    return [
-      ...new Set([
-        ...active,
-        ...pi
-          .getAllTools()
-          .filter(isReachable)
-          .map(({ name }) => name),
-      ]),
-    ];
+    const active = this.rootTools ?? this.#socket.now.pi.getActiveTools();
+    return [...new Set([...active, ...this.#reachedBy(active)])];
+  }
+
+  /** What scripts and searches can get at, if `tools` has either. */
+  #reachedBy(tools: string[]): string[] {
+    if (!tools.some((name) => DISCOVERY_TOOLS.includes(name))) return [];
+    const all = this.#socket.now.pi.getAllTools();
+    return all.flatMap(({ name, exposure }) => (exposure === "codemode" || exposure === "deferred" ? name : []));
   }
 
   /** `--tools` and `--exclude-tools` unregister what they leave out. */

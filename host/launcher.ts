@@ -62,7 +62,7 @@ export class Launcher {
     const agent = host.supervisor.find(start.id);
     const { worktree, thinking, role, skills, extensions, contract, fork } = start.config;
     if (worktree) await (await lazily(() => import("./worktrees.ts"))).enterWorktree(agent, host.supervisor.tree, send);
-    await host.socket.ready();
+    await host.socket.connected(start.config.tools);
     const tools = host.capabilities.toolsOf(agent);
     const sections = Object.entries(host.inheritor.sections).filter(
       ([name]) => (fork && agent.depth === 1) || name === "mcp_servers",
@@ -73,6 +73,7 @@ export class Launcher {
       role: systemRoleOf(agent),
       forkRole: fork ? role : undefined,
       tools,
+      onDemand: host.capabilities.onDemand(tools),
       hostTools: this.#hostTools(tools),
       skills,
       extensions,

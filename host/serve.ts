@@ -29,7 +29,10 @@ export async function serve(
   const { ctx, tools, runnable } = await host.socket.ready();
   const { capabilities } = host;
   const handlers: Handlers = {
-    vet: ({ name }) => (capabilities.mayCall(caller, name) ? undefined : toolForbidden(name)),
+    async vet({ name }) {
+      await host.socket.connected([name]);
+      return capabilities.mayCall(caller, name) ? undefined : toolForbidden(name);
+    },
     admit: (names) => capabilities.admit(caller, names),
     dialog: (dialog) => host.dialogs.ask(caller, dialog, signal),
     roster: () => rosterOf(caller),

@@ -139,7 +139,7 @@ export class Spawner {
     const worktree = request.worktree ?? preset.worktree;
     await host.launcher.check({ runner, worktree, cwd }, parent);
 
-    const { pi, ctx } = await host.socket.ready();
+    const { pi, ctx } = await host.socket.connected();
     const fork = request.fork ?? false;
     const toolRules = { tools: preset.tools, disallowedTools: preset.disallowedTools };
     const wants = { spawning: request.spawning ?? preset.spawning, asking: options.asking ?? true, fork };

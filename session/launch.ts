@@ -35,6 +35,8 @@ export interface Launch {
   forkRole?: string;
   /** Every tool that it may have, host tools included. */
   tools: string[];
+  /** Those of them that are not declared to the model: scripts and searches reach them. */
+  onDemand?: string[];
   hostTools: HostTool[];
   /** Undefined: all that are inherited. */
   skills?: string[];

@@ -95,6 +95,9 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
     sessionManager,
     resourceLoader: resourcesOf(launch, loaded),
   });
+  const onDemand = new Set(launch.onDemand);
+  if (onDemand.size > 0)
+    session.setActiveToolsByName(session.getActiveToolNames().filter((name) => !onDemand.has(name)));
   return {
     session,
     async bind() {
