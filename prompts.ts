@@ -71,6 +71,8 @@ export const forkNote = (role: string): string =>
 
 export const toolForbidden = (tool: string): string => `${tool} is not available: your parent cannot call it now.`;
 
+export const GUARD_BLOCKED = "One of the user's guards blocked this call.";
+
 export const correction = (problems: string[]): string =>
   `Your answer is not accepted yet:\n${problems.map((problem) => `- ${problem}`).join("\n")}\nFix that, then give your whole final answer again.`;
 

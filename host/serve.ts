@@ -3,6 +3,7 @@ import { oneLine, pathOf } from "../format.ts";
 import { liveRoster, toolForbidden } from "../prompts.ts";
 import type { HostCalls } from "../session/launch.ts";
 import type { TreeAgent } from "./config.ts";
+import { askMainGuards } from "./guards.ts";
 import type { Host } from "./host.ts";
 import { runTool } from "./tool.ts";
 
@@ -29,9 +30,10 @@ export async function serve(
   const { ctx, tools, runnable } = await host.socket.ready();
   const { capabilities } = host;
   const handlers: Handlers = {
-    async vet({ name }) {
-      await host.socket.connected([name]);
-      return capabilities.mayCall(caller, name) ? undefined : toolForbidden(name);
+    async vet(call) {
+      await host.socket.connected([call.name]);
+      if (!capabilities.mayCall(caller, call.name)) return { reason: toolForbidden(call.name), answered: [] };
+      return askMainGuards(host, caller, call, signal);
     },
     admit: (names) => capabilities.admit(caller, names),
     dialog: (dialog) => host.dialogs.ask(caller, dialog, signal),

@@ -68,11 +68,19 @@ export type Dialog =
 /** `confirm` is answered with a boolean, the others with text. Undefined is a refusal. */
 export type DialogAnswer = string | boolean | undefined;
 
+/** The host's word on a tool call. */
+export interface Verdict {
+  /** Set if the call is blocked. */
+  reason?: string;
+  /** What the person was asked about it. */
+  answered: { dialog: Dialog; answer?: DialogAnswer }[];
+}
+
 /** The calls that a child makes, by name. */
 export interface HostCalls {
   tool(args: { name: string; input: unknown; callId: string }): AgentToolResult<unknown>;
-  /** Before each tool call, nested ones too: the reason to block it, if any. */
-  vet(args: { name: string; input: unknown }): string | undefined;
+  /** Before each tool call, nested ones too. */
+  vet(args: { name: string; input: unknown; callId: string }): Verdict;
   /** Which of the tools that its added extensions brought it may have. */
   admit(names: string[]): string[];
   dialog(dialog: Dialog): DialogAnswer;

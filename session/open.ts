@@ -4,6 +4,7 @@ import {
   type BashSpawnHook,
   type BeforeAgentStartEvent,
   type Extension,
+  type ExtensionContext,
   type LoadExtensionsResult,
   type ModelRuntime,
   type ResourceLoader,
@@ -19,7 +20,7 @@ import { childUI } from "./dialogs.ts";
 import { blankExtension, loadExtensions } from "./extensions.ts";
 import { defineHostTool } from "./host-tools.ts";
 import type { CallHost, Inheritance, Launch } from "./launch.ts";
-import { denyHavingUI, registerModels } from "./pi-private.ts";
+import { denyHavingUI, registerModels, swapUI } from "./pi-private.ts";
 import type { ToolReceipts } from "./receipts.ts";
 import { remind } from "./transcript.ts";
 
@@ -137,9 +138,15 @@ function withTools(extension: Extension, tools: ToolDefinition[]): Extension {
 }
 
 function listen({ handlers }: Extension, { launch: { sections }, call, sessionManager }: SessionParts): void {
-  const vet = async (event: unknown): Promise<ToolCallEventResult | undefined> => {
-    const { toolName: name, input } = event as ToolCallEvent;
-    const reason = await call("vet", { name, input });
+  const vet = async (event: unknown, context: unknown): Promise<ToolCallEventResult | undefined> => {
+    const { toolName: name, input, toolCallId: callId } = event as ToolCallEvent;
+    const ctx = context as ExtensionContext;
+    const { reason, answered } = await call("vet", { name, input, callId }, ctx.signal);
+    if (answered.length > 0)
+      swapUI(
+        ctx,
+        childUI(ctx.ui, call, () => ctx.signal, answered),
+      );
     return reason ? { block: true, reason } : undefined;
   };
   const addSections = (event: unknown): Promise<void> => {

@@ -2,9 +2,11 @@
 import * as host from "@earendil-works/pi-coding-agent";
 import type {
   AgentSession,
+  Extension,
   ExtensionAPI,
   ExtensionContext,
   ExtensionRuntime,
+  ExtensionUIContext,
   ModelRuntime,
   SessionManager,
 } from "@earendil-works/pi-coding-agent";
@@ -16,6 +18,30 @@ export const modelRuntimeOf = (ctx: ExtensionContext): ModelRuntime =>
 /** The dialogs of a session's extensions still reach its UI context, but they are told that there is no UI. */
 export function denyHavingUI(session: AgentSession): void {
   session.extensionRunner.hasUI = () => false;
+}
+
+/** For the remaining handlers of one event, which all get the same context. */
+export function swapUI(ctx: ExtensionContext, ui: ExtensionUIContext): void {
+  Object.defineProperty(ctx, "ui", { value: ui });
+}
+
+const loaded = new WeakMap<ExtensionContext, Extension[]>();
+
+/** A session's live extensions. A context shows its runner only by asking it, on every read, if it is still active. */
+export function extensionsOf(ctx: ExtensionContext): Extension[] {
+  if (!loaded.has(ctx)) {
+    const runner = host.ExtensionRunner.prototype as unknown as { assertActive: unknown };
+    const { assertActive } = runner;
+    runner.assertActive = function (this: { extensions: Extension[] }): void {
+      loaded.set(ctx, this.extensions);
+    };
+    try {
+      void ctx.cwd;
+    } finally {
+      runner.assertActive = assertActive;
+    }
+  }
+  return loaded.get(ctx) ?? [];
 }
 
 export function setFlags(runtime: ExtensionRuntime, flags: [string, string | boolean][]): void {
@@ -49,6 +75,8 @@ export function whatPiLacks(pi: ExtensionAPI, ctx: ExtensionContext): string | u
     "ctx.isProjectTrusted": typeof ctx.isProjectTrusted === "function",
     "ctx.modelRegistry.runtime": typeof modelRuntimeOf(ctx)?.streamSimple === "function",
     "ExtensionRunner.hasUI": typeof host.ExtensionRunner?.prototype.hasUI === "function",
+    "ExtensionRunner.extensions": host.ExtensionRunner && extensionsOf(ctx).length > 0,
+    "pi.getPendingNamespaces": typeof pi.getPendingNamespaces === "function",
     "ExtensionRuntime.flagValues": host.createExtensionRuntime?.().flagValues,
     "ctx.sessionManager.appendCustomMessageEntry": typeof writableSession(ctx).appendCustomMessageEntry === "function",
     parseArgs: host.parseArgs,
