@@ -85,6 +85,7 @@ export const DEMANDS = {
 
 export const NOTES = {
   droppedTools: (tools: string[]): string => `It runs without these tools, which you lack: ${someOf(tools)}.`,
+  unknownOptions: (names: string[]): string => `There are no such options, so they did nothing: ${someOf(names)}.`,
   unpriced: (model: string): string => `${model} has no prices, so a dollar budget cannot be enforced on it.`,
   outputFile: (path: string): string => `Its result is in the file ${path}`,
   refused: (dialogs: string[]): string => `Refused, as no person could be asked: ${someOf(dialogs, 5)}`,
@@ -117,7 +118,7 @@ export function withoutResult(agent: Agent, path: string | undefined): string {
 }
 
 /** Text from an agent can neither close the frame around it nor open another. */
-const inert = (text: string): string =>
+export const inert = (text: string): string =>
   text.replace(/<(?=[\s/]{0,8}agent-(?:result|output|question|message|notice))/gi, "&lt;");
 
 const attribute = (value: string): string => JSON.stringify(value).replaceAll("<", "&lt;").replaceAll(">", "&gt;");

@@ -1,5 +1,5 @@
 import type { Limits } from "../domain.ts";
-import { messageOf } from "../format.ts";
+import { messageOf, oneLine } from "../format.ts";
 import { isRecord } from "../presets/files.ts";
 import { LIMIT_KINDS, checkNumber } from "../supervisor/admission.ts";
 
@@ -11,6 +11,14 @@ const VARIABLES: Record<keyof typeof LIMIT_KINDS, string> = {
   maxTokens: "TEAM_MAX_TOKENS",
   stallSeconds: "TEAM_STALL_SECONDS",
 };
+
+const KEYS = [
+  ...Object.keys(VARIABLES),
+  "providerLimits",
+  "allowedModels",
+  "excludeExtensions",
+  "confirmProjectAgents",
+];
 
 export interface TreeSettings {
   limits: Partial<Limits>;
@@ -36,6 +44,10 @@ export function textList(section: Record<string, unknown>, key: string): string[
 export function readSettings(settings: object, env: NodeJS.ProcessEnv): TreeSettings {
   try {
     const section = sectionOf(settings);
+    // A misspelt limit would be no limit.
+    const unknown = Object.keys(section).find((key) => !KEYS.includes(key));
+    if (unknown) throw new Error(`agentTree.${oneLine(unknown)} is not a setting. These are: ${KEYS.join(", ")}.`);
+    textList(section, "excludeExtensions");
     const { confirmProjectAgents = true } = section;
     if (typeof confirmProjectAgents !== "boolean")
       throw new Error("agentTree.confirmProjectAgents must be true or false.");

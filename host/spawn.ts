@@ -1,11 +1,12 @@
+import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { AgentSpec } from "../domain.ts";
-import { labelOf } from "../format.ts";
+import { labelOf, oneLine } from "../format.ts";
 import { projectChildExtensions } from "../presets/child-extensions.ts";
 import { chooseModel } from "../presets/models.ts";
 import type { Preset } from "../presets/preset.ts";
-import { AGENT_ROLE, NOTES } from "../prompts.ts";
+import { AGENT_ROLE, NOTES, inert } from "../prompts.ts";
 import { type Contract, checkSchema } from "../session/contract.ts";
 import { findModel } from "../session/open.ts";
 import { isUnpriced } from "../session/usage.ts";
@@ -95,7 +96,8 @@ export class Spawner {
     notes.push(...chosen.notes);
     const spec: AgentSpec<AgentConfig> = {
       prompt: request.prompt,
-      name: request.name,
+      // Names turn up in lists and errors, outside any frame.
+      name: request.name && inert(request.name),
       model: chosen.model,
       fallbackModels: chosen.fallbacks,
       budget: request.budget ?? preset.budget,
@@ -103,7 +105,7 @@ export class Spawner {
       maxTurns: preset.maxTurns,
       maxRestarts: preset.maxRestarts,
       after: request.after,
-      group: request.group,
+      group: request.group && inert(request.group),
       held: options.held,
       config,
     };
@@ -160,7 +162,7 @@ export class Spawner {
       toolRules,
       skills: preset.skills?.filter((name) => above?.skills?.includes(name) ?? true) ?? above?.skills,
       extensions,
-      contract: contractOf(request, preset, tools),
+      contract: contractOf(request, preset, tools, cwd),
       fork,
       byExtension: options.byExtension,
     };
@@ -175,12 +177,20 @@ export class Spawner {
   }
 }
 
-function contractOf({ output, schema }: SpawnRequest, preset: Preset, tools: string[]): Contract | undefined {
+function contractOf(
+  { output, schema }: SpawnRequest,
+  preset: Preset,
+  tools: string[],
+  cwd: string,
+): Contract | undefined {
   if (schema) checkSchema(schema);
   if (output && !tools.some((name) => WRITING_TOOLS.includes(name))) {
     throw new Error(
       `The preset ${preset.name} has no tool that writes here, so it cannot have an "output" file. Omit that, or use another preset.`,
     );
+  }
+  if (output && statSync(resolve(cwd, output), { throwIfNoEntry: false })?.isDirectory()) {
+    throw new Error(`"output" must name a file, and ${oneLine(output)} is a directory.`);
   }
   const json = preset.outputFormat === "json";
   const sections = preset.requiredSections;

@@ -28,11 +28,13 @@ export function outputStamp(contract: Contract | undefined, cwd: string): string
   return stat?.isFile() && stat.size > 0 ? `${stat.mtimeMs} ${stat.size}` : undefined;
 }
 
-/** The answer's JSON, alone or in a code fence. Throws if there is none. */
+/** No line of JSON starts or ends with one. */
+const FENCE = /^[ \t]*`{3,}[a-z]*|`{3,9}[a-z]{0,9}[ \t]{0,9}$/im;
+
+/** The answer's JSON: all of it, or its last code block. Throws if there is none. */
 export function parseAnswer(answer: string): unknown {
-  const text = answer.trim();
-  const fenced = /^(?![[{"])[^]*?^```[^\n]*\n([^]*)^```/my.exec(text)?.[1];
-  return JSON.parse(fenced ?? text);
+  const parts = answer.split(FENCE);
+  return JSON.parse((parts.length > 2 && parts.at(-2)) || answer.trim());
 }
 
 /** The one result check. `stampBefore` is the output file's from before the task. */
@@ -98,5 +100,10 @@ export function checkSchema(schema: object): void {
     if (!Value.Pointer.Has(schema, decodeURIComponent(value.slice(1)))) problems.push(`${value} leads nowhere.`);
     return value;
   });
+  try {
+    if (problems.length === 0) Value.Check(schema, null);
+  } catch {
+    problems.push("It refers to itself without end.");
+  }
   if (problems.length > 0) throw new Error(`"schema" is not a valid JSON Schema: ${problems.join(" ")}`);
 }

@@ -1,6 +1,6 @@
 import { type TUnsafe, Type } from "typebox";
 import { treeTool } from "../host/tool.ts";
-import { WORDING } from "../prompts.ts";
+import { NOTES, WORDING } from "../prompts.ts";
 
 const words = WORDING.create_agent;
 
@@ -38,6 +38,8 @@ export const createAgent = treeTool({
   }),
   async run(request, { host, caller, signal }) {
     const { agent, notes } = await host.spawner.spawn(caller, request, { signal });
+    const unknown = Object.keys(request).filter((key) => !Object.hasOwn(this.parameters.properties, key));
+    if (unknown.length > 0) notes.push(NOTES.unknownOptions(unknown));
     const data = { id: agent.id, name: agent.name, model: agent.model, ...(notes.length > 0 && { notes }) };
     return { text: JSON.stringify(data), data, details: data };
   },

@@ -19,7 +19,8 @@ export const checkAgent = treeTool({
     const agent = host.supervisor.find(id, { as: caller.id });
     const result = isSettled(agent.status) ? agent.result : undefined;
     const { activity = "", output: live } = agent.progress;
-    const said = result?.output ?? live ?? (agent.status === "paused" ? host.transcripts.lastWords(agent) : "");
+    const stored = result ? host.results.wholeText(result) : undefined;
+    const said = stored ?? live ?? (agent.status === "paused" ? host.transcripts.lastWords(agent) : "");
     const output = said.slice(-LATEST_OUTPUT_CHARS).toWellFormed();
     const lines = [
       `${agentLine(agent)} · ${agent.model} · ${formatTokens(tokensOf(agent.total))} tokens`,
