@@ -1,0 +1,23 @@
+// One agent implements, a fresh one reviews, and the first fixes what was found, until a review is clean.
+const task = "Make total() in src/cart.ts apply discounts to the last item too.";
+const maxReviews = 3;
+const schema = {
+  type: "object",
+  properties: { faults: { type: "array", items: { type: "string" } } },
+  required: ["faults"],
+};
+
+async function resultOf({ id }) {
+  const result = (await tools.wait_for_agent({ ids: [id] })).results[id];
+  if (result.status !== "done") throw new Error(`${id} ended ${result.status}: ${result.cause ?? result.reason}`);
+  return result;
+}
+
+const author = await tools.create_agent({ agent: "general", prompt: `${task} Report which files you changed.` });
+for (let reviews = 1; ; reviews++) {
+  const { output: report } = await resultOf(author);
+  const prompt = `Review the work on this task: ${task}\nIts author reports: ${report}`;
+  const { faults } = (await resultOf(await tools.create_agent({ agent: "reviewer", schema, prompt }))).json;
+  if (faults.length === 0 || reviews === maxReviews) return { reviews, faults, report };
+  await tools.message_agent({ id: author.id, message: `Fix these, then report again:\n${faults.join("\n")}` });
+}

@@ -1,0 +1,93 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { bash, calls, create, gate, scene, until, wait } from "../../rig/scene.ts";
+import { delegate, put, reported, rested } from "../../rig/talk.ts";
+
+const project = { git: true, files: { "project/app.txt": "one\n", "project/.gitignore": "*.log\n" } };
+const worktree = true;
+const commandsIn = (text: string) => [...text.matchAll(/To apply them, run: (.*)/g)].map(([, command]) => command);
+const branchIn = (result: string) => /on the branch (\S+),/.exec(result)[1];
+const applyAll = (r) => calls(bash(commandsIn(r.fresh).join("; ")));
+
+test("a worktree starts from the dirty checkout, and its changes arrive only by the command in its result", async () => {
+  const looked = gate();
+  const name = "--force it's $(odd)";
+  const root = [
+    calls(create("a", { worktree, name })),
+    calls(["wait_for_agent", {}]),
+    (r) => looked.hold(applyAll(r))(),
+  ];
+  const a = [calls(bash("cat app.txt notes.txt; echo three >> app.txt"), put("-a b.txt", "new"))];
+  const s = await scene({ root, a }, { ...project, start: false });
+  writeFileSync(s.path("app.txt"), "two\n");
+  writeFileSync(s.path("notes.txt"), "UNTRACKED");
+  const state = () => s.git("status", "--porcelain") + s.git("diff");
+  const before = state();
+  await s.launch().prompt("ROOT go");
+  expect(await reported(s, name)).toMatch(/-a b\.txt \+1 −0, app\.txt \+1 −0[^]*NOT APPLIED/);
+  expect(s.of("a")[1].results[0]).toBe("two\nUNTRACKED");
+  expect(state()).toBe(before);
+  looked.open();
+  await rested(s);
+  expect(["app.txt", "-a b.txt"].map((file) => readFileSync(s.path(file), "utf8"))).toEqual(["two\nthree\n", "new"]);
+});
+
+test("branches that conflict fail the step after them, and the second to be applied changes nothing", async () => {
+  const root = [
+    calls(create("a", { worktree }), create("b", { worktree }), create("c", { worktree, after: ["a", "b"] })),
+    calls(wait("a", "b", "c")),
+    applyAll,
+  ];
+  const s = await scene(
+    { root, a: [calls(put("app.txt", "A\n"), put("a"))], b: [calls(put("app.txt", "B\n"), put("b"))] },
+    project,
+  );
+  expect(await reported(s, "c")).toMatch(/status="failed"[^]*app\.txt/);
+  expect((await s.asked("root", 4)).fresh).toMatch(/conflict[^]*app\.txt/i);
+  const winner = readFileSync(s.path("app.txt"), "utf8").trim().toLowerCase();
+  expect(["a", "b"].filter((file) => existsSync(s.path(file)))).toEqual([winner]);
+  expect(s.of("c")).toEqual([]);
+});
+
+test("a step starts with the branches before it merged, and the parent hears of unapplied work through any step", async () => {
+  const steps = [create("a", { worktree }), create("b", { worktree }), create("c", { worktree, after: ["a", "b"] })];
+  const root = [calls(...steps, create("d", { after: ["c"] })), calls(wait("d")), applyAll];
+  const s = await scene(
+    { root, a: [calls(put("a", "A"))], b: [calls(put("b", "B"))], c: [calls(bash("cat a b > c"))] },
+    project,
+  );
+  await rested(s);
+  expect(["a", "b", "c"].map((file) => readFileSync(s.path(file), "utf8"))).toEqual(["A", "B", "AB"]);
+});
+
+test("work is kept when its agent is stopped, even below another, and so is an ignored output file", async () => {
+  const working = gate();
+  const root = [
+    ...delegate("log", { worktree, output: "report.log" }),
+    calls(create("a")),
+    working.hold(calls(["terminate_agent", { ids: ["a"] }])),
+  ];
+  const s = await scene(
+    {
+      root,
+      log: [calls(put("report.log", "REPORT"))],
+      a: delegate("b", { worktree }),
+      b: [calls(bash("echo HALF > half.txt; sleep 313"))],
+    },
+    project,
+  );
+  const [, path] = /in the file (.*)/.exec(await reported(s, "log"));
+  expect(readFileSync(path, "utf8")).toBe("REPORT");
+  await until("the sleep", () => s.running("sleep 313").some(({ command }) => command === "sleep 313"));
+  working.open();
+  expect(s.git("show", `${branchIn(await reported(s, "b"))}:half.txt`)).toBe("HALF\n");
+});
+
+test("a child works in its parent's worktree, and a continued agent finds its work again", async () => {
+  const root = [...delegate("a", { worktree }), calls(["message_agent", { id: "a", message: "more" }], wait("a"))];
+  const a = [...delegate("b"), "FIRST", calls(bash("cat b > again"))];
+  const s = await scene({ root, a, b: [calls(put("b", "FROM-B"))] }, project);
+  await rested(s);
+  expect(s.git("show", `${branchIn(await reported(s, "a"))}:again`)).toBe("FROM-B");
+  expect(s.git("status", "--porcelain")).toBe("");
+});
