@@ -38,17 +38,19 @@ export interface TreeTool<Parameters extends TSchema = TSchema> {
   outputSchema: TSchema;
   /** Who has it: the main conversation and agents that may spawn, only children, or only the main conversation. */
   audience: "parents" | "children" | "main";
+  /** `model-only` keeps it from scripts. */
+  exposure?: "model-only";
   run(args: Static<Parameters>, call: ToolCall): ToolAnswer | Promise<ToolAnswer>;
 }
 
 export const treeTool = <Parameters extends TSchema>(tool: TreeTool<Parameters>): TreeTool => tool;
 
-export const declarationOf = ({ name, description, parameters, outputSchema }: TreeTool): HostTool => ({
+export const declarationOf = ({ name, description, parameters, outputSchema, exposure }: TreeTool): HostTool => ({
   name,
   description,
   parameters,
   outputSchema,
-  exposure: "direct",
+  exposure: exposure ?? "direct",
   dropsFillers: true,
 });
 

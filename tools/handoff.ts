@@ -25,6 +25,8 @@ export function sessionHandoff(pi: ExtensionAPI, hosting: Hosting): void {
     name: "handoff",
     description: HANDOFF_WORDING.tool,
     audience: "main",
+    // A script would run on after its session had ended.
+    exposure: "model-only",
     parameters: Type.Object({ prompt: optional, goal: optional, model: optional }),
     outputSchema: Type.Object({ model: Type.String() }),
     async run(request, { signal }) {
@@ -32,8 +34,7 @@ export function sessionHandoff(pi: ExtensionAPI, hosting: Hosting): void {
       return { text: HANDOFF_WORDING.accepted(model), data: { model }, terminate: true };
     },
   });
-  // A script would run on after its session had ended.
-  hosting.addTool(tool, { exposure: "model-only", executionMode: "sequential" });
+  hosting.addTool(tool, { executionMode: "sequential" });
 
   pi.registerCommand("handoff", {
     description: DESCRIPTION,
