@@ -9,7 +9,7 @@ import { lettersIn } from "./receipts.ts";
 /** The entry that an agent's own conversation starts at. What a fork inherited comes before it. */
 const TASK_TYPE = "agent-task";
 
-const ROSTER_TYPE = "agent-roster";
+export const ROSTER_TYPE = "agent-roster";
 
 /** Tells a conversation that was just compacted which of its agents are at work, if any are. */
 export function remind(manager: SessionManager, roster: string | undefined): void {
