@@ -11,7 +11,7 @@ function compacting(mark: string, replies: unknown[], summarise = () => Promise.
   return async (request) => {
     if (isSummary(request)) return summarise().then(() => `SUMMARY of ${mark}`);
     const reply = replies.shift();
-    return typeof reply === "function" ? reply(request) : reply;
+    return typeof reply === "function" ? reply(request) : (reply ?? "ok");
   };
 }
 
