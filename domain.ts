@@ -82,6 +82,8 @@ export interface Exit {
   /** Omitted: the latest output that it reported. */
   output?: string;
   cause?: string;
+  /** With `transient`: the runner gave the run up in good order. It goes on at once, and that is no restart. */
+  isPlanned?: boolean;
 }
 
 /** A binary file has no lines added or removed. */
@@ -124,7 +126,7 @@ export interface Progress {
   /** Tools in progress. While there are more of them than blocked calls, the agent keeps its run slot. */
   tools?: number;
   contextPercent?: number;
-  /** Set while the runner has no place to run the agent yet: why not. */
+  /** Set while the runner has no place to run the agent yet: why not. Until it is "", the agent is `queued`. */
   delay?: string;
 }
 

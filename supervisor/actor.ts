@@ -134,7 +134,7 @@ export class Actor<Config> implements RunOwner {
     ledger.announce({ type: "progress", id, progress: { output, activity: "", tools: 0, delay: "" } });
     this.#callBack();
     this.poke();
-    if (this.#ending || this.#verdict) return;
+    if (this.#ending || this.#verdict || exit.isPlanned) return;
     const action = actionFor(exit.kind, stint.restarts, spec);
     if (action.type === "restart") {
       ledger.record({ type: "restarted", id, cause: exit.cause, model: action.model ?? model });
@@ -168,6 +168,7 @@ export class Actor<Config> implements RunOwner {
     const agent = this.#agent;
     if (!agent.inputs && agent.spec.after) return this.#awaitInputs();
     if (this.#cancelBackoff) return { status: "waiting", on: "restart" };
+    if (this.#run && agent.progress.delay) return { status: "queued", on: "slot" };
     if (this.#run && this.#resting === undefined) {
       const isBlocked = this.#blockedOn.length >= Math.max(1, agent.progress.tools ?? 0);
       const on = this.#blockedOn.includes("approval") ? "approval" : this.#blockedOn[0];

@@ -91,7 +91,7 @@ export class Run<Config> {
     switch (message.type) {
       case "progress":
         ledger.announce({ ...message, id });
-        return message.progress.tools === undefined ? undefined : this.#owner.poke();
+        return (message.progress.tools ?? message.progress.delay) === undefined ? undefined : this.#owner.poke();
       case "detail":
         return ledger.announce({ ...message, id });
       case "changed":
