@@ -53,6 +53,7 @@ export const INTERRUPTED_CALL = "This call was interrupted, and may have taken e
 export const RESUME =
   "You were interrupted, and your last step may have taken effect. Go on with your task from where you were.";
 export const NOBODY_ANSWERS = "Nobody can answer this. Decide yourself, and state your assumption in your report.";
+export const UNVETTED_RESULT = "The call was made, but its result is withheld: the user's guards could not check it.";
 export const HANDED_BACK = "Handed off.";
 export const NO_AGENTS = "You have no agents.";
 export const NOTHING_TO_WAIT_FOR = "No result is still to come.";
@@ -92,6 +93,7 @@ export const NOTES = {
   budgetStop: "To continue it, send message_agent with extra budget.",
   worktree: ({ branch }: Worktree, command: string): string =>
     `Changes are on the branch ${branch}, NOT APPLIED to your checkout. To apply them, run: ${command}`,
+  remoteChild: "It runs on a worker like you, in a worktree of your files as they are when it starts.",
   emptyWorktree: "It changed nothing in its worktree.",
   strandedWorktree: ({ dir }: Worktree, cause: string): string =>
     `Its work could not be committed, and is left in ${dir}: ${cause}`,

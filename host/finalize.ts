@@ -8,6 +8,7 @@ import type { Host } from "./host.ts";
 /** Completes an outcome before it is published, however the agent ended: even one that was paused has its work saved. */
 export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): Promise<Outcome> {
   const { tree } = host.supervisor;
+  if (configOf(agent).runner === "remote") await (await host.launcher.remote).release(agent);
   const file = configOf(agent).contract?.output;
   const refused = host.dialogs.refusedOf(agent);
   const notes = [

@@ -128,6 +128,7 @@ export class Host {
   /** Pauses the agents. Those of a session that is not kept could never resume, so they are stopped, which commits their worktrees. */
   async close(): Promise<void> {
     await (this.#isEphemeral ? this.supervisor[Symbol.asyncDispose]() : this.supervisor.pause());
+    await this.launcher.close();
     this.billing.flush();
     this.#store.closeAll();
     this.journal.close();

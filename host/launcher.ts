@@ -8,12 +8,14 @@ import { childRunner } from "../session/child.ts";
 import type { HostTool, Launch } from "../session/launch.ts";
 import { type AgentConfig, type RunnerName, type TreeAgent, configOf, directoryOf } from "./config.ts";
 import type { Host } from "./host.ts";
+import type { Remote } from "./remote.ts";
 import { declarationOf } from "./tool.ts";
 
 /** Turns the journaled config of an agent into a launch, and starts that on the agent's runner. */
 export class Launcher {
   readonly #host: Host;
   #turn: Promise<void> = Promise.resolve();
+  #remote?: Promise<Remote>;
 
   constructor(host: Host) {
     this.#host = host;
@@ -26,6 +28,16 @@ export class Launcher {
   ): Promise<void> {
     await this.#runnerNamed(runner);
     if (worktree) await (await lazily(() => import("./worktrees.ts"))).checkRepository(cwd);
+    if (runner === "remote") await (await this.remote).check(cwd);
+  }
+
+  /** Loaded on first use. */
+  get remote(): Promise<Remote> {
+    return (this.#remote ??= lazily(() => import("./remote.ts")).then(({ Remote }) => new Remote(this.#host)));
+  }
+
+  async close(): Promise<void> {
+    await (await this.#remote)?.close();
   }
 
   readonly run: Runner<AgentConfig> = (start, send) => {
@@ -54,7 +66,8 @@ export class Launcher {
       return lazily(() => import("../session/process.ts")).then(({ processRunner }) =>
         processRunner(modelRuntime, reaper),
       );
-    throw new Error(`There is no runner "${name}".`);
+    if (name === "remote") return this.remote.then(({ run }) => run);
+    throw new Error(`There is no runner "${String(name)}".`);
   }
 
   async #prepare(start: Start<AgentConfig>, send: (message: Up) => void): Promise<Start<Launch>> {

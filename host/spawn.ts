@@ -137,8 +137,11 @@ export class Spawner {
     const home = above ? directoryOf(parent) : host.socket.now.ctx.cwd;
     const elsewhere = request.working_dir ?? preset.workingDir;
     const cwd = elsewhere ? await host.trust.directory(elsewhere, home, asker) : home;
-    const runner = request.runner ?? preset.runner ?? "local";
-    const worktree = request.worktree ?? preset.worktree;
+    // An agent that was sent away must not start one on the user's machine.
+    const isAway = above?.runner === "remote";
+    const runner = isAway ? "remote" : (request.runner ?? preset.runner ?? "local");
+    const worktree = runner === "remote" || (request.worktree ?? preset.worktree);
+    if (isAway) notes.push(NOTES.remoteChild);
     await host.launcher.check({ runner, worktree, cwd }, parent);
 
     const { pi, ctx } = await host.socket.connected();

@@ -1,6 +1,12 @@
 import type { AgentEvent } from "@earendil-works/pi-agent-core";
 import { type AssistantMessage, isRetryableAssistantError } from "@earendil-works/pi-ai";
-import type { AgentSession, AgentSessionEvent, ModelRuntime, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type {
+  AgentSession,
+  AgentSessionEvent,
+  Extension,
+  ModelRuntime,
+  ToolDefinition,
+} from "@earendil-works/pi-coding-agent";
 import type { Exit, Letter, Runner } from "../domain.ts";
 import { RESUME, correction, forkNote, withInputs } from "../prompts.ts";
 import { type Link, defineRunner } from "../supervisor/link.ts";
@@ -25,6 +31,8 @@ export interface ChildEnvironment {
   /** The runtime is the main conversation's, so it has the providers of the inherited extensions already. */
   isShared: boolean;
   reaper: Pick<Reaper, "track">;
+  /** What the transport adds to each session. */
+  extensions?: (link: Link<Launch>) => Extension[];
 }
 
 /** pi as a Runner. Every transport ends in this one. */
@@ -46,6 +54,7 @@ export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
       receipts,
       spawnHook: markShells(tracked),
       isShared,
+      extensions: environment.extensions?.(link),
     });
     const child = new Child(link, { ...opened, transcript, gate, receipts });
     try {

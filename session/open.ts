@@ -35,6 +35,8 @@ export interface SessionParts {
   call: CallHost;
   receipts: ToolReceipts;
   spawnHook?: BashSpawnHook;
+  /** They come after the user's. */
+  extensions?: Extension[];
 }
 
 export interface OpenSession {
@@ -83,7 +85,7 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
   const first = withTools(blankExtension("<agent-tree>"), hostTools);
   const last = withTools(blankExtension("<agent-tree-shell>"), [bash]);
   listen(first, parts);
-  loaded.extensions = [first, ...loaded.extensions, last];
+  loaded.extensions = [first, ...loaded.extensions, ...(parts.extensions ?? []), last];
 
   const { session } = await createAgentSession({
     cwd,

@@ -1,0 +1,81 @@
+import type { AgentId, Runner } from "../domain.ts";
+import { Dispatch } from "../remote/dispatch.ts";
+import { Fleet } from "../remote/fleet.ts";
+import { checkRemote, remoteUrl, withdraw } from "../remote/mirror.ts";
+import type { Launch } from "../session/launch.ts";
+import type { TreeAgent } from "./config.ts";
+import type { Host } from "./host.ts";
+
+const DEFAULT_LEASE_SECONDS = 20;
+
+function leaseMs(): number {
+  const text = process.env.TEAM_LEASE_SECONDS?.trim() || String(DEFAULT_LEASE_SECONDS);
+  if (/^[1-9]\d{0,4}$/.test(text)) return Number(text) * 1000;
+  throw new Error(`TEAM_LEASE_SECONDS must be a whole number from 1 to 99999, not ${JSON.stringify(text)}.`);
+}
+
+/** The remote runner of one host. Every remote agent has a worktree here, which follows its checkout on the worker. */
+export class Remote {
+  readonly #host: Host;
+  /** Each agent's latest run, until that has ended. */
+  readonly #runs = new Map<AgentId, Dispatch>();
+  /** Agents whose runs ended in this process, and so left no refs behind. */
+  readonly #tidied = new Set<AgentId>();
+  readonly #reachable = new Set<string>();
+  #fleet?: Promise<Fleet>;
+
+  constructor(host: Host) {
+    this.#host = host;
+    host.supervisor.subscribe((event) => {
+      if (event.type !== "status") return;
+      this.#runs.get(event.id)?.setWaiting(event.status === "waiting" || event.status === "idle");
+    });
+  }
+
+  /** Throws what is missing: Redis, its packages, the git remote or a worker. */
+  async check(cwd: string): Promise<void> {
+    leaseMs();
+    const fleet = await this.#connected();
+    const url = await remoteUrl(cwd, this.#host.socket.now.ctx.cwd);
+    if (!this.#reachable.has(url)) await checkRemote(cwd, url);
+    this.#reachable.add(url);
+    await fleet.check();
+  }
+
+  readonly run: Runner<Launch> = (start, send) => {
+    const { id } = start;
+    const { worktree } = this.#host.supervisor.find(id).facts;
+    if (!worktree) throw new Error("A remote agent needs a worktree.");
+    const run = new Dispatch(start, send, {
+      fleet: () => this.#connected(),
+      modelRuntime: this.#host.modelRuntime,
+      worktree,
+      leaseMs: leaseMs(),
+      previous: this.#runs.get(id)?.ended,
+    });
+    this.#runs.set(id, run);
+    this.#tidied.add(id);
+    void run.ended.then(() => this.#runs.get(id) === run && this.#runs.delete(id));
+    return (message) => run.receive(message);
+  };
+
+  /** Resolves once the agent's worktree has its last checkpoint, which may come after a stop's grace. */
+  async release({ id, facts: { worktree } }: TreeAgent): Promise<void> {
+    await this.#runs.get(id)?.ended;
+    if (!worktree || this.#tidied.has(id)) return;
+    const url = await remoteUrl(worktree.gitDir, worktree.outer.at(-1) ?? worktree.repo).catch(() => undefined);
+    if (url) await withdraw(worktree, url);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#runs.values()].map(({ ended }) => ended));
+    await (await this.#fleet?.catch(() => undefined))?.close();
+  }
+
+  #connected(): Promise<Fleet> {
+    return (this.#fleet ??= Fleet.connect().catch((error: unknown) => {
+      this.#fleet = undefined;
+      throw error;
+    }));
+  }
+}

@@ -1,0 +1,185 @@
+import { randomUUID } from "node:crypto";
+import { realpathSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
+import type { Down, Exit, Start, Up, Worktree } from "../domain.ts";
+import { messageOf, oneLine } from "../format.ts";
+import type { Detail, Launch } from "../session/launch.ts";
+import { applyProgram } from "../workspace/command.ts";
+import { Channel } from "./channel.ts";
+import type { Fleet } from "./fleet.ts";
+import { Guards } from "./guards.ts";
+import { Mirror, remoteUrl } from "./mirror.ts";
+import { packed } from "./portable.ts";
+import type { Assignment, ToRoot, ToWorker } from "./protocol.ts";
+import { Sequence } from "./sequence.ts";
+
+/** A start that takes longer is shown as queued. From then on the reason is looked at this often. */
+const PROMPT_MS = 250;
+const POLL_MS = 1000;
+/** How long a stopped run may take to save its last files, while its worker is alive. */
+const LAST_SAVE_MS = 30_000;
+/** How long a git remote or a Redis that hangs may hold up the result. */
+const TIDY_MS = 10_000;
+
+export interface DispatchOptions {
+  fleet(): Promise<Fleet>;
+  modelRuntime: ModelRuntime;
+  worktree: Worktree;
+  leaseMs: number;
+  /** The end of the agent's previous run, which may still be moving its worktree. */
+  previous?: Promise<void>;
+}
+
+/** The root's end of one remote run. */
+export class Dispatch {
+  /** Resolves once the worktree has all that it will get, and nothing of the run is left in Redis or on the remote. */
+  readonly ended: Promise<void>;
+  readonly #run = randomUUID();
+  readonly #start: Start<Launch>;
+  readonly #send: (message: Up) => void;
+  readonly #options: DispatchOptions;
+  readonly #guards: Guards;
+  readonly #exit = Promise.withResolvers<Exit>();
+  readonly #claim = Promise.withResolvers<void>();
+  readonly #inbound = new Sequence((error) => this.#fail("Its work could not be fetched", error));
+  readonly #outbound = new Sequence((error) => this.#fail("A branch could not be sent to it", error));
+  #fleet?: Fleet;
+  #mirror?: Mirror;
+  #channel?: Channel<ToWorker, ToRoot>;
+  #worker?: { name: string; home: string };
+  #delay = "";
+  #hasBegun = false;
+  #isOver = false;
+  #stoppedAt?: number;
+
+  constructor(start: Start<Launch>, send: (message: Up) => void, options: DispatchOptions) {
+    this.#start = start;
+    this.#send = send;
+    this.#options = options;
+    this.#guards = new Guards(start, send);
+    this.ended = this.#live();
+  }
+
+  receive(message: Down): void {
+    if (this.#guards.takes(message)) return;
+    if (message.type !== "stop") return this.#forward(message);
+    this.#stoppedAt ??= Date.now();
+    if (this.#hasBegun) this.#channel?.send(message);
+    else this.#finish({ kind: "terminated" });
+  }
+
+  /** An agent that waits takes up no place on its worker. */
+  setWaiting(isWaiting: boolean): void {
+    if (this.#hasBegun) this.#channel?.send({ type: "waiting", isWaiting });
+  }
+
+  async #live(): Promise<void> {
+    const queued = this.#queue().catch((error: unknown) => this.#finish({ kind: "fatal", cause: messageOf(error) }));
+    this.#send({ type: "exit", exit: await this.#exit.promise });
+    await Promise.race([this.#tidy(queued), sleep(TIDY_MS, undefined, { ref: false })]);
+    this.#mirror?.close();
+  }
+
+  async #queue(): Promise<void> {
+    const { worktree, previous } = this.#options;
+    await previous;
+    const { projectDir } = this.#start.config.inherited;
+    const [fleet, url] = await Promise.all([this.#options.fleet(), remoteUrl(worktree.gitDir, projectDir)]);
+    this.#forward(await this.#prepare(fleet, url));
+    if (this.#isOver) return;
+    await this.#offer((this.#fleet = fleet));
+    void this.#watch(fleet);
+  }
+
+  async #tidy(queued: Promise<void>): Promise<void> {
+    await queued;
+    void this.#guards.close().catch(() => {});
+    await Promise.all([this.#channel?.close(), this.#inbound.close(), this.#outbound.close()]);
+    await Promise.all([this.#fleet?.retract(this.#run), this.#mirror?.withdraw()]);
+  }
+
+  async #prepare({ connection }: Fleet, url: string): Promise<Assignment> {
+    const { worktree, modelRuntime, leaseMs } = this.#options;
+    const { guarded, tools } = await this.#guards.open(modelRuntime);
+    this.#channel = new Channel({
+      connection,
+      side: "root",
+      run: this.#run,
+      leaseMs,
+      onFrame: (frame) => this.#inbound.add(() => this.#take(frame)),
+      onEnd: () =>
+        this.#inbound.add(() =>
+          this.#finish({ kind: "transient", cause: `The worker ${this.#worker?.name} was lost.` }),
+        ),
+    });
+    const code = await (this.#mirror = new Mirror(worktree, url, this.#run)).publish();
+    const start = { ...this.#start, config: packed({ ...this.#start.config, tools }, worktree) };
+    const paths = { checkout: [realpathSync(worktree.dir), worktree.dir], apply: applyProgram() };
+    return { type: "start", start, code, paths, guarded };
+  }
+
+  #offer(fleet: Fleet): Promise<void> {
+    return fleet.offer(this.#run, this.#start.id, { leaseMs: this.#options.leaseMs }).catch(() => {});
+  }
+
+  async #watch(fleet: Fleet): Promise<void> {
+    const pause = (ms: number): Promise<void> => sleep(ms, undefined, { ref: false });
+    for (await pause(PROMPT_MS); !this.#isOver; await pause(POLL_MS)) {
+      if (this.#stoppedAt && (this.#channel?.isQuiet || Date.now() - this.#stoppedAt > LAST_SAVE_MS)) {
+        return this.#finish({ kind: "terminated" });
+      }
+      if (!this.#worker) void this.#offer(fleet);
+      const why = this.#worker ? `${this.#worker.name} is fetching the code` : await fleet.whyWaiting();
+      if (!this.#hasBegun) this.#showDelay(why);
+    }
+  }
+
+  #showDelay(delay: string): void {
+    if (delay !== this.#delay) this.#send({ type: "progress", progress: { delay: (this.#delay = delay) } });
+  }
+
+  /** Nothing goes down until there is a worker. */
+  #forward(message: Down | Assignment): void {
+    this.#outbound.add(async () => {
+      await this.#claim.promise;
+      const spans = this.#isOver ? [] : ((await this.#mirror?.share(message)) ?? []);
+      if (spans.length > 0) this.#channel?.send({ type: "branches", spans });
+      this.#channel?.send(message);
+    });
+  }
+
+  async #take(frame: ToRoot): Promise<void> {
+    if (this.#isOver) return;
+    if (frame.type === "claim") {
+      this.#worker = { name: oneLine(frame.worker), home: frame.home };
+      return this.#claim.resolve();
+    }
+    this.#hasBegun = true;
+    this.#showDelay("");
+    if (frame.type === "checkpoint") return this.#mirror?.advance(frame.commit);
+    if (frame.type === "exit") return this.#finish(frame.exit);
+    if (frame.type === "call" && frame.name === "guard") return this.#judge(frame);
+    const detail = frame.type === "detail" ? (frame.detail as Detail) : undefined;
+    if (detail?.kind === "entries") this.#guards.follow(detail.entries);
+    // Facts name directories on this machine, which are not a worker's to choose.
+    if (frame.type !== "noted") this.#send(frame);
+  }
+
+  #judge({ request, args }: Extract<Up, { type: "call" }>): void {
+    this.#guards.judge(args as never, this.#worker?.home ?? "", this.#options.worktree.dir).then(
+      (value) => this.#forward({ type: "answer", request, value }),
+      (error: unknown) => this.#forward({ type: "answer", request, error: messageOf(error) }),
+    );
+  }
+
+  #fail(what: string, error: unknown): void {
+    this.#finish({ kind: "transient", cause: `${what}: ${messageOf(error)}` });
+  }
+
+  #finish(exit: Exit): void {
+    this.#isOver = true;
+    this.#claim.resolve();
+    this.#exit.resolve(exit);
+  }
+}

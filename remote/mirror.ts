@@ -1,0 +1,97 @@
+import { basename, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Worktree } from "../domain.ts";
+import { messageOf } from "../format.ts";
+import { type Span, refOf, spanOf } from "../workspace/branch.ts";
+import { askGit, git, lookUp } from "../workspace/git.ts";
+import { variable, withoutPasswords } from "./environment.ts";
+import type { Assignment } from "./protocol.ts";
+import { refBeside, transfer, transferOnce } from "./transfer.ts";
+
+const ANSWER_MS = 10_000;
+const AGENT_BRANCH = /pi-agent\/[a-z0-9-]+-[0-9a-f]{8}/g;
+
+/** The URL of the remote that the user has named, as a remote of the repository, a URL or a path from `projectDir`. */
+export async function remoteUrl(cwd: string, projectDir: string): Promise<string> {
+  const name = variable("TEAM_GIT_REMOTE");
+  if (!name) {
+    throw new Error(
+      "Remote agents need a git remote to carry their code: set TEAM_GIT_REMOTE to the name or URL of a private one. Snapshots hold untracked files, so origin is not assumed.",
+    );
+  }
+  const url = (await askGit(cwd, ["config", "--get", `remote.${name}.url`])).out || name;
+  return /^[^/]*:/.test(url) ? url : resolve(projectDir, url);
+}
+
+export async function checkRemote(cwd: string, url: string): Promise<void> {
+  const silence = sleep(ANSWER_MS, undefined, { ref: false }).then(() => Promise.reject(new Error("No answer.")));
+  await Promise.race([transferOnce("ls-remote", { cwd, url, refs: ["HEAD"] }), silence]).catch((error: unknown) => {
+    throw new Error(`Cannot use the git remote ${withoutPasswords(url)} (TEAM_GIT_REMOTE). ${messageOf(error)}`);
+  });
+}
+
+const folderOf = ({ branch }: Worktree): string => `refs/pi-agent/runs/${basename(branch)}`;
+
+/** With `--prune`, a pattern that matches nothing here deletes all of an agent's refs there. */
+const pruning = (worktree: Worktree): string => `refs/pi-agent/nothing/*:${folderOf(worktree)}/*`;
+
+/** Deletes an agent's refs from the remote. Litter is no reason to fail it. */
+export const withdraw = (worktree: Worktree, url: string): Promise<void> =>
+  transferOnce("push", { cwd: worktree.gitDir, url, flags: ["--prune"], refs: [pruning(worktree)] }).catch(() => {});
+
+/** The root's side of one run's code. The agent's worktree here follows the worker's checkout, a checkpoint at a time. */
+export class Mirror {
+  readonly #worktree: Worktree;
+  readonly #url: string;
+  readonly #ref: string;
+  readonly #shared = new Set<string>();
+  #isClosed = false;
+
+  constructor(worktree: Worktree, url: string, run: string) {
+    this.#worktree = worktree;
+    this.#url = url;
+    this.#ref = `${folderOf(worktree)}/${run}`;
+  }
+
+  /** Sends the branch out, and takes away the refs of earlier runs. */
+  async publish(): Promise<Assignment["code"]> {
+    const { gitDir: cwd, branch, base } = this.#worktree;
+    const tip = (await spanOf(cwd, this.#worktree))?.tip ?? base;
+    const refs = [`${tip}:${this.#ref}`, pruning(this.#worktree)];
+    await transfer("push", { cwd, url: this.#url, flags: ["--prune"], refs });
+    return { url: withoutPasswords(this.#url), ref: this.#ref, branch, tip };
+  }
+
+  /** Sends out the other agents' branches that a message names, so that the agent can read and apply them. */
+  async share(message: object): Promise<Span[]> {
+    const { gitDir: cwd, branch: own } = this.#worktree;
+    const spans: Span[] = [];
+    for (const branch of new Set(JSON.stringify(message).match(AGENT_BRANCH))) {
+      const base = branch === own ? undefined : await lookUp(cwd, refOf("base", branch));
+      const span = base && (await spanOf(cwd, { branch, base }));
+      if (span && !this.#shared.has(branch + span.tip)) spans.push(span);
+    }
+    const refs = spans.map(({ branch, tip }) => `+${tip}:${refBeside(this.#ref, branch)}`);
+    if (refs.length > 0) await transfer("push", { cwd, url: this.#url, refs });
+    for (const { branch, tip } of spans) this.#shared.add(branch + tip);
+    return spans;
+  }
+
+  async advance(commit: string): Promise<void> {
+    if (!/^[0-9a-f]{40,64}$/.test(commit)) throw new Error("The worker named no commit.");
+    const { gitDir: cwd, dir } = this.#worktree;
+    await transfer("fetch", { cwd, url: this.#url, refs: [this.#ref] });
+    if (this.#isClosed) return;
+    // Without its own `.git`, git would go looking for a repository above it.
+    await git({ cwd: dir, env: { GIT_DIR: ".git" } }, ["reset", "--quiet", "--hard", commit, "--"]);
+  }
+
+  withdraw(): Promise<void> {
+    return withdraw(this.#worktree, this.#url);
+  }
+
+  /** A fetch that ends after this no longer moves the worktree. */
+  close(): void {
+    this.#isClosed = true;
+  }
+}

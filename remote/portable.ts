@@ -1,0 +1,61 @@
+import { existsSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import type { Skill } from "@earendil-works/pi-coding-agent";
+import type { Worktree } from "../domain.ts";
+import { isInside, physical } from "../presets/paths.ts";
+import type { Launch, Settings } from "../session/launch.ts";
+
+/** The settings that say how an agent works. The others describe a machine, and may hold its secrets. */
+const TRAVELLING_SETTINGS = new Set([
+  "codemode",
+  "compaction",
+  "followUpMode",
+  "images",
+  "modelThinkingLevels",
+  "retry",
+  "steeringMode",
+  "thinkingBudgets",
+] satisfies (keyof Settings)[]) as Set<string>;
+
+/** A launch without what belongs to the root's machine. Skills travel if their files do. */
+export function packed(launch: Launch, { repo, outer, dir }: Worktree): Launch {
+  const { settings, skills = [], customPrompt, appendSystemPrompt, contextFiles, trusted, hasUI } = launch.inherited;
+  const project = outer.at(-1) ?? repo;
+  const carried = skills.flatMap((skill): Skill[] => {
+    const file = physical(skill.filePath);
+    const filePath = join(dir, relative(project, file));
+    if (!isInside(project, file) || !existsSync(filePath)) return [];
+    return [{ ...skill, filePath, baseDir: dirname(filePath) }];
+  });
+  return {
+    ...launch,
+    extensions: [],
+    inherited: {
+      projectDir: dir,
+      trusted,
+      hasUI,
+      customPrompt,
+      appendSystemPrompt,
+      contextFiles,
+      skills: carried,
+      settings: Object.fromEntries(Object.entries(settings).filter(([key]) => TRAVELLING_SETTINGS.has(key))),
+      extensions: [],
+      flags: [],
+    },
+  };
+}
+
+/** What a worker's own pi brings to every agent. */
+export interface Machine {
+  settings: Settings;
+  skills: Skill[];
+}
+
+export function unpacked(launch: Launch, machine: Machine): Launch {
+  const { settings, skills = [] } = launch.inherited;
+  const own = machine.skills.filter(({ name }) => !skills.some((skill) => skill.name === name));
+  return {
+    ...launch,
+    inherited: { ...launch.inherited, settings: { ...machine.settings, ...settings }, skills: [...skills, ...own] },
+  };
+}

@@ -1,0 +1,50 @@
+/** What a root and a worker say to each other: the Runner messages, and the few around them. */
+import type { Down, Start, Up } from "../domain.ts";
+import type { Launch } from "../session/launch.ts";
+import type { Span } from "../workspace/branch.ts";
+
+/** The prefix of every key in Redis. */
+export const PREFIX = "pi-agents";
+/** It changes with this file, so that a worker never takes a job that it would misread. */
+export const QUEUE = "runs-v1";
+
+/** A job is one run of one agent, and its id is that run's epoch: a restart has other streams and another ref. */
+export interface Ticket {
+  /** How long either end bears the other's silence. */
+  leaseMs: number;
+}
+
+/** The tool events that the user's guards see. */
+export const GUARDED_EVENTS = ["tool_call", "tool_result"] as const;
+export type GuardedEvent = (typeof GUARDED_EVENTS)[number];
+
+/** The answer to a `guard` call. */
+export interface Verdict {
+  result?: unknown;
+  /** Only if a guard changed it. */
+  input?: object;
+}
+
+export interface Assignment {
+  type: "start";
+  start: Start<Launch>;
+  /** `ref` on `url` is at `tip`, and is the only ref that this run may move. */
+  code: { url: string; ref: string; branch: string; tip: string };
+  /** What the root calls the agent's checkout, and the program that applies a branch. */
+  paths: { checkout: string[]; apply: string };
+  /** The events that a guard listens to. */
+  guarded: GuardedEvent[];
+}
+
+export type ToWorker =
+  | Down
+  | Assignment
+  /** Other agents' branches that the next message names. They are on the remote, beside the run's ref. */
+  | { type: "branches"; spans: Span[] }
+  | { type: "waiting"; isWaiting: boolean };
+
+export type ToRoot =
+  | Up
+  | { type: "claim"; worker: string; home: string }
+  /** The run's ref is at this commit, which holds all that the messages after it describe. */
+  | { type: "checkpoint"; commit: string };

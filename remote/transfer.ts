@@ -1,0 +1,55 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, oneLine } from "../format.ts";
+import { git } from "../workspace/git.ts";
+import { withoutPasswords } from "./environment.ts";
+
+const RETRY_MS = [300, 1500];
+
+/** Nobody is there to type a password, and a transfer that has stalled must fail. */
+const UNATTENDED = {
+  SSH_ASKPASS: "false",
+  SSH_ASKPASS_REQUIRE: "force",
+  GIT_ASKPASS: "false",
+  GIT_HTTP_LOW_SPEED_LIMIT: "1",
+  GIT_HTTP_LOW_SPEED_TIME: "60",
+};
+
+/** Whatever the user's git is set up to do besides, only the named refs travel. */
+const FLAGS = {
+  push: ["--no-follow-tags", "--no-signed", "--recurse-submodules=no", "--quiet"],
+  fetch: ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-maintenance", "--quiet"],
+  "ls-remote": [],
+};
+
+export interface Transfer {
+  cwd: string;
+  url: string;
+  flags?: string[];
+  refs: string[];
+}
+
+/** Runs a git command that talks to the remote. Its error holds no password. */
+export async function transferOnce(
+  command: keyof typeof FLAGS,
+  { cwd, url, flags = [], refs }: Transfer,
+): Promise<void> {
+  await git({ cwd, env: UNATTENDED }, [command, ...FLAGS[command], ...flags, "--", url, ...refs]).catch(
+    (error: unknown) => {
+      throw new Error(oneLine(withoutPasswords(messageOf(error)), 600));
+    },
+  );
+}
+
+export async function transfer(command: keyof typeof FLAGS, what: Transfer): Promise<void> {
+  for (const ms of RETRY_MS) {
+    try {
+      return await transferOnce(command, what);
+    } catch {
+      await sleep(ms);
+    }
+  }
+  return transferOnce(command, what);
+}
+
+/** Where another agent's branch is put for the run whose own ref is `ref`. */
+export const refBeside = (ref: string, branch: string): string => `${ref}-${branch}`;
