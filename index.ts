@@ -1,6 +1,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { serveExtensions } from "./host/events.ts";
 import { hostSession } from "./host/lifecycle.ts";
+import { refuseOldPi } from "./session/pi-private.ts";
 import { hidePasswords } from "./remote/environment.ts";
 import { views } from "./supervise/views.ts";
 import { teams } from "./teams/index.ts";
@@ -12,6 +13,7 @@ import { terminateAgent, waitForAgent } from "./tools/wait.ts";
 
 export default function supervisorTree(pi: ExtensionAPI): void {
   hidePasswords();
+  if (refuseOldPi(pi)) return;
   const hosting = hostSession(pi);
   for (const tool of [createAgent, waitForAgent, checkAgent, listAgent, terminateAgent, messageAgent, askParent]) {
     hosting.addTool(tool);

@@ -67,13 +67,20 @@ export async function announceShutdown(session: AgentSession): Promise<void> {
   await session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });
 }
 
+/** On an old pi, where wiring the features could throw and keep it from starting, only tells the user why not. */
+export function refuseOldPi(pi: ExtensionAPI): boolean {
+  const lack = whatPiLacks(pi);
+  if (lack) pi.on("session_start", () => Promise.reject(new Error(lack)));
+  return lack !== undefined;
+}
+
 /** What this pi lacks, as a sentence for the user. */
-export function whatPiLacks(pi: ExtensionAPI, ctx: ExtensionContext): string | undefined {
+export function whatPiLacks(pi: ExtensionAPI, ctx?: ExtensionContext): string | undefined {
   const needs: Record<string, unknown> = {
     "pi.appendUsage": typeof pi.appendUsage === "function",
     "pi.getSettings": typeof pi.getSettings === "function",
-    "ctx.isProjectTrusted": typeof ctx.isProjectTrusted === "function",
-    "ctx.modelRegistry.runtime": typeof modelRuntimeOf(ctx)?.streamSimple === "function",
+    "ctx.isProjectTrusted": !ctx || typeof ctx.isProjectTrusted === "function",
+    "ctx.modelRegistry.runtime": !ctx || typeof modelRuntimeOf(ctx)?.streamSimple === "function",
     "ExtensionRunner.hasUI": typeof host.ExtensionRunner?.prototype.hasUI === "function",
     "ExtensionRunner.extensions": host.ExtensionRunner && extensionsOf(ctx).length > 0,
     "pi.getPendingNamespaces": typeof pi.getPendingNamespaces === "function",
@@ -85,5 +92,5 @@ export function whatPiLacks(pi: ExtensionAPI, ctx: ExtensionContext): string | u
   };
   const missing = Object.keys(needs).filter((name) => !needs[name]);
   if (missing.length === 0) return undefined;
-  return `pi-supervisor-tree cannot run agents on pi ${host.VERSION}, which lacks ${missing.join(", ")}. It is made for pi 1.11.`;
+  return `pi-supervisor-tree cannot run agents on pi ${host.VERSION}, which lacks ${missing.join(", ")}. Update pi to 1.9.1 or later.`;
 }
