@@ -99,6 +99,7 @@ export class Host {
     if (!this.#isOpened) this.#open(attachment.ctx);
     this.billing.flush();
     this.mailbox.wakeSoon();
+    this.presets.warmSoon();
   }
 
   /** Throws why nothing may be started or continued now, if so. */

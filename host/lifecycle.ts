@@ -106,6 +106,7 @@ function relayRuns(pi: ExtensionAPI, host: Host, signal: AbortSignal): void {
       return mailbox.runStarting();
     }),
     pi.on("turn_start", () => mailbox.confirm()),
+    pi.on("turn_start", () => host.presets.warmSoon()),
     pi.on("message_end", ({ message }) => supervisor.mailroom.putBack(host.root, mailbox.receipts.stamp(message))),
     pi.on("turn_end", async (event, ctx) => {
       const boundary = await mailbox.turnEnded(event, ctx);

@@ -6,12 +6,15 @@ import type { Preset } from "../presets/preset.ts";
 import type { Host } from "./host.ts";
 import type { Asker } from "./trust.ts";
 
+const WARM_DELAY_MS = 150;
+
 /** The preset catalog, tied to one session's packages and trust. */
 export class SessionPresets {
   /** More to list beside presets and models, such as teams. Each gets the search text. */
   readonly listings = new Map<string, (search: string) => string | Promise<string>>();
   readonly #host: Host;
   readonly #catalog: PresetCatalog;
+  #warming?: NodeJS.Timeout;
 
   constructor(host: Host, cwd: string) {
     this.#host = host;
@@ -26,11 +29,14 @@ export class SessionPresets {
   }
 
   resolve(name: string | undefined, asker: Asker): Promise<{ preset: Preset; notes: string[] }> {
+    clearTimeout(this.#warming);
     return this.#catalog.resolve(name, (root) => this.#host.trust.confirmProject(root, asker));
   }
 
-  warm(): void {
-    this.#catalog.warm();
+  /** Reads the presets when nobody waits for it: once pi has started up, or while a model is thinking. */
+  warmSoon(): void {
+    clearTimeout(this.#warming);
+    this.#warming = setTimeout(() => this.#host.socket.current && this.#catalog.warm(), WARM_DELAY_MS).unref();
   }
 
   async search(search: string): Promise<{ text: string; presets: Preset[]; problems: string[] }> {

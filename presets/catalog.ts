@@ -15,12 +15,9 @@ interface Snapshot {
   all: NameIndex;
   withoutProject: NameIndex;
   signature: string;
-  takenAt: number;
 }
 
 const DEFAULT_PRESET = "worker";
-/** How long a change that shows in no source folder's own stamp, such as one in a nested folder, can go unseen. */
-const FRESH_MS = 1000;
 const HOW_TO_TRUST = "The user can trust the project with /trust, or start pi with --approve.";
 
 /** One session's presets. Nothing is read until it is asked. */
@@ -72,7 +69,7 @@ export class PresetCatalog {
     return Promise.resolve({ presets, problems });
   }
 
-  /** Reads the files ahead of the first spawn. */
+  /** Reads what has changed, so that no spawn has to. */
   warm(): void {
     try {
       this.#rescan();
@@ -81,33 +78,35 @@ export class PresetCatalog {
     }
   }
 
-  /** A burst of spawns shares one scan; a miss or any sign of change starts another. */
+  /**
+   * A spawn checks the folders and its own file, however many others there are; a miss or a change starts a scan.
+   * Only `warm` sees that another file has been edited in place to take this one's name.
+   */
   #snapshotFor(key: string): Snapshot {
     const snapshot = this.#snapshot;
     const file = snapshot?.all.files.get(key);
     const current =
       snapshot &&
       file &&
-      performance.now() - snapshot.takenAt < FRESH_MS &&
       file.stamp === stampOf(file.path) &&
-      snapshot.signature === this.#signature(snapshot.all.sources);
+      snapshot.signature === this.#signature() &&
+      snapshot.all.sources.every(({ stamps }) => stamps.every(([path, stamp]) => stamp === stampOf(path)));
     return current ? snapshot : this.#rescan();
   }
 
   #rescan(): Snapshot {
-    const found = findSources(this.#options);
-    const signature = this.#signature(found);
-    const sources = scan(found, this.#snapshot?.all.sources ?? []);
+    const signature = this.#signature();
+    const sources = scan(findSources(this.#options), this.#snapshot?.all.sources ?? []);
     const all = new NameIndex(sources);
     const others = sources.filter((source) => !source.projectRoot);
     const withoutProject = new NameIndex(others);
-    this.#snapshot = { all, withoutProject, signature, takenAt: performance.now() };
+    this.#snapshot = { all, withoutProject, signature };
     return this.#snapshot;
   }
 
-  #signature(sources: { path: string }[]): string {
+  #signature(): string {
     const config = join(this.#options.cwd, ".pi");
-    const paths = [config, join(config, "subagents.json"), ...sources.map(({ path }) => path)];
+    const paths = [config, join(config, "subagents.json")];
     return JSON.stringify([paths.map(stampOf), this.#options.offered()]);
   }
 }

@@ -19,6 +19,8 @@ export interface PresetFile {
 
 export interface ScannedSource extends Source {
   files: PresetFile[];
+  /** Every folder that was listed, with its stamp from just before. */
+  stamps: [path: string, stamp: string][];
 }
 
 const MAX_ENTRIES = 20_000;
@@ -29,14 +31,15 @@ const MARKDOWN = /\.md$/i;
 export function scan(sources: Source[], earlier: ScannedSource[]): ScannedSource[] {
   const known = new Map(earlier.flatMap(({ files }) => files.map((file) => [file.path, file])));
   return sources.map((source) => {
-    if (source.problem) return { ...source, files: [] };
-    const { paths, problem } = listMarkdown(source.path);
+    const stamps: ScannedSource["stamps"] = [[source.path, stampOf(source.path)]];
+    if (source.problem) return { ...source, files: [], stamps };
+    const { paths, problem } = listMarkdown(source.path, (folder) => stamps.push([folder, stampOf(folder)]));
     const files = paths.map((path) => {
       const file = known.get(path);
       const sameSource = file?.source.label === source.label && file.source.projectRoot === source.projectRoot;
       return sameSource && isCurrent(file) ? file : readPresetFile(path, source);
     });
-    return { ...source, files, problem };
+    return { ...source, files, stamps, problem };
   });
 }
 
@@ -60,13 +63,14 @@ function isCurrent(file: PresetFile): boolean {
 }
 
 /** Shallow files first, then by name. Follows links, each folder once. */
-function listMarkdown(start: string): { paths: string[]; problem?: string } {
+function listMarkdown(start: string, onNested: (folder: string) => void): { paths: string[]; problem?: string } {
   if (!isFolder(start)) return { paths: MARKDOWN.test(start) ? [start] : [] };
   const paths: string[] = [];
   const folders = new Map([[physical(start), start]]);
   let problem: string | undefined;
   let seen = 0;
   for (const folder of folders.values()) {
+    if (folder !== start) onNested(folder);
     try {
       const entries = readdirSync(folder, { withFileTypes: true });
       seen += entries.length;

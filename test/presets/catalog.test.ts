@@ -43,13 +43,23 @@ test("added, edited and renamed presets are seen without a reload", async () => 
   expect((await presets.resolve("worker")).preset.body).toBe("EDITED");
 });
 
-test("a burst of spawns shares one scan", async () => {
-  vi.spyOn(performance, "now").mockReturnValue(0);
+test("a file added to a nested folder shadows at once, and a name taken in place after warming", async () => {
+  const { write, catalog } = folder({ [`${USER}/deep/er/a.md`]: presetText() });
+  const presets = catalog();
+  presets.warm();
+  write(`${USER}/deep/er/scout.md`, presetText("", "NESTED"));
+  expect((await presets.resolve("scout")).preset.body).toBe("NESTED");
+  write(`${USER}/deep/er/a.md`, presetText("name: worker", "RENAMED"));
+  presets.warm();
+  expect((await presets.resolve("worker")).preset.body).toBe("RENAMED");
+});
+
+test("no spawn scans a warm catalog", async () => {
   const packages = vi.fn<() => []>(() => []);
   const presets = folder().catalog({ packages });
   expect(packages).not.toHaveBeenCalled();
+  presets.warm();
   await Promise.all(["worker", "scout", "worker"].map((name) => presets.resolve(name)));
-  vi.restoreAllMocks();
   expect(packages).toHaveBeenCalledTimes(1);
 });
 
