@@ -1,4 +1,4 @@
-import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import type { AgentMessage, ThinkingLevel } from "@earendil-works/pi-agent-core";
 import {
   BorderedLoader,
   type ExtensionAPI,
@@ -6,10 +6,11 @@ import {
   type ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
 import { type Usage, addUsage } from "../domain.ts";
-import { agentLine, labelOf, messageOf, plain, someOf } from "../format.ts";
+import { agentLine, descendantsOf, labelOf, messageOf, plain, someOf } from "../format.ts";
 import { chooseModel, modelName } from "../presets/models.ts";
 import { HANDOFF_WORDING, notice } from "../prompts.ts";
 import { findModel } from "../session/open.ts";
+import { lettersIn } from "../session/receipts.ts";
 import { fromPiUsage } from "../session/usage.ts";
 import { checkText } from "../supervisor/admission.ts";
 import { type Bill, writePrompt } from "./handoff-prompt.ts";
@@ -73,6 +74,7 @@ export class Handoff {
       : parent;
     this.#host.checkWritable();
     this.#checkNothingIsLeft();
+    this.#checkResultsWereRead(ctx);
     supervisor.checkRoom();
     supervisor.renew(tree.calls + 1);
     try {
@@ -92,6 +94,7 @@ export class Handoff {
     const plan = this.#plan?.stage === "due" ? this.#plan : undefined;
     const { tree } = this.#host.supervisor;
     try {
+      if (plan) this.#checkResultsWereRead(ctx);
       const limits = { calls: tree.calls, spent: addUsage(tree.carried, tree.root.total) };
       const prompt = plan?.prompt ?? (await this.#review(goal, ctx));
       if (!prompt?.trim()) return this.#stay();
@@ -160,6 +163,16 @@ export class Handoff {
     this.#plan = this.#bill = undefined;
   }
 
+  /** A wait in the same message as the handoff delivers results that its prompt knows nothing of. */
+  #checkResultsWereRead(ctx: ExtensionContext): void {
+    const branch = ctx.sessionManager.getBranch();
+    const call = branch.findLastIndex((entry) => entry.type === "message" && hasToolCalls(entry.message));
+    const letters = new Set(lettersIn(branch.slice(call)));
+    const senders = descendantsOf(this.#host.root).filter(({ result }) => result && letters.has(result.letter));
+    if (senders.length > 0)
+      throw new Error(`Read the results of ${someOf(senders.map(labelOf))} first, then hand off.`);
+  }
+
   #checkNothingIsLeft(): void {
     const { mailbox, root } = this.#host;
     const { tree } = this.#host.supervisor;
@@ -175,6 +188,9 @@ export class Handoff {
     if (causes.length > 0) throw new Error(["A handoff now would leave work behind.", ...causes].join(" "));
   }
 }
+
+const hasToolCalls = (message: AgentMessage): boolean =>
+  message.role === "assistant" && message.content.some(({ type }) => type === "toolCall");
 
 /** In the terminal, shows that the prompt is being written, and lets Escape cancel that. */
 async function withLoader(

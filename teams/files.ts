@@ -87,7 +87,12 @@ function roleOf(value: unknown, file: string): Role {
 
 function mappingOf(value: unknown): Map<string, unknown> {
   if (!isRecord(value)) throw new Error('expected lines of "key: value".');
-  return new Map(Object.entries(value).map(([key, item]) => [normalKey(key), item]));
+  const values = new Map<string, unknown>();
+  for (const [key, item] of Object.entries(value)) {
+    if (values.has(normalKey(key))) throw new Error(`${key} is given twice.`);
+    values.set(normalKey(key), item);
+  }
+  return values;
 }
 
 const fieldOf = (values: Map<string, unknown>, ...keys: string[]): Field =>

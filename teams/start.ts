@@ -47,10 +47,19 @@ export async function startTeams(
   const follow = (): Promise<void> => mode.follow().finally(showStatus);
   const warn = (error: unknown): void => host.warn(messageOf(error));
 
+  // Under pi -p the next argument is the leader's task, which must not run without the leader's limits.
+  const fail = (error: unknown, ctx: ExtensionCommandContext): void => {
+    warn(error);
+    if (ctx.hasUI) return;
+    process.exitCode = 1;
+    pi.on("input", () => ({ action: "handled" }));
+  };
+
   const lead = async (team: Team, task: string, ctx: ExtensionCommandContext): Promise<void> => {
     await ctx.waitForIdle();
     await enter(team);
-    if (!task) return tell(ctx, `This conversation is now ${team.leader.name}, of ${team.id}. /team exit ends that.`);
+    if (!task)
+      return ctx.ui.notify(`This conversation is now ${team.leader.name}, of ${team.id}. /team exit ends that.`);
     host.supervisor.renew();
     await prompt(pi, ctx, task);
   };
@@ -62,7 +71,7 @@ export async function startTeams(
       problems.push(`/${name} is another command, so start its team with /team ${team.id}.`);
       continue;
     }
-    const handler: Command = (task, ctx) => lead(team, task.trim(), ctx).catch(warn);
+    const handler: Command = (task, ctx) => lead(team, task.trim(), ctx).catch((error: unknown) => fail(error, ctx));
     pi.registerCommand(name, { description: oneLine(`Lead ${team.id}: ${team.description}`), handler });
   }
   if (teams.length > 0) {
@@ -83,7 +92,7 @@ export async function startTeams(
     await mode.exit().finally(showStatus);
     tell(ctx, team ? `Left ${team.id}.` : "No team is active.");
   };
-  return (args, ctx) => run(args.trim(), ctx).catch(warn);
+  return (args, ctx) => run(args.trim(), ctx).catch((error: unknown) => fail(error, ctx));
 }
 
 function teamActivate(teams: Team[], find: (id: string) => Team, enter: (team: Team) => Promise<void>): TreeTool {
