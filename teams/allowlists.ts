@@ -1,6 +1,7 @@
 import {
   type BuildSystemPromptOptions,
   type ExtensionAPI,
+  type Skill,
   formatSkillsForPrompt,
   isToolCallEventType,
 } from "@earendil-works/pi-coding-agent";
@@ -75,18 +76,24 @@ export function bindLeader(pi: ExtensionAPI, mode: TeamMode, warn: (message: str
 }
 
 function showRole(pi: ExtensionAPI, mode: TeamMode): void {
-  let run: { team?: Team; skills: NonNullable<BuildSystemPromptOptions["skills"]> } = { skills: [] };
-  const shownSkills = (): typeof run.skills =>
-    run.skills.filter(({ name }) => !mode.team || allowsSkill(mode.team.leader, name));
+  let run: { team?: Team; skills: Skill[]; options?: BuildSystemPromptOptions } = { skills: [] };
+  const shownSkills = (): Skill[] => run.skills.filter(({ name }) => !mode.team || allowsSkill(mode.team.leader, name));
 
   // The host has noted these options by now, and a section is passed on to forks alone: members see none of this.
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
-    run = { team: mode.team, skills: options.skills };
+    run = { team: mode.team, skills: options.skills, options };
     if (!mode.team) return;
     mode.narrowTools();
     options.skills = shownSkills();
     options.sections.team = TEAM_WORDING.role(mode.team);
     if (options.forceSystemPrompt !== undefined) options.forceSystemPrompt += `\n\n${options.sections.team}`;
+  });
+
+  // Where another extension has replaced the whole system prompt, pi sends no section.
+  pi.on("tool_result", ({ toolName, content, structuredContent, isError }) => {
+    if (toolName !== "team_activate" || isError || !mode.team || run.options?.forceSystemPrompt === undefined)
+      return undefined;
+    return { content: [...content, { type: "text", text: TEAM_WORDING.role(mode.team) }], structuredContent };
   });
 
   // pi fixes the system prompt as a run starts, so a change of team within a run is made in each request.

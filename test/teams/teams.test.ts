@@ -161,13 +161,17 @@ test("allowlists bind scripts, searched tools and skills", async () => {
   expect([s.of("root")[1], last, s.of("a")[0]].map(shown)).toEqual([["About open"], ["About open"], ["About shut"]]);
 });
 
-test("a role cannot bring back a tool that was switched off", async () => {
-  const plan = `pi.on("session_start", () => pi.setActiveTools(pi.getActiveTools().filter((name) => name !== "write")));`;
+test("a role reaches the leader past another extension's prompt, and brings back no tool that it switched off", async () => {
+  const plan = `pi.on("session_start", () => pi.setActiveTools(pi.getActiveTools().filter((name) => name !== "write")));
+    pi.on("before_agent_start", ({ systemPrompt }) => ({ systemPrompt: systemPrompt + " PLAN-FIRST" }));`;
   const role = { tools: ["read", "write"] };
   const files = { ...team("dev", role, [{ name: "a", ...role }]), ...extension(plan) };
   const s = await scene({ root: [calls(activate("dev")), calls(delegate(["a", "TASK-a"]))] }, { files });
   await s.told("RESULT-a.");
   expect([s.of("root")[1].tools, s.of("a")[0].tools]).toEqual([["read", ...TEAM_TOOLS], ["read"]]);
+  expect(s.of("root")[1].fresh).toContain("LEADS-dev");
+  await until("the run to end", () => settled(s));
+  expect((await say(s, "more")).system).toMatch(/PLAN-FIRST[^]*LEADS-dev/);
 });
 
 test("team mode and its members survive a reload and a reopening, and so does an exit", async () => {
@@ -207,7 +211,7 @@ test("going back in the session's tree follows team mode", async () => {
   const back = `pi.registerCommand("back", { handler: (id, ctx) => ctx.navigateTree(id) });`;
   const s = await scene({}, { files: { ...team("dev", { tools: [] }), ...extension(back) } });
   await until("the run to end", () => settled(s));
-  const leaf = async () => (await s.pi.send({ type: "get_entries" })).data.leafId;
+  const leaf = async () => String((await s.pi.send({ type: "get_entries" })).data.leafId);
   const before = await leaf();
   await say(s, "/dev-lead one");
   const during = await leaf();
