@@ -82,10 +82,11 @@ export function whatPiLacks(pi: ExtensionAPI, ctx?: ExtensionContext): string | 
     "ctx.isProjectTrusted": !ctx || typeof ctx.isProjectTrusted === "function",
     "ctx.modelRegistry.runtime": !ctx || typeof modelRuntimeOf(ctx)?.streamSimple === "function",
     "ExtensionRunner.hasUI": typeof host.ExtensionRunner?.prototype.hasUI === "function",
-    "ExtensionRunner.extensions": host.ExtensionRunner && extensionsOf(ctx).length > 0,
+    "ExtensionRunner.extensions": !ctx || (host.ExtensionRunner && extensionsOf(ctx).length > 0),
     "pi.getPendingNamespaces": typeof pi.getPendingNamespaces === "function",
     "ExtensionRuntime.flagValues": host.createExtensionRuntime?.().flagValues,
-    "ctx.sessionManager.appendCustomMessageEntry": typeof writableSession(ctx).appendCustomMessageEntry === "function",
+    "ctx.sessionManager.appendCustomMessageEntry":
+      !ctx || typeof writableSession(ctx).appendCustomMessageEntry === "function",
     parseArgs: host.parseArgs,
     ProjectTrustStore: host.ProjectTrustStore,
     createCodemodeExtension: host.createCodemodeExtension,
