@@ -19,7 +19,7 @@ export default function supervisorTree(pi: ExtensionAPI): void {
     hosting.addTool(tool);
   }
   sessionHandoff(pi, hosting);
-  teams(pi, hosting);
   views(pi, hosting);
   serveExtensions(pi, hosting, createAgent.parameters);
+  teams(pi, hosting);
 }

@@ -18,7 +18,7 @@ const skillsOf = (pi: ExtensionAPI): { name: string; path: string }[] =>
     .filter(({ source }) => source === "skill")
     .map(({ name, sourceInfo }) => ({ name: name.slice("skill:".length), path: sourceInfo.path }));
 
-export const allowsSkill = ({ skills }: Role, name: string): boolean =>
+const allowsSkill = ({ skills }: Role, name: string): boolean =>
   skills?.some((allowed) => sameName(allowed, name)) ?? true;
 
 /** The role's skills, as pi spells them. */
