@@ -12,7 +12,7 @@ import {
 import { type ModelRuntime, estimateTokens } from "@earendil-works/pi-coding-agent";
 import { type Usage, NO_USAGE, addUsage, tokensOf } from "../domain.ts";
 import type { Link, Permit } from "../supervisor/link.ts";
-import { fromPiUsage, isUnpriced, toPiUsage } from "./usage.ts";
+import { excess, fromPiUsage, isUnpriced, toPiUsage } from "./usage.ts";
 
 const CHARS_PER_TOKEN = 4;
 /** What a reply is expected to use until there is one to go by. */
@@ -27,13 +27,15 @@ const REGISTRATION = /^(?:un)?register|^dispose$/;
 type Options = { signal?: AbortSignal; sessionId?: string } | undefined;
 type Stream = (model: Model<Api>, context: Context, options: Options) => AssistantMessageEventStream;
 
-/** The one gate that all of a child's model requests pass: turns, retries, compaction and its extensions' own. */
+/** The one gate that all of a child's model requests pass: turns, retries, compaction, its scripts' and its extensions'. */
 export class RequestGate {
   readonly runtime: ModelRuntime;
   readonly #link: Link;
   readonly #sessionId: string;
-  readonly #charged = new WeakSet<PiUsage>();
+  /** What requests beside its turns have used since its last reply. A tool may report that again as its own. */
+  #prepaid = NO_USAGE;
   #last?: PiUsage;
+  #lastOnce = NO_USAGE;
 
   constructor(runtime: ModelRuntime, link: Link, sessionId: string, isShared: boolean) {
     this.#link = link;
@@ -45,6 +47,9 @@ export class RequestGate {
       streamSimple,
       complete: (...args: Parameters<Stream>) => stream(...args).result(),
       completeSimple: (...args: Parameters<Stream>) => streamSimple(...args).result(),
+      classify: (...args: Parameters<ModelRuntime["classify"]>) => this.#once(args[0], () => runtime.classify(...args)),
+      generateImages: (...args: Parameters<ModelRuntime["generateImages"]>) =>
+        this.#once(args[0], () => runtime.generateImages(...args)),
     };
     this.runtime = new Proxy(runtime, {
       get(target, key): unknown {
@@ -58,9 +63,29 @@ export class RequestGate {
 
   /** Charges what a tool or an extension says it spent, unless that went through the gate. */
   charge(usage: PiUsage | undefined, model?: string): void {
-    if (!usage || this.#charged.has(usage)) return;
-    this.#charged.add(usage);
-    this.#link.send({ type: "usage", model, usage: fromPiUsage(usage) });
+    if (!usage) return;
+    const claimed = fromPiUsage(usage);
+    const unpaid = excess(claimed, this.#prepaid);
+    this.#prepaid = excess(this.#prepaid, claimed);
+    if (tokensOf(unpaid) > 0 || unpaid.cost > 0) this.#link.send({ type: "usage", model, usage: unpaid });
+  }
+
+  /** A request that does not stream. The price of the last such is the only estimate that there is. */
+  async #once<Answer extends { usage?: PiUsage }>(
+    { provider, id }: { provider: string; id: string },
+    request: () => Promise<Answer>,
+  ): Promise<Answer> {
+    const model = `${provider}/${id}`;
+    const permit = await this.#link.permit({ model, prompt: NO_USAGE, reply: this.#lastOnce, turn: false });
+    let usage = NO_USAGE;
+    try {
+      const answer = await request();
+      if (answer.usage) usage = this.#lastOnce = fromPiUsage(answer.usage);
+      return answer;
+    } finally {
+      this.#prepaid = addUsage(this.#prepaid, usage);
+      permit.done(usage);
+    }
   }
 
   #gated(stream: Stream): Stream {
@@ -74,7 +99,7 @@ export class RequestGate {
           { model: `${model.provider}/${model.id}`, prompt, reply, turn },
           options?.signal,
         );
-        return this.#metered(() => stream(model, context, { ...options, signal }), model, prompt, permit);
+        return this.#metered(() => stream(model, context, { ...options, signal }), model, prompt, permit, turn);
       };
       return lazyStream(model, request, undefined, signal);
     };
@@ -85,6 +110,7 @@ export class RequestGate {
     model: Model<Api>,
     prompt: Usage,
     permit: Permit,
+    turn: boolean,
   ): AsyncIterable<AssistantMessageEvent> {
     let chars: number | undefined;
     let reported = { chars: 0, at: -Infinity };
@@ -97,7 +123,8 @@ export class RequestGate {
       for await (const event of open()) {
         if (event.type === "done" || event.type === "error") {
           isOpen = false;
-          this.#settle(event.type === "done" ? event.message : event.error, model, soFar(), permit);
+          const usage = this.#settle(event.type === "done" ? event.message : event.error, model, soFar(), permit);
+          this.#prepaid = turn ? NO_USAGE : addUsage(this.#prepaid, usage);
         } else {
           chars = (chars ?? 0) + ("delta" in event ? event.delta.length : 0);
           if (chars - reported.chars >= REPORT_CHARS || performance.now() - reported.at >= REPORT_MS) {
@@ -113,15 +140,15 @@ export class RequestGate {
   }
 
   /** A stream that broke off reports no usage, or only its prompt. The estimate stands in for what is missing. */
-  #settle(message: AssistantMessage, model: Model<Api>, estimate: Usage, permit: Permit): void {
+  #settle(message: AssistantMessage, model: Model<Api>, estimate: Usage, permit: Permit): Usage {
     const failed = message.stopReason === "error" || message.stopReason === "aborted";
     let usage = fromPiUsage(message.usage);
     if (tokensOf(usage) === 0) usage = estimate;
     else if (!failed) this.#last = message.usage;
     else if (usage.output < estimate.output) usage = priced(model, { ...usage, output: estimate.output });
-    this.#charged.add(message.usage);
     if (isUnpriced(model) && usage.cost === 0 && tokensOf(usage) > 0) usage = { ...usage, unpriced: true };
     permit.done(usage, { model: `${message.provider}/${message.model}`, failed });
+    return usage;
   }
 
   /** The provider's last count and cache share are better than counting characters, except after a compaction. */

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { write } from "../../rig/home.ts";
 import { bash, calls, count, create, gate, range, scene, until, wait } from "../../rig/scene.ts";
-import { billOf, delegate, reported, rested, resultOf, tell } from "../../rig/talk.ts";
+import { billOf, delegate, reported, rested, resultOf, script, tell } from "../../rig/talk.ts";
 
 // Each reply costs $0.02, and is 2,000 tokens.
 const busy = { text: "SO-FAR", calls: [bash(":")] };
@@ -65,6 +65,34 @@ test("retries pass the gate: streams that keep breaking off are charged, and sto
   const s = await scene({ root: delegate("a", { budget: 0.15 }), a: broken });
   expect(await reported(s, "a")).toContain('reason="budget"');
   expect(s.of("a")).toHaveLength(2);
+});
+
+test("what a child's scripts and tools spend on models passes the gate, and is charged once", async () => {
+  const extension = `const usage = (total) => ({ input: 1, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 1,
+      cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total } });
+    export default (pi) => {
+      pi.registerProvider("art", { apiKey: "key", models: [{ type: "image", id: "pen", name: "pen", api: "art", baseUrl: "none:",
+          input: ["text"], output: ["image"], cost: { input: 1, output: 1, cacheRead: 0, cacheWrite: 0 } }],
+        images: { art: { generateImages: async () => ({ output: [], stopReason: "stop", usage: usage(0.1) }) } } });
+      pi.registerTool({ name: "oracle", label: "oracle", description: "Asks", parameters: { type: "object", properties: {} },
+        async execute(id, args, signal, update, ctx) {
+          const reply = await ctx.modelRegistry.complete(ctx.model, { messages: [{ role: "user", content: "TASK-side", timestamp: 0 }] });
+          return { content: reply.content, usage: usage(reply.usage.cost.total + 0.5) };
+        } });
+    };`;
+  const draw = (times: number) =>
+    script(`for (let i = 0; i < ${times}; i++)
+      await models.generateImages({ provider: "art", id: "pen" }, { input: [{ type: "text", text: "cat" }] });`);
+  const s = await scene(
+    {
+      root: [calls(create("a"), create("b", { budget: 0.3 }))],
+      a: [calls(draw(2)), calls(["oracle", {}])],
+      b: [calls(draw(50))],
+    },
+    { files: { ".pi/agent/extensions/art.ts": extension }, settings: { defaultTools: ["+codemode"] } },
+  );
+  expect(await reported(s, "a")).toContain('status="done" cost="$0.78"');
+  expect(await reported(s, "b")).toContain('reason="budget" cost="$0.32"');
 });
 
 test("a dollar budget on a model without prices is called unenforceable, and its cost is unknown", async () => {
