@@ -69,6 +69,24 @@ test("a child's fork has the child's conversation, and a fork that says nothing 
   expect(s.of("a")[3].fresh).toMatch(/failed[^]*It left no output/);
 });
 
+test("a fork of a compacted conversation starts from its summary", async () => {
+  const root = (r) => {
+    if (r.tools.length === 0) return "SUMMARY of ROOT";
+    if (forkOf(r)) r.who = "a";
+    return r.fresh.endsWith("fork now") ? calls(create("a", { fork: true })) : "ok";
+  };
+  const s = await scene({ root, other: root }, { settings: { compaction: { keepRecentTokens: 1 } } });
+  await rested(s);
+  await s.pi.send({ type: "compact" });
+  await s.pi.prompt("fork now");
+  const fork = await s.asked("a");
+  expect(fork.task).toContain("SUMMARY");
+  expectPrefix(
+    s.of("root").find(({ fresh }) => fresh.endsWith("fork now")),
+    fork,
+  );
+});
+
 test("a fork with a read-only preset has that preset's role and tools", async () => {
   const s = await scene({ root: [calls(create("a", { fork: true, agent: "scout", model: "mini" }))] });
   const { tools, heard } = await s.asked("a");

@@ -96,33 +96,36 @@ test.each([
   expect(s.children()).toEqual([]);
 });
 
-test("plan mode, switched on at run time, binds running and new agents until it is switched off", async () => {
-  const [on, off] = [gate(), gate()];
-  const tries = (name: string) => calls(bash(`touch ${name}-bash`), put(`${name}-write`), bash("echo harmless"));
-  const s = await scene(
-    {
-      root: [calls(create("old")), "ok", calls(create("young"))],
-      old: [on.hold(tries("old")), off.hold(tries("later"))],
-      young: [calls(create("deep"))],
-      deep: [tries("deep")],
-    },
-    { args: [...RPC, ...example("plan-mode/index.ts")] },
-  );
-  await Promise.all([s.asked("old"), s.asked("root", 2)]);
-  await s.pi.prompt("/plan");
-  await s.pi.prompt("go on");
-  on.open();
-  for (const who of ["old", "deep"]) {
-    const [shell, write, harmless] = (await s.asked(who, 2)).results;
-    expect([shell, harmless]).toEqual([expect.stringContaining("Plan mode: command blocked"), "harmless\n"]);
-    expect(write).toMatch(/not available|not found/);
-  }
-  await s.pi.prompt("/plan");
-  off.open();
-  await reported(s, "old");
-  const made = ["old-bash", "old-write", "deep-bash", "deep-write", "later-bash", "later-write"];
-  expect(made.filter((name) => existsSync(s.path(name)))).toEqual(["later-bash", "later-write"]);
-});
+test.each(["local", "process"])(
+  "plan mode, switched on at run time, binds running and new %s agents until it is off",
+  async (runner) => {
+    const [on, off] = [gate(), gate()];
+    const tries = (name: string) => calls(bash(`touch ${name}-bash`), put(`${name}-write`), bash("echo harmless"));
+    const s = await scene(
+      {
+        root: [calls(create("old", { runner })), "ok", calls(create("young"))],
+        old: [on.hold(tries("old")), off.hold(tries("later"))],
+        young: [calls(create("deep"))],
+        deep: [tries("deep")],
+      },
+      { args: [...RPC, ...example(runner === "local" ? "plan-mode" : "plan-mode/index.ts")] },
+    );
+    await Promise.all([s.asked("old"), s.asked("root", 2)]);
+    await s.pi.prompt("/plan");
+    await s.pi.prompt("go on");
+    on.open();
+    for (const who of ["old", "deep"]) {
+      const [shell, write, harmless] = (await s.asked(who, 2)).results;
+      expect([shell, harmless]).toEqual([expect.stringContaining("Plan mode: command blocked"), "harmless\n"]);
+      expect(write).toMatch(/not available|not found/);
+    }
+    await s.pi.prompt("/plan");
+    off.open();
+    await reported(s, "old");
+    const made = ["old-bash", "old-write", "deep-bash", "deep-write", "later-bash", "later-write"];
+    expect(made.filter((name) => existsSync(s.path(name)))).toEqual(["later-bash", "later-write"]);
+  },
+);
 
 test("a guard with a switch asks once for each call, sees the child's directory, and blocks when it throws", async () => {
   const guard = `export default (pi) => {
