@@ -36,7 +36,7 @@ export function extensionsOf(ctx: ExtensionContext): Extension[] {
       loaded.set(ctx, this.extensions);
     };
     try {
-      void ctx.cwd;
+      Reflect.get(ctx, "cwd");
     } finally {
       runner.assertActive = assertActive;
     }

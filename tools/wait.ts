@@ -7,7 +7,7 @@ import { checkNumber } from "../supervisor/admission.ts";
 import type { Claim } from "../supervisor/supervisor.ts";
 import { RESULTS, resultsData } from "./shapes.ts";
 
-export const CLAIM_SCHEMA = Type.Object({ results: RESULTS });
+const CLAIM_SCHEMA = Type.Object({ results: RESULTS });
 
 /** Delivers what a claim took, and says where the other agents stand. */
 export async function answerClaim(

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { write } from "../../rig/home.ts";
-import { bash, calls, count, create, gate, range, scene, until, wait } from "../../rig/scene.ts";
+import { bash, calls, count, create, gate, range, scene, until } from "../../rig/scene.ts";
 import { billOf, delegate, reported, rested, resultOf, script, tell } from "../../rig/talk.ts";
 
 // Each reply costs $0.02, and is 2,000 tokens.
