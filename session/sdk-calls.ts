@@ -2,10 +2,16 @@ import type { AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { Runner } from "../domain.ts";
 import type { HostCalls, Launch } from "./launch.ts";
 
-/**
- * Stands in for the host that a child calls. A served tool goes on to the supervisor's `serve` under its own name.
- * The other calls get no answer, which refuses a dialog and leaves a tool call to the child's own list of tools.
- */
+/** Only the child's own list of tools and its own guards bind it, and there is nobody to show a dialog to. */
+const ANSWERS: { [Name in Exclude<keyof HostCalls, "tool">]: ReturnType<HostCalls[Name]> } = {
+  vet: { answered: [] },
+  admit: [],
+  dialog: undefined,
+  notify: undefined,
+  roster: undefined,
+};
+
+/** Stands in for the host that a child calls. A served tool goes on to the supervisor's `serve` under its own name. */
 export const withoutHost =
   (runner: Runner<Launch>): Runner<Launch> =>
   (start, send) => {
@@ -13,7 +19,10 @@ export const withoutHost =
     const down = runner(start, (message) => {
       if (message.type !== "call") return send(message);
       const { request } = message;
-      if (message.name !== "tool") return queueMicrotask(() => down({ type: "answer", request }));
+      if (message.name !== "tool") {
+        const value = ANSWERS[message.name as keyof typeof ANSWERS];
+        return queueMicrotask(() => down({ type: "answer", request, value }));
+      }
       const { name, input } = message.args as Parameters<HostCalls["tool"]>[0];
       toolCalls.add(request);
       send({ type: "call", request, name, args: input });
