@@ -93,5 +93,5 @@ export function whatPiLacks(pi: ExtensionAPI, ctx?: ExtensionContext): string | 
   };
   const missing = Object.keys(needs).filter((name) => !needs[name]);
   if (missing.length === 0) return undefined;
-  return `pi-supervisor-tree cannot run agents on pi ${host.VERSION}, which lacks ${missing.join(", ")}. Update pi to 1.9.1 or later.`;
+  return `pi-supervisor-tree cannot run agents on pi ${host.VERSION}, which lacks ${missing.join(", ")}. Update pi to 1.10 or later.`;
 }
