@@ -32,15 +32,16 @@ export function serveExtensions(pi: ExtensionAPI, hosting: Hosting, spawnArgumen
 
   for (const name of REQUESTS) {
     // pi reports what a listener throws or rejects with, so a request without `reply` cannot fail unseen.
-    const listener = async (data: unknown): Promise<void> => {
+    const listener = (data: unknown): unknown => {
       if (typeof data !== "object" || !data) throw new Error(`agent-tree:${name} takes an object.`);
       const { reply, ...args } = data as { reply?: (answer: Promise<unknown>) => void };
       if (reply !== undefined && typeof reply !== "function") throw new Error('"reply" must be a function.');
       const answer = serve(name, args);
-      if (!reply) return void (await answer);
+      if (!reply) return answer;
       answer.catch(() => {});
       reply(answer);
+      return undefined;
     };
-    pi.events.on(`agent-tree:${name}`, listener as (data: unknown) => void);
+    pi.events.on(`agent-tree:${name}`, listener);
   }
 }

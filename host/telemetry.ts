@@ -1,5 +1,5 @@
 /** `pi-supervisor-tree/otel`, which the extension uses too. */
-import type { Attributes, Context, ContextManager, Span, TracerProvider } from "@opentelemetry/api";
+import type { Attributes, Context, ContextManager, Span, SpanStatusCode, TracerProvider } from "@opentelemetry/api";
 import { type Agent, type AgentEvent, type Usage, addUsage } from "../domain.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { lineage } from "../supervisor/tree.ts";
@@ -10,7 +10,8 @@ import { lineage } from "../supervisor/tree.ts";
  */
 const REGISTRY = Symbol.for("opentelemetry.js.api.1");
 const SPAN_KEY = Symbol.for("OpenTelemetry Context Key SPAN");
-const STATUS_ERROR = 2;
+// oxlint-disable-next-line typescript/no-unsafe-enum-assignment -- naming the member would load the API
+const STATUS_ERROR: SpanStatusCode.ERROR = 2;
 
 interface Registry {
   trace?: TracerProvider;

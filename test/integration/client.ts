@@ -35,5 +35,6 @@ export default function client(pi: ExtensionAPI) {
       for (const [name, args] of JSON.parse(line)) void call(name, args);
     },
   });
+  pi.registerCommand("careless", { handler: async () => pi.events.emit("agent-tree:stop", { id: "nobody" }) });
   pi.registerCommand("again", { handler: (_line, ctx) => ctx.reload() });
 }

@@ -78,7 +78,10 @@ test("messages, stops, limits and bad requests; an unclaimed result goes to the 
   ]);
   await s.quiet();
   expect(["RESULT-a.", "terminated", "FORGED"].map((text) => count(s.heard(), text))).toEqual([1, 0, 0]);
-  expect(s.pi.events.filter(({ type }) => type === "extension_error")).toEqual([]);
+
+  await s.pi.prompt("/careless");
+  const shown = await until("an error", () => s.pi.events.find(({ type }) => type === "extension_error"));
+  expect(shown.error).toContain('no agent "nobody"');
 });
 
 test("a reload ends waits and watches; the new load takes one result, and the conversation gets the other", async () => {
