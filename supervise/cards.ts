@@ -90,8 +90,8 @@ export function prose({ theme }: Board, text: string, expanded: boolean, width: 
 
 /** The hint ends the last line if there is room, and else has a line of its own. */
 function withHint(lines: string[], hint: string, width: number): string[] {
-  const last = lines.at(-1) ?? "";
-  if (visibleWidth(last + hint) + 2 > width) return [...lines, spread("", hint, width)];
+  const last = lines.at(-1);
+  if (!last || visibleWidth(last + hint) + 2 > width) return [...lines, hint];
   return [...lines.slice(0, -1), spread(last, hint, width)];
 }
 
@@ -105,7 +105,7 @@ function changeLines(board: Board, result: Result, expanded: boolean, width: num
   if (worktree && files.length > 0) {
     const state = board.branches.stateOf(worktree);
     const sum = (side: "added" | "removed"): number => files.reduce((total, file) => total + file[side], 0);
-    const verdict = { unapplied: ", NOT APPLIED", applied: ", applied", gone: ", discarded", unknown: "" }[
+    const verdict = { unapplied: ", NOT APPLIED", applied: ", applied", gone: ", since deleted", unknown: "" }[
       state ?? "unknown"
     ];
     const line = `${counted(files.length, "file")} +${sum("added")} −${sum("removed")} in a worktree${verdict}`;

@@ -52,7 +52,7 @@ export class Composer {
     const enter = keyOf("tui.input.submit");
     const clear: Hint = [keyOf("app.clear"), this.editor.getText() ? "clear" : "interrupt"];
     const typing: Hint[] = isLive(status)
-      ? [[enter, "steer"], [keyOf("app.message.followUp"), "follow up"], clear]
+      ? [[enter, "steer"], [keyOf("app.message.followUp"), "follow up", "minor"], clear]
       : [[enter, status === "idle" ? "send" : "continue"]];
     if (held) typing.splice(1, 0, ["/handoff", "return it"]);
     return [...typing, backHint(held && !spec.held ? "release" : "back")];

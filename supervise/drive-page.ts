@@ -32,47 +32,56 @@ export class DrivePage implements Page {
     this.#composer = new Composer(screen, agent, (asked) => {
       this.#question = asked && { panel: new QuestionPanel(board, asked) };
     });
-    if (opensQuestion) this.#openApproval(true);
+    // A draft is shown first, or it would seem lost.
+    if (opensQuestion && this.#mayAnswer()) this.#openApproval(true);
   }
 
-  /** None once its asker has withdrawn it. */
-  get #open(): Open | undefined {
+  /** A question closes by itself once it is answered or withdrawn. */
+  #open(): Open | undefined {
     const approval = this.#question?.approval;
-    return approval && !this.#board.host.dialogs.pending.includes(approval) ? undefined : this.#question;
+    if (approval && !this.#board.host.dialogs.pending.includes(approval)) this.#dismiss();
+    return this.#question;
+  }
+
+  /** An answer that was half typed is kept as the draft. */
+  #dismiss(): void {
+    const { approval, panel } = this.#question ?? {};
+    const typed = approval?.dialog.kind === "input" && panel?.editor?.getExpandedText();
+    if (typed) this.#composer.editor.insertTextAtCursor(typed);
+    this.#question = undefined;
   }
 
   render(width: number, height: number): string[] {
     const { theme } = this.#board;
     const transcript = this.#screen.transcriptOf(this.#agent);
     this.#board.see(this.#agent);
-    const bottom = this.#open?.panel.render(width, height - 1) ?? [
+    const bottom = this.#open()?.panel.render(width, height - 1) ?? [
       ...this.#banners(width),
       ...this.#composer.render(width),
     ];
-    if (!transcript.isFollowing) {
-      bottom.unshift(spread("", theme.fg("accent", `↓ more below, ${keyOf("tui.altScreen.bottom")}`), width - 1));
-    }
+    const more = transcript.isFollowing ? "" : theme.fg("accent", `↓ more below, ${keyOf("tui.altScreen.bottom")}`);
+    if (bottom.length < height - 1) bottom.unshift(spread("", more, width - 1));
     const room = Math.max(0, height - 1 - bottom.length);
     this.#pageSize = Math.max(1, room - 2);
     return [this.#header(width - 1), ...fill(transcript.render(width, room), room), ...bottom].slice(-height);
   }
 
   hints(): Hint[] {
-    if (this.#open) return this.#open.panel.hints();
+    const open = this.#open();
+    if (open) return open.panel.hints();
     const hints = this.#composer.hints();
     if (this.#mayAnswer()) hints[0] = [keyOf("tui.input.submit"), "answer"];
-    if (this.#board.host.supervisor.tree.spawned > 1) hints.splice(-1, 0, ["shift+↑↓", "switch"]);
+    if (this.#board.host.supervisor.tree.spawned > 1) hints.splice(-1, 0, ["shift+↑↓", "switch", "minor"]);
     return hints;
   }
 
   handleInput(data: string): void {
     const screen = this.#screen;
-    const open = this.#open;
+    const open = this.#open();
+    const page = open?.panel.pager.overflows ? open.panel.pager.page : this.#pageSize;
     if (!open && this.#composer.editor.isShowingAutocomplete()) this.#composer.handleInput(data);
-    else if (pressed(data, "tui.select.pageUp"))
-      this.scroll(-(open?.panel.pager.overflows ? open.panel.pager.page : this.#pageSize));
-    else if (pressed(data, "tui.select.pageDown"))
-      this.scroll(open?.panel.pager.overflows ? open.panel.pager.page : this.#pageSize);
+    else if (pressed(data, "tui.select.pageUp")) this.scroll(-page);
+    else if (pressed(data, "tui.select.pageDown")) this.scroll(page);
     else if (pressed(data, "tui.altScreen.bottom")) screen.transcriptOf(this.#agent).follow();
     else if (pressed(data, "app.tools.expand")) screen.display.expanded = !screen.display.expanded;
     else if (pressed(data, "app.thinking.toggle")) screen.display.hidesThinking = !screen.display.hidesThinking;
@@ -85,11 +94,12 @@ export class DrivePage implements Page {
   }
 
   scroll(lines: number): void {
-    const pager = this.#open?.panel.pager;
+    const pager = this.#open()?.panel.pager;
     (pager?.overflows ? pager : this.#screen.transcriptOf(this.#agent)).scroll(lines);
   }
 
   leave(): void {
+    this.#dismiss();
     this.#composer.leave();
   }
 
@@ -139,7 +149,7 @@ export class DrivePage implements Page {
       approval?.answer(undefined);
       this.#question = undefined;
     } else if (pressed(data, "tui.select.cancel")) {
-      this.#question = undefined;
+      this.#dismiss();
       return isErrand ? this.#screen.back() : undefined;
     } else if (!panel.handleInput(data)) {
       // Words typed at a list of choices are a message. Their Enter must not choose the first.
@@ -149,7 +159,7 @@ export class DrivePage implements Page {
     }
     // The next question is only selected: it opens on a key of its own.
     const next = host.dialogs.pending[0];
-    if (this.#open || !isErrand || !next) return;
+    if (this.#open() || !isErrand || !next) return;
     memory.lastViewed = next.agent;
     this.#screen.back();
   }

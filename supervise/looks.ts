@@ -47,7 +47,12 @@ const ENDINGS: Partial<Record<Result["reason"], string>> = {
   handoff: "handed off",
 };
 
-export const causeOf = ({ cause, reason }: Result): string => oneLine(cause ?? ENDINGS[reason] ?? "");
+/** A provider's error is a status and a JSON body, of which a person needs only the message. */
+export function causeOf({ cause, reason }: Result): string {
+  const line = oneLine(cause ?? ENDINGS[reason] ?? "", 400);
+  const [, status, message] = /^(\d{3}):? \{.*?"message": ?"((?:[^"\\]|\\.)+)"/.exec(line) ?? [];
+  return message ? `${status} ${message.replaceAll(String.raw`\"`, '"')}` : line;
+}
 
 export const questionOf = ({ dialog }: Approval): string =>
   marked(dialog.kind === "confirm" ? `${dialog.title}\n${dialog.message}` : dialog.title);

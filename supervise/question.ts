@@ -12,7 +12,7 @@ import { type Hint, backHint, clamp, dotted, indent, keyOf, marked, pressed, rul
 const SETTLE_MS = 150;
 
 export interface Asked {
-  title: () => string;
+  title: (width: number) => string;
   /** A muted line above the text: something that may be cut, and something that stays. */
   context?: [string, string];
   text: string;
@@ -46,7 +46,7 @@ export class QuestionPanel {
     const { title, context, text } = this.#asked;
     if (this.#quietSince === Infinity) this.#quietSince = performance.now();
     if (this.#wrapped?.width !== width) this.#wrapped = { width, lines: wrap(text, width - 2) };
-    const head = [rule(theme, theme.fg("warning", title()), width)];
+    const head = [rule(theme, theme.fg("warning", title(width)), width)];
     if (context && height > 8) head.push(theme.fg("muted", ` ${spread(...context, width - 2)}`));
     const input = this.editor?.render(width) ?? this.#choiceLines(width, Math.max(2, Math.floor(height / 2)));
     const body = this.pager.render(theme, this.#wrapped.lines, Math.max(2, height - head.length - input.length));
@@ -55,7 +55,7 @@ export class QuestionPanel {
 
   hints(): Hint[] {
     const enter: Hint = this.editor ? [keyOf("tui.input.submit"), "answer"] : [keyOf("tui.select.confirm"), "choose"];
-    const read: Hint = [keyOf("tui.select.pageUp"), this.pager.overflows ? "scroll" : "read transcript"];
+    const read: Hint = [keyOf("tui.select.pageUp"), this.pager.overflows ? "scroll" : "read transcript", "minor"];
     return [enter, read, [keyOf("app.clear"), "decline"], backHint("decide later")];
   }
 
@@ -99,11 +99,11 @@ export function askedBy({ host }: Board, approval: Approval): Asked {
   const directory = directoryOf(agent);
   const place = directory === host.socket.now.ctx.cwd ? "your checkout" : oneLine(directory);
   return {
-    title: () =>
+    title: (width) =>
       dotted(
         `${trailOf(agent)} asks`,
         pending.length > 1 && `${pending.indexOf(approval) + 1} of ${pending.length}`,
-        `waiting ${formatDuration(Date.now() - since)}`,
+        width >= 60 && `waiting ${formatDuration(Date.now() - since)}`,
       ),
     context: [
       agent.spec.prompt && `Task: ${oneLine(agent.spec.prompt)}`,

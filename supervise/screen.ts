@@ -110,6 +110,8 @@ export class Screen implements Component, Focusable {
 
   dispose(): void {
     for (const page of this.#pages.splice(0)) page.leave?.();
+    // pi may have taken the overlay away itself.
+    this.close();
   }
 
   /** A damaged transcript must not take pi, and with it every agent, down. */

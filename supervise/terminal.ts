@@ -120,17 +120,17 @@ export class Terminal {
     this.#ui
       .custom<void>(
         (_tui, _theme, _keys, done) => {
-          const screen = (this.#screen = new Screen(this.#board, display, () => done()));
+          const screen = new Screen(this.#board, display, () => {
+            this.#screen = undefined;
+            this.#closedAt = performance.now();
+            done();
+          });
           screen.push(pageOn(screen));
-          return screen;
+          return (this.#screen = screen);
         },
         { overlay: true, overlayOptions: { width: "100%", maxHeight: "100%", row: 0, col: 0 } },
       )
-      .catch((error: unknown) => this.#host.warn(messageOf(error)))
-      .finally(() => {
-        this.#screen = undefined;
-        this.#closedAt = performance.now();
-      });
+      .catch((error: unknown) => this.#host.warn(messageOf(error)));
   }
 
   #observe(event: AgentEvent): void {

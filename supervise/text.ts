@@ -63,14 +63,17 @@ const KEY_NAMES: Record<string, string> = { escape: "esc", up: "↑", down: "↓
 export const keyOf = (action: Keybinding): string =>
   (getKeybindings().getKeys(action)[0] ?? "").replace(/\w+$/, (key) => KEY_NAMES[key] ?? key);
 
-export type Hint = [key: string, does: string];
+export type Hint = [key: string, does: string, rank?: "minor"];
 
 export const backHint = (does = "back"): Hint => [keyOf("tui.select.cancel"), does];
 
-/** The last hint is the way out, and always stays. The others go from the right, the help key last of them. */
+/** The last hint is the way out, and always stays. The others go from the right, minor ones first. */
 export function hintLine(theme: Theme, hints: Hint[], width: number): string {
   const kept = hints.filter(([key]) => key);
-  const length = (): number => visibleWidth(kept.map((hint) => hint.join(" ")).join(" · "));
-  while (kept.length > 1 && length() >= width) kept.splice(kept.length > 3 && kept.at(-2)?.[0] === "?" ? -3 : -2, 1);
+  const length = (): number => visibleWidth(kept.map(([key, does]) => `${key} ${does}`).join(" · "));
+  while (kept.length > 1 && length() >= width) {
+    const minor = kept.findLastIndex(([, , rank]) => rank);
+    kept.splice(minor >= 0 ? minor : -2, 1);
+  }
   return ` ${kept.map(([key, does]) => `${theme.fg("dim", key)} ${theme.fg("muted", does)}`).join(theme.fg("dim", " · "))}`;
 }

@@ -1,5 +1,5 @@
 import { contentText } from "@earendil-works/pi-ai";
-import type { FileEntry } from "@earendil-works/pi-coding-agent";
+import type { FileEntry, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { isLive } from "../domain.ts";
 import { formatDuration } from "../format.ts";
 import { type TreeAgent, directoryOf } from "../host/config.ts";
@@ -7,8 +7,10 @@ import { MAIL_TYPE, type MailDetails } from "../session/receipts.ts";
 import { ownEntries } from "../session/transcript.ts";
 import { type Block, type Display, drawBlock } from "./blocks.ts";
 import type { Anchor, Board } from "./board.ts";
-import { mailCards } from "./cards.ts";
-import { spread } from "./text.ts";
+import { LOOKS, causeOf } from "./looks.ts";
+import { dotted, indent, spread, wrap } from "./text.ts";
+
+const FRESH = "A fresh agent, which has not seen the main conversation. Type its task, and /handoff when you are done.";
 
 /** One agent's conversation in a window. Only the blocks that are in view are ever drawn. */
 export class TranscriptView {
@@ -132,12 +134,16 @@ export class TranscriptView {
     if (this.#open.size > 0 && isLive(agent.status)) {
       return [spread("", theme.fg("dim", formatDuration(Math.max(0, Date.now() - this.#openedAt))), this.#width - 1)];
     }
-    const { prompt } = agent.spec;
-    const task = this.blocks.length === 0 && prompt ? this.#draw(agent.spec, { kind: "user", text: prompt }) : [];
-    const result = agent.status === "failed" || agent.status === "stopped" ? agent.result : undefined;
-    if (!result) return task;
-    const letter = { id: "", from: agent.id, kind: "result", result: { ...result, output: "" } } as const;
-    return [...task, "", ...mailCards(this.#board, [letter], { expanded: false }).render(this.#width)];
+    const { spec, status, result } = agent;
+    const remark = (color: ThemeColor, text: string): string[] => [
+      "",
+      ...indent(wrap(text, this.#width - 2)).map((line) => theme.fg(color, line)),
+    ];
+    if (this.blocks.length === 0 && !spec.prompt && status === "idle") return remark("muted", FRESH);
+    const task = this.blocks.length === 0 && spec.prompt ? this.#draw(spec, { kind: "user", text: spec.prompt }) : [];
+    if (!result || (status !== "failed" && status !== "stopped")) return task;
+    const { glyph, word, color } = LOOKS[status];
+    return [...task, ...remark(color, dotted(`${glyph} ${word}`, causeOf(result)))];
   }
 
   #draw(source: object, block: Block): string[] {

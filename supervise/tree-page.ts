@@ -87,10 +87,10 @@ export class TreePage implements Page {
     return [
       ...when(this.#board.paused.length > 0, ["r", "resume"]),
       [enter, this.#board.approvalOf(agent) ? "answer" : "drive"],
-      ...when(!isSettled(agent.status), ["x", "stop"]),
-      ["d", "changes"],
-      [keyOf("tui.input.tab"), this.#showsCosts ? "agents" : "costs"],
-      ["i", "inspect"],
+      ...when(!isSettled(agent.status), ["x", "stop", "minor"]),
+      ["d", "changes", hasUnappliedWork(this.#board, agent) ? undefined : "minor"],
+      [keyOf("tui.input.tab"), this.#showsCosts ? "agents" : "costs", "minor"],
+      ["i", "inspect", "minor"],
       ["?", "keys"],
       backHint("close"),
     ];
