@@ -1,4 +1,5 @@
 // Real pi with this extension on a scripted model, in a scratch project that is deleted afterwards.
+// Arguments go to pi.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { cleanUp, makeHome } from "../rig/home.ts";
@@ -26,9 +27,13 @@ const home = makeHome(model, {
 });
 
 try {
+  const identity = ["-c", "user.name=demo", "-c", "user.email=demo@example.invalid"];
+  for (const step of ["init", "add -A", "commit -m start"]) {
+    spawnSync("git", [...identity, ...step.split(" ")], { cwd: home.cwd, env: home.env });
+  }
   if (!watched) console.log(NOTICE);
   const terminal = Object.entries(process.env).filter(([name]) => /^(TERM|COLORTERM|TMUX|NO_COLOR)/.test(name));
-  const pi = spawn(process.execPath, [PI_CLI, ...(watched ? [] : ["-p"]), PROMPT], {
+  const pi = spawn(process.execPath, [PI_CLI, ...(watched ? [] : ["-p"]), ...process.argv.slice(2), PROMPT], {
     cwd: home.cwd,
     env: { ...home.env, ...Object.fromEntries(terminal) },
     stdio: [watched ? "inherit" : "ignore", "inherit", "inherit"],

@@ -1,6 +1,6 @@
 // Plays the team's parts. Each request replays a part over its transcript, so an interrupted agent keeps its place.
 import { type ModelRequest, type Reply, textOf } from "../rig/model.ts";
-import { PROMPT, TEAM } from "./team.ts";
+import { KEYS, PROMPT, TEAM } from "./team.ts";
 
 const POLITE = "Thanks! I am a scripted model and only know my part in this demo. `npm start` runs your own model.";
 
@@ -20,5 +20,7 @@ export function nextReply(request: ModelRequest): Reply & { text: string } {
   const preface = spokenTo ? `${POLITE}\n\n` : "";
   if (!step.done) return { text: preface + step.value[0], calls: [step.value[1]] };
   const saidBefore = textsOf("assistant").some((text) => text.includes(step.value));
-  return { text: saidBefore ? POLITE : preface + step.value };
+  if (!saidBefore) return { text: preface + step.value };
+  if (who !== "main" || !request.fresh.includes("<agent-result")) return { text: POLITE };
+  return { text: `Noted. ${step.value === KEYS ? "The lead is still at work." : step.value}` };
 }

@@ -3,6 +3,13 @@
 export const TEST_FILE = "cart.test.mjs";
 
 export const FILES = {
+  ".pi/agent/extensions/guard.ts": `export default (pi) =>
+  pi.on("tool_call", async ({ toolName, input }, { ui }) => {
+    if (toolName !== "bash" || !input.command.includes("rm -rf")) return;
+    if (!(await ui.confirm("Dangerous command:", input.command))) return { block: true, reason: "Not allowed." };
+  });
+`,
+  "project/build/cart.old.txt": "A stale build.\n",
   "project/cart.mjs": `/** What a cart costs, in cents, after a discount in percent. */
 export function total(items, discount = 0) {
   let cents = 0;

@@ -11,13 +11,13 @@ export interface Cue {
   mail: string;
 }
 
-export const PROMPT = "The tests of this project fail. Have a team find the bug, fix it and review the fix.";
+export const PROMPT = "The tests of this project fail. Have a team find the bug, fix it, review the fix and tidy up.";
 export const NOTICE = "Demo on a scripted model: no key, no network, made-up prices. The agents and tools are real.";
 
-const KEYS = `The team works in the background, and its report will wake me. Meanwhile, try:
+export const KEYS = `The team works in the background, and its report will wake me. Meanwhile, try:
 
-- **↓** or **/agents**: the live tree. Enter opens an agent, Esc goes back
-- **/agent-stat**: tokens and cost for each agent
+- **↓** or **/agents**: the live tree. Enter opens an agent or answers its question, **d** shows its changes
+- **/agent-stat**: tokens and cost. **/split**: an agent of your own. **@lead hello**: a message
 - **Ctrl+O**: expand tool output. **Ctrl+D**: quit`;
 
 const REPORT = "Team report";
@@ -43,7 +43,11 @@ function* main({ mail }: Cue): Part {
   const started = yield [`${NOTICE}\n\nI'll hand this to a lead.`, create("lead", { agent: "worker", prompt })];
   const id = /agent-\d+/.exec(started)?.[0];
   if (!id) return `The lead did not start: ${started}`;
-  if (!mail.includes(REPORT) && !mail.includes(id)) return KEYS;
+  const docs = { agent: "general", worktree: true, budget: 0.5, prompt: "You are the writer. Add a README." };
+  yield ["The README can be written meanwhile, in a worktree of its own.", create("writer", docs)];
+  const tidy = { agent: "general", prompt: "You are the cleaner. Remove the stale build." };
+  yield ["And the stale build can go. Your guard will ask you first.", create("cleaner", tidy)];
+  if (!mail.includes(`<agent-result id="${id}"`)) return KEYS;
   const { green, tally } = yield* runTests("The lead is back. I'll run the tests myself before I believe it.");
   return green ? `The bug is fixed: ${tally}.` : `The bug is still there: ${tally}.`;
 }
@@ -93,4 +97,18 @@ function* reviewer({ task }: Cue): Part {
   return /= 0;.*\.length/.test(code) ? `Approved: \`${code}\` visits every item.` : `Rejected: \`${code}\` is wrong.`;
 }
 
-export const TEAM: Record<string, (cue: Cue) => Part> = { main, lead, scout, fixer, reviewer };
+function* writer(): Part {
+  const source = yield ["I'll read what there is to describe.", read("cart.mjs")];
+  const [, summary, signature] = /\/\*\* (.+) \*\/\nexport function (.+) \{/.exec(source) ?? [];
+  if (!signature) return "I found no function to describe.";
+  const content = `# cart\n\n\`${signature}\`\n\n${summary}\n`;
+  yield ["One function, so a short page.", ["write", { path: "README.md", content }]];
+  return `README.md describes \`${signature}\`.`;
+}
+
+function* cleaner(): Part {
+  const output = yield ["Nothing imports from build/.", bash("rm -rf build && echo removed")];
+  return output.includes("removed") ? "I removed build/." : "I was not allowed to remove build/, so it stays.";
+}
+
+export const TEAM: Record<string, (cue: Cue) => Part> = { main, lead, scout, fixer, reviewer, writer, cleaner };

@@ -22,6 +22,8 @@ export interface Screen {
   press: (...keys: string[]) => Promise<void>;
   /** Types a line and presses Enter. */
   submit: (line: string) => Promise<void>;
+  /** Ends the tmux server, so that another screen can open on the same home. */
+  close: () => Promise<void>;
 }
 
 /** Opens pi's terminal UI for the current test, or skips that test where tmux is missing. */
@@ -53,6 +55,10 @@ export async function openScreen(home: Home, options: ScreenOptions = {}): Promi
       tmux("send-keys", "-l", "--", line);
       await sleep(300);
       await screen.press("Enter");
+    },
+    async close() {
+      tmux("kill-server");
+      await sleep(200);
     },
   };
   // The footer names the model a moment before the editor takes keys.

@@ -2,6 +2,7 @@ import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
 import { type Component, Markdown, visibleWidth } from "@earendil-works/pi-tui";
 import type { Letter, Result } from "../domain.ts";
 import { formatChange, formatCost, formatDuration, oneLine, plain, someOf } from "../format.ts";
+import { NOTES } from "../prompts.ts";
 import type { Board } from "./board.ts";
 import { LOOKS, causeOf } from "./looks.ts";
 import { MIN_WIDTH, clip, counted, dotted, indent, keyOf, spread, wrap } from "./text.ts";
@@ -68,14 +69,14 @@ function resultCard(board: Board, result: Result, expanded: boolean, width: numb
   return [dotted(heading, isInline && remark && theme.fg("muted", remark)), ...indent(body, 2)];
 }
 
-/** Notes are written for a model. The card has its own words for a branch, and work that is stranded always shows. */
-const notesOf = ({ notes = [], worktree }: Result, expanded: boolean): string[] =>
-  notes.filter((note) =>
-    worktree && note.includes(worktree.branch) ? false : expanded || (worktree && note.includes(worktree.dir)),
-  );
+/** Notes are written for a model. The card has its own words for a branch and a budget, and stranded work always shows. */
+function notesOf({ notes = [], worktree }: Result, expanded: boolean): string[] {
+  const others = notes.filter((note) => note !== NOTES.budgetStop && !(worktree && note.includes(worktree.branch)));
+  return expanded ? others : others.filter((note) => worktree && note.includes(worktree.dir));
+}
 
 /** All of a text as Markdown, or the first of its sentences. */
-export function prose({ theme }: Board, text: string, expanded: boolean, width: number): string[] {
+function prose({ theme }: Board, text: string, expanded: boolean, width: number): string[] {
   if (!text.trim()) return [];
   if (expanded) return [...new Markdown(plain(text), 0, 0, getMarkdownTheme()).render(width)];
   const lines = text.split("\n").filter((line) => line.trim());

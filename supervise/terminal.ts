@@ -1,3 +1,4 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { CustomEditor, type ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import { type Component, type TUI, isKeyRelease } from "@earendil-works/pi-tui";
 import { type AgentEvent, ROOT, isLive } from "../domain.ts";
@@ -53,6 +54,7 @@ export class Terminal {
       pi.on("tool_execution_end", ({ toolName }) =>
         toolName === "bash" ? this.#board.branches.recheckUnapplied() : undefined,
       ),
+      pi.on("message_end", ({ message }) => this.#showScriptMail(message)),
       pi.on("session_before_switch", confirmLeaving),
       pi.on("session_before_fork", confirmLeaving),
     ];
@@ -141,6 +143,16 @@ export class Terminal {
     // A result that goes to a dependent agent is never mail here, so it gets a card of its own.
     const result = event.type === "settled" && event.to === ROOT ? tree.get(event.id)?.result : undefined;
     if (result?.status === "done" && tree.isPromised(result)) this.#leaveCard({ mail: [asLetter(result)] });
+  }
+
+  /** Nor is a result that a script waited for: the script's own result only names the letter. */
+  #showScriptMail(message: AgentMessage): void {
+    const { agentLetters = [], mail } = {
+      ...(message.role === "toolResult" && (message.details as Partial<MailDetails>)),
+    };
+    const mailbox = this.#host.supervisor.tree.mailOf(this.#host.root);
+    const letters = mail ? [] : agentLetters.flatMap((id) => mailbox.get(id) ?? []);
+    if (letters.length > 0) this.#leaveCard({ mail: letters });
   }
 
   #refresh(): void {

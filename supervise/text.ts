@@ -13,8 +13,9 @@ import { plain } from "../format.ts";
 /** Views are laid out at least this wide, and then cut. */
 export const MIN_WIDTH = 20;
 
+/** The ellipsis keeps the colour of what it cuts. */
 export const clip = (line: string, width: number): string =>
-  visibleWidth(line) <= width ? line : truncateToWidth(line, width, "…");
+  visibleWidth(line) <= width ? line : truncateToWidth(line, width, "…").replace("\u001B[0m…", "…");
 
 const spaces = (count: number): string => " ".repeat(Math.max(0, count));
 

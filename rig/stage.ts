@@ -1,0 +1,148 @@
+// The views without pi around them: a real supervisor and real transcripts, whose agents do what the caller says.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setImmediate as tick } from "node:timers/promises";
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import { type FileEntry, SessionManager, type Theme, initTheme } from "@earendil-works/pi-coding-agent";
+import type { TUI } from "@earendil-works/pi-tui";
+import { type AgentSpec, type Up, NO_USAGE } from "../domain.ts";
+import { type Attachment, Socket } from "../host/attachment.ts";
+import { Billing } from "../host/billing.ts";
+import type { AgentConfig, TreeAgent } from "../host/config.ts";
+import { Dialogs } from "../host/dialogs.ts";
+import type { Host } from "../host/host.ts";
+import { Results } from "../host/results.ts";
+import { Store } from "../host/store.ts";
+import { Transcripts } from "../host/transcripts.ts";
+import { toPiUsage } from "../session/usage.ts";
+import { Board } from "../supervise/board.ts";
+import { Screen } from "../supervise/screen.ts";
+import { Supervisor } from "../supervisor/supervisor.ts";
+
+export interface Stage extends AsyncDisposable {
+  host: Host;
+  board: Board;
+  screen: Screen;
+  size: { rows: number };
+  spawn: (spec: Partial<AgentSpec<AgentConfig>>, parent?: TreeAgent) => Promise<TreeAgent>;
+  /** As the agent's runner. */
+  send: (agent: TreeAgent, message: Up) => void;
+  /** Adds to its transcript. */
+  say: (agent: TreeAgent, messages: AgentMessage[]) => void;
+}
+
+export const reply = (...content: AssistantMessage["content"]): AssistantMessage => ({
+  role: "assistant",
+  content,
+  api: "openai-completions",
+  provider: "rig",
+  model: "main",
+  usage: toPiUsage(NO_USAGE),
+  stopReason: "stop",
+  timestamp: 0,
+});
+
+/** A reply that calls a tool, and the tool's result. */
+export function toolTurn(
+  id: string,
+  words: string,
+  name: string,
+  args: object,
+  output: string,
+  details?: object,
+): AgentMessage[] {
+  const call = reply({ type: "text", text: words }, { type: "toolCall", id, name, arguments: { ...args } });
+  const content = [{ type: "text", text: output }];
+  return [
+    call,
+    {
+      role: "toolResult",
+      toolCallId: id,
+      toolName: name,
+      content,
+      details,
+      isError: false,
+      timestamp: 0,
+    } as AgentMessage,
+  ];
+}
+
+function darkTheme(): Theme {
+  initTheme("dark");
+  return (globalThis as Record<symbol, unknown>)[Symbol.for("@earendil-works/pi-coding-agent:theme")] as Theme;
+}
+
+export function stage(): Stage {
+  const cwd = mkdtempSync(join(tmpdir(), "stage-"));
+  const store = new Store(() => cwd, console.warn);
+  const senders = new Map<string, (message: Up) => void>();
+  const supervisor = new Supervisor<AgentConfig>({
+    limits: { maxCalls: 10_000, maxRunning: 10_000 },
+    runner({ id }, send) {
+      senders.set(id, send);
+      return ({ type }) =>
+        type === "stop" ? queueMicrotask(() => send({ type: "exit", exit: { kind: "terminated" } })) : undefined;
+    },
+  });
+  const socket = new Socket();
+  const ctx = { cwd, hasUI: true, mode: "tui", sessionManager: SessionManager.inMemory(cwd) };
+  socket.plug({ ctx, pi: { getCommands: () => [] }, signal: new AbortController().signal } as unknown as Attachment);
+  const host = {
+    socket,
+    supervisor,
+    root: supervisor.tree.root,
+    transcripts: new Transcripts(store),
+    results: new Results(store),
+    dialogs: new Dialogs(socket, supervisor),
+    billing: new Billing(socket, "stage"),
+    inheritor: { extensions: () => Promise.resolve([]) },
+    checkWritable() {},
+  } as unknown as Host;
+  const size = { rows: 40 };
+  const board = new Board(host, { terminal: size, requestRender() {} } as TUI, darkTheme());
+  const screen = new Screen(board, { expanded: false, hidesThinking: false }, () => {});
+  screen.focused = true;
+  for (const part of [host.transcripts, board, screen]) supervisor.subscribe((event) => part.observe(event));
+
+  const config: AgentConfig = {
+    preset: "worker",
+    role: "",
+    runner: "local",
+    cwd,
+    tools: [],
+    toolRules: { disallowedTools: [] },
+    extensions: [],
+  };
+  const send: Stage["send"] = ({ id }, message) => senders.get(id)?.(message);
+  let count = 0;
+  return {
+    host,
+    board,
+    screen,
+    size,
+    send,
+    async spawn(spec, parent) {
+      const agent = supervisor.spawn({ prompt: "work", config, ...spec }, { as: parent?.id });
+      await tick();
+      return agent;
+    },
+    say(agent, messages) {
+      const timestamp = new Date().toISOString();
+      const entries = messages.map((message): FileEntry => ({
+        type: "message",
+        id: `${count++}`,
+        parentId: null,
+        timestamp,
+        message,
+      }));
+      send(agent, { type: "detail", detail: { kind: "entries", entries } });
+    },
+    async [Symbol.asyncDispose]() {
+      await supervisor.pause();
+      store.closeAll();
+      rmSync(cwd, { recursive: true });
+    },
+  };
+}
