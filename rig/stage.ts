@@ -76,7 +76,10 @@ function darkTheme(): Theme {
 
 export function stage(): Stage {
   const cwd = mkdtempSync(join(tmpdir(), "stage-"));
-  const store = new Store(() => cwd, console.warn);
+  const store = new Store(
+    () => cwd,
+    (warning) => process.emitWarning(warning),
+  );
   const senders = new Map<string, (message: Up) => void>();
   const supervisor = new Supervisor<AgentConfig>({
     limits: { maxCalls: 10_000, maxRunning: 10_000 },

@@ -31,7 +31,7 @@ export class QuestionPanel {
   readonly #asked: Asked;
   #wrapped?: { width: number; lines: string[] };
   #chosen = 0;
-  #quietSince = Infinity;
+  #quietSince = performance.now();
 
   constructor(board: Board, asked: Asked) {
     this.#board = board;
@@ -44,7 +44,7 @@ export class QuestionPanel {
   render(width: number, height: number): string[] {
     const { theme } = this.#board;
     const { title, context, text } = this.#asked;
-    if (this.#quietSince === Infinity) this.#quietSince = performance.now();
+
     if (this.#wrapped?.width !== width) this.#wrapped = { width, lines: wrap(text, width - 2) };
     const head = [rule(theme, theme.fg("warning", title(width)), width)];
     if (context && height > 8) head.push(theme.fg("muted", ` ${spread(...context, width - 2)}`));
@@ -73,8 +73,9 @@ export class QuestionPanel {
 
   #isStray(data: string): boolean {
     const now = performance.now();
-    if (now - this.#quietSince >= SETTLE_MS && !isKeyRepeat(data)) return false;
-    this.#quietSince = Math.max(this.#quietSince, now);
+    const isDrawn = this.#wrapped !== undefined;
+    if (isDrawn && now - this.#quietSince >= SETTLE_MS && !isKeyRepeat(data)) return false;
+    this.#quietSince = now;
     return true;
   }
 

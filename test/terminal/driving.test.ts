@@ -70,6 +70,8 @@ test("approvals queue without taking the focus, and go when their asker is stopp
   await screen.shows(/2 need you[^]*migrate\/orders +needs approval: Allow touch orders/);
   await screen.press("Enter", "Enter", "Down", "Enter");
   await screen.shows(/migrate › orders asks · 1 of 2[^]*→ Once\n +Never/);
+  // An Enter right after the question appears would count as a stray one.
+  await sleep(300);
   expect(existsSync(s.path("orders"))).toBe(false);
   await screen.press("Enter");
   await screen.shows(/› └ \? users +needs you/);
@@ -160,4 +162,24 @@ test("cards warn of shared files and unapplied work, which d applies or discards
   await screen.shows(/HIDDEN-DETAIL[^]*in a worktree, applied[^]*in a worktree, since deleted/);
   await screen.submit("and now?");
   await s.told("The user applied the worktree of good");
+});
+
+test("a result that a script waits for leaves a card too, which is there again after /new and /resume", async () => {
+  const code = `await tools.create_agent({ prompt: "TASK-a", name: "a" }); await tools.wait_for_agent({}); return "SEEN";`;
+  const { s, screen } = await started(
+    { root: [calls(["codemode", { code }]), "ALL-DONE"] },
+    { settings: { defaultTools: ["+codemode"] } },
+  );
+  const card = /✓ a done.*\n +RESULT-a[^]*ALL-DONE/;
+  await screen.shows(card);
+  expect(s.heard()).not.toContain("RESULT-a");
+  await screen.submit("/new");
+  await screen.shows(/New session/);
+  await screen.press("M-a");
+  await screen.shows(/No agents yet/);
+  await screen.press("Escape");
+  await screen.submit("/resume");
+  await screen.shows(/ROOT go/);
+  await screen.press("Enter");
+  await screen.shows(card);
 });

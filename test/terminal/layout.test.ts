@@ -63,7 +63,7 @@ function faultsIn(lines, width) {
 async function crowded(text) {
   const s = stage();
   const { host, board, screen } = s;
-  const named = (name, spec = {}, parent = undefined) =>
+  const named = (name, spec = {}, parent?) =>
     s.spawn({ name: name + text, prompt: text, model: text, ...spec }, parent);
   const lead = await named("lead", { budget: 2, group: text });
   let deep = lead;
