@@ -47,7 +47,7 @@ export class TeamMode {
     return this.#active?.team;
   }
 
-  /** Takes up what the session's branch records: at the start, after a reload and after `/tree`. */
+  /** Takes up what the session's branch records. */
   async follow(): Promise<void> {
     const branch = this.#host.socket.now.ctx.sessionManager.getBranch();
     const at = branch.findLastIndex((entry) => entry.type === "custom" && entry.customType === this.#entryType);
@@ -68,17 +68,26 @@ export class TeamMode {
     if (state?.before.tools && isFresh) this.#pi.setActiveTools(state.before.tools);
   }
 
+  /** After `/tree`, which unlike reopening leaves the model as it was. */
+  async move(): Promise<void> {
+    const { team: left } = this;
+    await this.follow();
+    if (!this.team || this.team === left) return;
+    const { model, thinking } = this.#leaderSettings(this.team);
+    await this.#use(model, thinking);
+  }
+
   /** A team that cannot start changes nothing. */
   async enter(team: Team): Promise<void> {
     if (team === this.team) return;
     const pi = this.#pi;
     await checkAllowlists(pi, team);
     const { model, thinking } = this.#before();
-    const leaderModel = team.leader.model ? this.settingsOf(team.leader).model : model;
+    const leading = this.#leaderSettings(team);
     await this.exit();
     const { tools, disallowedTools } = team.leader;
     const before = { model, thinking, tools: tools || disallowedTools.length > 0 ? pi.getActiveTools() : undefined };
-    await this.#use(leaderModel, team.leader.thinking ?? thinking);
+    await this.#use(leading.model, leading.thinking);
     this.#active = { team, state: { team: team.id, before, members: [] } };
     this.#save(this.#active.state);
     this.narrowTools(true);
@@ -138,6 +147,12 @@ export class TeamMode {
   #before(): Before {
     const current = { model: modelName(this.#host.socket.now.ctx.model), thinking: this.#pi.getThinkingLevel() };
     return this.#active?.state.before ?? current;
+  }
+
+  /** Staying on the person's own model is no choice that `allowedModels` could refuse. */
+  #leaderSettings({ leader }: Team): { model: string; thinking: ThinkingLevel } {
+    const { model, thinking } = this.#before();
+    return leader.model ? this.settingsOf(leader) : { model, thinking: leader.thinking ?? thinking };
   }
 
   #leaderTools({ leader }: Team): string[] {

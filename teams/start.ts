@@ -44,7 +44,6 @@ export async function startTeams(
     ctx.hasUI ? ctx.ui.notify(text, "info") : void process.stderr.write(`${text}\n`);
   const showStatus = (): void => host.socket.current?.ctx.ui.setStatus("team", mode.team && `team ${mode.team.id}`);
   const enter = (team: Team): Promise<void> => mode.enter(team).finally(showStatus);
-  const follow = (): Promise<void> => mode.follow().finally(showStatus);
   const warn = (error: unknown): void => host.warn(messageOf(error));
 
   // Under pi -p the next argument is the leader's task, which must not run without the leader's limits.
@@ -82,8 +81,8 @@ export async function startTeams(
   }
   host.presets.listings.set("teams", list);
   if (problems.length > 0) warn(problems.join("\n"));
-  pi.on("session_tree", follow);
-  await follow();
+  pi.on("session_tree", () => mode.move().finally(showStatus));
+  await mode.follow().finally(showStatus);
 
   const run: Command = async (word, ctx) => {
     if (!word) return tell(ctx, list("*") || `There are no teams. A team is a folder with a team.yaml, in ${folder}`);

@@ -209,16 +209,20 @@ test("team mode and its members survive a reload and a reopening, and so does an
 
 test("going back in the session's tree follows team mode", async () => {
   const back = `pi.registerCommand("back", { handler: (id, ctx) => ctx.navigateTree(id) });`;
-  const s = await scene({}, { files: { ...team("dev", { tools: [] }), ...extension(back) } });
+  const s = await scene({}, { files: { ...team("dev", { tools: [], model: "mini" }), ...extension(back) } });
   await until("the run to end", () => settled(s));
   const leaf = async () => String((await s.pi.send({ type: "get_entries" })).data.leafId);
   const before = await leaf();
   await say(s, "/dev-lead one");
   const during = await leaf();
   await s.pi.prompt(`/back ${before}`);
-  expect((await say(s, "two")).tools).toContain("bash");
+  expect(await say(s, "two")).toMatchObject({ model: "main", tools: expect.arrayContaining(["bash"]) });
   await s.pi.prompt(`/back ${during}`);
-  expect(await say(s, "three")).toMatchObject({ tools: TEAM_TOOLS, system: expect.stringContaining("LEADS-dev") });
+  expect(await say(s, "three")).toMatchObject({
+    model: "mini",
+    tools: TEAM_TOOLS,
+    system: expect.stringContaining("LEADS-dev"),
+  });
 });
 
 test("a faulty team is named with its cause, and takes no command and no tool away", async () => {
