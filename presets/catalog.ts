@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { stampOf } from "./files.ts";
 import { NameIndex } from "./names.ts";
 import { fileNameOf, type Preset } from "./preset.ts";
-import { readPresetFile, scan, type PresetFile } from "./scan.ts";
+import { readPreset, scan, type PresetFile } from "./scan.ts";
 import { findSources, type SourceOptions } from "./sources.ts";
 import { capped, excerptLine, matchesSearch, withinEdits } from "./text.ts";
 
@@ -56,12 +56,12 @@ export class PresetCatalog {
     const { all, withoutProject } = this.#rescan();
     const index = this.#options.trusted() ? all : withoutProject;
     const exact = index.files.get(search.trim().toLowerCase());
-    const presets = index.presets().filter(({ name, path, description, source }) => {
+    const { presets: usable, problems } = index.read();
+    const presets = usable.filter(({ name, path, description, source }) => {
       return exact
         ? path === exact.path
         : matchesSearch(search, `${name} ${fileNameOf(path)} ${description} ${source}`);
     });
-    const problems = index.problems();
     if (index !== all && [...all.files.values()].some((file) => file.source.projectRoot)) {
       const asking = this.#options.trusted() === undefined ? " Using one by name asks the user." : "";
       problems.unshift(`This project's own presets are hidden, because it is not trusted.${asking} ${HOW_TO_TRUST}`);
@@ -111,9 +111,8 @@ export class PresetCatalog {
   }
 }
 
-/** Read afresh, so that a spawn never runs on old text or on an old check of its extensions. */
 function load(file: PresetFile, shown: string): Preset {
-  const { preset, problem = `${file.path} has no frontmatter.` } = readPresetFile(file.path, file.source);
+  const { preset, problem = "" } = readPreset(file);
   if (!preset) throw new Error(`Preset ${shown} cannot be loaded. ${excerptLine(problem, 500)}`);
   return preset;
 }

@@ -19,18 +19,15 @@ export class Frontmatter {
 
   /** Undefined for a file that has no frontmatter. */
   static of(text: string): Frontmatter | undefined {
-    const [first = "", ...lines] = text.trimStart().split("\n");
-    return first.trimEnd() === "---" ? new Frontmatter(lines) : undefined;
+    const opening = /^\s*---[^\S\n]*(?=\n|$)/.exec(text);
+    return opening ? new Frontmatter(text.slice(opening[0].length)) : undefined;
   }
 
-  private constructor(lines: string[]) {
-    const end = lines.findIndex((line) => line.trimEnd() === "---");
-    if (end < 0) throw new Error("the frontmatter has no closing --- line.");
-    this.body = lines
-      .slice(end + 1)
-      .join("\n")
-      .trim();
-    for (const [key, source] of splitByKey(lines.slice(0, end))) {
+  private constructor(text: string) {
+    const closing = /\n---[^\S\n]*(?=\n|$)/.exec(text);
+    if (!closing) throw new Error("the frontmatter has no closing --- line.");
+    this.body = text.slice(closing.index + closing[0].length).trim();
+    for (const [key, source] of splitByKey(text.slice(1, closing.index).split("\n"))) {
       const earlier = this.#sources.get(key) ?? source;
       if (TOOLS_KEY.test(`${key}:`) && earlier.trim() !== source.trim()) throw new Error(`${key} is given twice.`);
       this.#sources.set(key, source);

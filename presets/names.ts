@@ -1,5 +1,5 @@
 import { fileNameOf, type Preset } from "./preset.ts";
-import type { PresetFile, ScannedSource } from "./scan.ts";
+import { type PresetFile, readPreset, type ScannedSource } from "./scan.ts";
 
 /** Which file answers to each name. A broken file keeps its names, so that nothing else stands in for it. */
 export class NameIndex {
@@ -9,32 +9,28 @@ export class NameIndex {
 
   constructor(sources: ScannedSource[]) {
     this.sources = sources;
-    for (const source of sources) {
-      const files = source.files.filter((file) => file.preset ?? file.problem);
-      for (const file of files) this.#claim(file.name, file);
-      for (const file of files) this.#claim(fileNameOf(file.path), file);
+    for (const { files } of sources) {
+      for (const file of files) if (file.name) this.#claim(file.name, file);
+      for (const file of files) if (file.name) this.#claim(fileNameOf(file.path), file);
     }
   }
 
-  /** Every usable preset, under a name that reaches it. */
-  presets(): Preset[] {
-    return [...new Set(this.files.values())].flatMap((file) => {
-      if (!file.preset) return [];
-      return this.#winner(file) === file ? file.preset : { ...file.preset, name: fileNameOf(file.path) };
-    });
-  }
-
-  problems(): string[] {
-    const files = this.sources.flatMap((source) => source.files);
-    const broken = [...this.sources, ...files].flatMap(({ problem }) => problem ?? []);
-    const shadowed = files
-      .filter((file) => file.preset && this.#winner(file).path !== file.path)
-      .map((file) => `${file.path}: "${file.name}" is shadowed by ${this.#winner(file).path}.`);
-    return [...new Set([...broken, ...shadowed])];
-  }
-
-  #winner(file: PresetFile): PresetFile {
-    return this.files.get(file.name.toLowerCase()) ?? file;
+  /** Reads every file in full. Each usable preset comes under a name that reaches it. */
+  read(): { presets: Preset[]; problems: string[] } {
+    const reachable = new Set(this.files.values());
+    const presets: Preset[] = [];
+    const broken = this.sources.flatMap(({ problem }) => problem ?? []);
+    const shadowed: string[] = [];
+    for (const file of this.sources.flatMap(({ files }) => files)) {
+      const winner = file.name && this.files.get(file.name.toLowerCase());
+      if (!winner) continue;
+      const { preset, problem } = readPreset(file);
+      if (problem) broken.push(problem);
+      if (!preset) continue;
+      if (winner.path !== file.path) shadowed.push(`${file.path}: "${file.name}" is shadowed by ${winner.path}.`);
+      if (reachable.has(file)) presets.push(winner === file ? preset : { ...preset, name: fileNameOf(file.path) });
+    }
+    return { presets, problems: [...new Set([...broken, ...shadowed])] };
   }
 
   #claim(name: string, file: PresetFile): void {

@@ -7,14 +7,13 @@ import { physical } from "./paths.ts";
 import { fileNameOf, nameOf, toPreset, type Preset } from "./preset.ts";
 import type { Source } from "./sources.ts";
 
-/** A Markdown file as last read: a preset, broken, or (with neither) no preset at all. */
+/** A Markdown file, read only as far as its name. */
 export interface PresetFile {
   path: string;
   source: Source;
   stamp: string;
-  name: string;
-  preset?: Preset;
-  problem?: string;
+  /** Undefined if it is no preset at all. A broken one keeps its name. */
+  name?: string;
 }
 
 export interface ScannedSource extends Source {
@@ -37,29 +36,33 @@ export function scan(sources: Source[], earlier: ScannedSource[]): ScannedSource
     const files = paths.map((path) => {
       const file = known.get(path);
       const sameSource = file?.source.label === source.label && file.source.projectRoot === source.projectRoot;
-      return sameSource && isCurrent(file) ? file : readPresetFile(path, source);
+      return sameSource && file.stamp === stampOf(path)
+        ? file
+        : { path, source, stamp: stampOf(path), name: readName(path) };
     });
     return { ...source, files, stamps, problem };
   });
 }
 
-export function readPresetFile(path: string, source: Source): PresetFile {
-  const file: PresetFile = { path, source, stamp: stampOf(path), name: fileNameOf(path) };
+/** Read afresh, so that nothing runs on old text or on an old check of its extensions. */
+export function readPreset({ path, source }: PresetFile): { preset?: Preset; problem?: string } {
   try {
     const frontmatter = Frontmatter.of(readText(path));
-    if (!frontmatter) return file;
-    file.name = nameOf(frontmatter, path);
-    file.preset = toPreset(frontmatter, path, source.label, source.projectRoot);
+    if (!frontmatter) return { problem: `${path} has no frontmatter.` };
+    return { preset: toPreset(frontmatter, path, source.label, source.projectRoot) };
   } catch (error) {
     const cause = messageOf(error);
-    file.problem = cause.startsWith(path) ? cause : `${path}: ${cause}`;
+    return { problem: cause.startsWith(path) ? cause : `${path}: ${cause}` };
   }
-  return file;
 }
 
-/** Extensions appear, vanish and are relinked without their preset changing, so those files are always read again. */
-function isCurrent(file: PresetFile): boolean {
-  return !file.problem && !file.preset?.extensions.length && file.stamp === stampOf(file.path);
+function readName(path: string): string | undefined {
+  try {
+    const frontmatter = Frontmatter.of(readText(path));
+    return frontmatter && nameOf(frontmatter, path);
+  } catch {
+    return fileNameOf(path);
+  }
 }
 
 /** Shallow files first, then by name. Follows links, each folder once. */
