@@ -93,6 +93,7 @@ export const NOTES = {
   budgetStop: "To continue it, send message_agent with extra budget.",
   worktree: ({ branch }: Worktree, command: string): string =>
     `Changes are on the branch ${branch}, NOT APPLIED to your checkout. To apply them, run: ${command}`,
+  remoteTools: (tools: string[]): string => `On a worker it runs without these tools of extensions: ${someOf(tools)}.`,
   remoteChild: "It runs on a worker like you, in a worktree of your files as they are when it starts.",
   emptyWorktree: "It changed nothing in its worktree.",
   strandedWorktree: ({ dir }: Worktree, cause: string): string =>

@@ -1,4 +1,5 @@
 import type { AgentId, Runner } from "../domain.ts";
+import { NOTES } from "../prompts.ts";
 import { Dispatch } from "../remote/dispatch.ts";
 import { Fleet } from "../remote/fleet.ts";
 import { checkRemote, remoteUrl, withdraw } from "../remote/mirror.ts";
@@ -40,6 +41,16 @@ export class Remote {
     if (!this.#reachable.has(url)) await checkRemote(cwd, url);
     this.#reachable.add(url);
     await fleet.check();
+  }
+
+  /** An extension's tool has no code on a worker, and here it would change files that the worker never sees. */
+  async notesOn(tools: string[]): Promise<string[]> {
+    const extensions = await this.#host.inheritor.extensions();
+    const { pi } = await this.#host.socket.ready();
+    const lacking = pi
+      .getAllTools()
+      .flatMap(({ name, sourceInfo }) => (tools.includes(name) && extensions.includes(sourceInfo.path) ? name : []));
+    return lacking.length > 0 ? [NOTES.remoteTools(lacking)] : [];
   }
 
   readonly run: Runner<Launch> = (start, send) => {

@@ -151,6 +151,7 @@ export class Spawner {
     const { tools, dropped } = host.capabilities.choose(parent, toolRules, wants);
     const added = above?.extensions ?? (host.trust.project ? projectChildExtensions(ctx.cwd) : []);
     const extensions = [...new Set([...added, ...preset.extensions])];
+    if (runner === "remote") notes.push(...(await (await host.launcher.remote).notesOn(tools)));
     if (dropped.length > 0) notes.push(NOTES.droppedTools(dropped));
     // Another thinking level would cost a fork its parent's cache.
     const presetThinking = fork && !request.agent ? undefined : preset.thinking;

@@ -7,8 +7,8 @@ import { commitTree, git, lookUp, newest, treeOf } from "../workspace/git.ts";
 import { withLock } from "../workspace/lock.ts";
 import { withStaged } from "../workspace/snapshot.ts";
 import { variable } from "./environment.ts";
-import type { Assignment } from "./protocol.ts";
-import { refBeside, transfer } from "./transfer.ts";
+import type { Assignment, Branches, Checkpoint } from "./protocol.ts";
+import { appliedOf, refBeside, transfer } from "./transfer.ts";
 
 /** The worker's side of one run's code: a repository of its own, on the objects of a cache that all runs share. */
 export class Clone {
@@ -16,6 +16,7 @@ export class Clone {
   readonly #gitDir: string;
   readonly #cache: string;
   readonly #code: Assignment["code"];
+  readonly #received = new Map<string, Span>();
   #pushed: string;
   #saved?: string;
 
@@ -46,17 +47,19 @@ export class Clone {
     await git(this.dir, ["reset", "--quiet", "--hard", tip, "--"]);
   }
 
-  async receive(spans: Span[]): Promise<void> {
+  async receive({ spans, applied }: Branches): Promise<void> {
     const { url, ref } = this.#code;
     await transfer("fetch", { cwd: this.#gitDir, url, refs: spans.map(({ branch }) => refBeside(ref, branch)) });
     await record(this.#gitDir, "tip", spans);
+    await record(this.#gitDir, "applied", applied);
+    for (const span of spans) this.#received.set(span.branch, span);
   }
 
   /**
    * Pushes the files as they are, and returns the commit if it is a new one. The agent's own index and branch stay
    * untouched. `keep` names files to include even if git ignores them.
    */
-  async checkpoint(message: string, keep: string[]): Promise<string | undefined> {
+  async checkpoint(message: string, keep: string[]): Promise<Checkpoint | undefined> {
     const { url, ref, tip } = this.#code;
     const [top, cwd] = [this.dir, this.#gitDir];
     const force = keep.filter((path) => existsSync(path) && realpathSync(path).startsWith(`${top}/`));
@@ -73,7 +76,7 @@ export class Clone {
     const flags = [`--force-with-lease=${ref}:${this.#pushed}`];
     if (isNew) await transfer("push", { cwd, url, flags, refs: [`${commit}:${ref}`] });
     [this.#pushed, this.#saved] = [commit, head + tree];
-    return isNew ? commit : undefined;
+    return isNew ? { commit, applied: await appliedOf(cwd, [...this.#received.values()]) } : undefined;
   }
 
   async remove(): Promise<void> {

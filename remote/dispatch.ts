@@ -143,8 +143,9 @@ export class Dispatch {
   #forward(message: Down | Assignment): void {
     this.#outbound.add(async () => {
       await this.#claim.promise;
-      const spans = this.#isOver ? [] : ((await this.#mirror?.share(message)) ?? []);
-      if (spans.length > 0) this.#channel?.send({ type: "branches", spans });
+      if (this.#isOver) return;
+      const branches = await this.#mirror?.share(message);
+      if (branches?.spans.length) this.#channel?.send({ type: "branches", ...branches });
       this.#channel?.send(message);
     });
   }
@@ -157,7 +158,7 @@ export class Dispatch {
     }
     this.#hasBegun = true;
     this.#showDelay("");
-    if (frame.type === "checkpoint") return this.#mirror?.advance(frame.commit);
+    if (frame.type === "checkpoint") return this.#mirror?.advance(frame);
     if (frame.type === "exit") return this.#finish(frame.exit);
     if (frame.type === "call" && frame.name === "guard") return this.#judge(frame);
     const detail = frame.type === "detail" ? (frame.detail as Detail) : undefined;

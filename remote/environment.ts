@@ -18,3 +18,7 @@ export const variable = (name: Name): string | undefined => (process.env[name] ?
 /** An `ssh://` user name is no secret, but an `https://` one is often a token. */
 export const withoutPasswords = (text: string): string =>
   text.replace(/\b(ssh:\/\/[^\s:/@]*):\S*@/gi, "$1@").replace(/\b((?:https?|rediss?):\/\/)[^\s/]*@/gi, "$1");
+
+/** Each URL that was hidden, and what may be shown in its place. */
+export const hiddenUrls = (): [url: string, shown: string][] =>
+  Object.values(hidden).map((url) => [url, withoutPasswords(url)]);

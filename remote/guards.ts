@@ -2,7 +2,6 @@ import { homedir } from "node:os";
 import { isDeepStrictEqual } from "node:util";
 import {
   type AgentSession,
-  type Extension,
   type FileEntry,
   type ModelRuntime,
   SessionManager,
@@ -10,8 +9,6 @@ import {
   type ToolResultEvent,
 } from "@earendil-works/pi-coding-agent";
 import type { Down, Start, Up } from "../domain.ts";
-import { UNVETTED_RESULT } from "../prompts.ts";
-import { blankExtension } from "../session/extensions.ts";
 import { RequestGate } from "../session/gate.ts";
 import type { CallHost, Launch } from "../session/launch.ts";
 import { openSession } from "../session/open.ts";
@@ -19,7 +16,7 @@ import { announceShutdown } from "../session/pi-private.ts";
 import { ToolReceipts } from "../session/receipts.ts";
 import { Link } from "../supervisor/link.ts";
 import { type Pair, reversed, translator } from "./paths.ts";
-import { GUARDED_EVENTS, type GuardedEvent, type Verdict } from "./protocol.ts";
+import { GUARDED_EVENTS, type GuardedEvent, type Ruling } from "./protocol.ts";
 
 const BUILT_IN_TOOLS = new Set(["bash", "edit", "find", "grep", "ls", "powershell", "read", "write"]);
 
@@ -91,7 +88,7 @@ export class Guards {
   }
 
   /** To a guard that protects the user's home, the worker's home is that. */
-  async judge(event: ToolCallEvent | ToolResultEvent, workerHome: string, checkout: string): Promise<Verdict> {
+  async judge(event: ToolCallEvent | ToolResultEvent, workerHome: string, checkout: string): Promise<Ruling> {
     const runner = this.#session?.extensionRunner;
     if (!runner) throw new Error("This agent has no guards.");
     if (event.type === "tool_result") return { result: await runner.emitToolResult(event) };
@@ -101,7 +98,7 @@ export class Guards {
     const asked = event.input as Record<string, unknown>;
     const shown = translator(pairs, true)(asked);
     const input = structuredClone(shown);
-    const result = await runner.emitToolCall({ ...event, input } as ToolCallEvent);
+    const result = await runner.emitToolCall({ ...event, input });
     if (isDeepStrictEqual(input, shown)) return { result };
     const back = translator(reversed(pairs), true);
     for (const [key, value] of Object.entries(input)) {
@@ -116,22 +113,4 @@ export class Guards {
     this.#session = undefined;
     if (session) await announceShutdown(session).finally(() => session.dispose());
   }
-}
-
-/** On the worker: stands in for the guards, by asking them. If they cannot be asked, nothing passes. */
-export function guardRelay(link: Link, events: GuardedEvent[]): Extension {
-  const relay = blankExtension("<agent-tree-guards>");
-  const ask = async (event: unknown): Promise<unknown> => {
-    const { input: current } = event as { input: Record<string, unknown> };
-    const { result, input } = await link.call<Verdict>("guard", event);
-    // pi runs the tool with this very object.
-    if (input) for (const key of Object.keys(current)) delete current[key];
-    Object.assign(current, input);
-    return result;
-  };
-  const withheld = { content: [{ type: "text", text: UNVETTED_RESULT }], details: {}, isError: true };
-  // pi blocks a call whose handler throws, but lets such a result through.
-  const handlers = { tool_call: ask, tool_result: (event: unknown) => ask(event).catch(() => withheld) };
-  for (const event of events) relay.handlers.set(event, [handlers[event]]);
-  return relay;
 }

@@ -1,24 +1,21 @@
 import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
-import type { Down, Exit, Up } from "../domain.ts";
+import { join } from "node:path";
+import type { Down, Exit } from "../domain.ts";
 import { labelOf, messageOf } from "../format.ts";
 import { type ChildEnvironment, childRunner } from "../session/child.ts";
-import type { Detail, Launch } from "../session/launch.ts";
-import type { Span } from "../workspace/branch.ts";
+import type { Verdict } from "../session/launch.ts";
 import { applyProgram } from "../workspace/command.ts";
 import { Channel } from "./channel.ts";
 import { Clone } from "./clone.ts";
-import { guardRelay } from "./guards.ts";
+import { hiddenUrls } from "./environment.ts";
+import { guardRelay } from "./relay.ts";
 import { type Pair, reversed, translator } from "./paths.ts";
 import { type Machine, unpacked } from "./portable.ts";
-import type { Assignment, Ticket, ToRoot, ToWorker } from "./protocol.ts";
+import type { Assignment, Branches, Ticket, ToRoot, ToWorker } from "./protocol.ts";
 import type { Connection } from "./redis.ts";
+import { reporter } from "./report.ts";
 import { Sequence } from "./sequence.ts";
-
-const READING_TOOLS = new Set(["read", "grep", "find", "ls"]);
-/** Live output repeats all of itself with each update, so a long reply is updated less often. */
-const LIVE_BYTES_PER_SECOND = 250_000;
 
 /** What a worker gives each of its jobs. */
 export interface Workshop extends ChildEnvironment, Machine {
@@ -43,7 +40,8 @@ export class Job {
   readonly #outbound = new Sequence((error) => this.#abandon("could not push its work", error));
   #label?: string;
   #clone?: Clone;
-  #spans: Span[] = [];
+  /** Those that the assignment names come before it. */
+  #branches?: Branches;
   #child?: { down(message: Down): void; exited: Promise<void> };
   /** Why the worker itself ended the run. */
   #cause?: string;
@@ -105,8 +103,8 @@ export class Job {
     this.#inbound.add(async () => {
       if (frame.type === "start") return this.#begin(frame);
       if (frame.type !== "branches") return this.#child?.down(frame);
-      if (this.#clone) await this.#clone.receive(frame.spans);
-      else this.#spans = frame.spans;
+      if (this.#clone) await this.#clone.receive(frame);
+      else this.#branches = frame;
     });
   }
 
@@ -116,51 +114,37 @@ export class Job {
     shop.log(`${this.#label} ${start.resume ? "resumes" : "starts"} on ${start.model}, branch ${code.branch}`);
     const clone = new Clone(code, { cache: shop.folders.cache, run: join(shop.folders.runs, this.#run) });
     await (this.#clone = clone).open();
-    if (this.#spans.length > 0) await clone.receive(this.#spans);
+    if (this.#branches) await clone.receive(this.#branches);
 
     // The root, its guards and the transcript know only the root's paths, and the agent only this machine's.
     const pairs: Pair[] = [...paths.checkout.map((path): Pair => [path, clone.dir]), [paths.apply, applyProgram()]];
-    const { password } = shop.connection.options;
-    const secrets = password ? [password, encodeURIComponent(password)].map((text): Pair => [`:${text}@`, ":…@"]) : [];
-    const [inward, outward] = [translator(pairs), translator([...reversed(pairs), ...secrets])];
+    const [inward, outward] = [translator(pairs), translator([...reversed(pairs), ...hiddenUrls()])];
     const { config, ...rest } = inward(start);
     await mkdir(config.cwd, { recursive: true });
     if (this.#isStopped) return;
 
     const exited = Promise.withResolvers<void>();
-    const report = this.#reporter(clone, config, `Work of the agent ${start.name}`);
+    const report = reporter({
+      launch: config,
+      steps: this.#outbound,
+      checkpoint: async (keep) => {
+        const saved = await clone.checkpoint(`Work of the agent ${start.name}`, keep);
+        if (saved) this.#channel.send({ type: "checkpoint", ...saved });
+      },
+      send: (message) => {
+        if (message.type === "exit") return this.#exit(message.exit);
+        const isVetted = message.type === "call" && message.name === "vet" && guarded.includes("tool_call");
+        // The guards' session makes this call itself, and nobody is to be asked twice.
+        if (isVetted) down({ type: "answer", request: message.request, value: { answered: [] } satisfies Verdict });
+        else this.#channel.send(message);
+      },
+    });
     const runner = childRunner({ ...shop, extensions: (link) => [guardRelay(link, guarded)] });
     const down = runner({ ...rest, config: unpacked(config, shop) }, (message) => {
       if (message.type === "exit") exited.resolve();
       report(outward(message));
     });
     this.#child = { down: (message) => down(inward(message)), exited: exited.promise };
-  }
-
-  /** Sends the child's messages on in order, but a commit goes ahead of each that may speak of changed files. */
-  #reporter(clone: Clone, { cwd, contract, hostTools }: Launch, title: string): (message: Up) => void {
-    const keep = contract?.output ? [resolve(cwd, contract.output)] : [];
-    const writes = (tool: string): boolean => !READING_TOOLS.has(tool) && !hostTools.some(({ name }) => name === tool);
-    let mayHaveWritten = false;
-    let checkpoints = 0;
-    let quietUntil = 0;
-    return (message) => {
-      if (isLive(message)) {
-        if (Date.now() < quietUntil - 1000) return;
-        quietUntil = Math.max(quietUntil, Date.now()) + (1000 * JSON.stringify(message).length) / LIVE_BYTES_PER_SECOND;
-      }
-      if (message.type === "call" && message.name === "vet") mayHaveWritten ||= writes(toolOf(message));
-      const due = mayHaveWritten && needsFiles(message) ? checkpoints + 1 : 0;
-      this.#outbound.add(async () => {
-        if (checkpoints < due) {
-          checkpoints++;
-          const commit = await clone.checkpoint(title, keep);
-          if (commit) this.#channel.send({ type: "checkpoint", commit });
-        }
-        if (message.type === "exit") this.#exit(message.exit);
-        else this.#channel.send(message);
-      });
-    };
   }
 
   async #tidy(): Promise<void> {
@@ -171,22 +155,4 @@ export class Job {
     await Promise.all([quiet, this.#child?.exited]);
     await this.#clone?.remove();
   }
-}
-
-const toolOf = (call: Extract<Up, { type: "call" }>): string => (call.args as { name: string }).name;
-
-function isLive(message: Up): boolean {
-  const detail = message.type === "detail" ? (message.detail as Detail) : undefined;
-  return detail?.kind === "reply" || (detail?.kind === "tool" && detail.isError === undefined);
-}
-
-/** A tool's result describes files, a new agent starts from them, and an exit leaves them behind. */
-function needsFiles(message: Up): boolean {
-  if (message.type === "call") return message.name === "tool" && toolOf(message) === "create_agent";
-  if (message.type !== "detail") return message.type === "exit";
-  const detail = message.detail as Detail;
-  return (
-    detail.kind === "entries" &&
-    detail.entries.some((entry) => entry.type === "message" && entry.message.role === "toolResult")
-  );
 }

@@ -1,12 +1,13 @@
 import { basename, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import type { Worktree } from "../domain.ts";
 import { messageOf } from "../format.ts";
-import { type Span, refOf, spanOf } from "../workspace/branch.ts";
-import { askGit, git, lookUp } from "../workspace/git.ts";
+import { type Span, record, refOf, spanOf } from "../workspace/branch.ts";
+import { askGit, contains, git, lookUp } from "../workspace/git.ts";
 import { variable, withoutPasswords } from "./environment.ts";
-import type { Assignment } from "./protocol.ts";
-import { refBeside, transfer, transferOnce } from "./transfer.ts";
+import type { Assignment, Branches, Checkpoint } from "./protocol.ts";
+import { appliedOf, refBeside, transfer, transferOnce } from "./transfer.ts";
 
 const ANSWER_MS = 10_000;
 const AGENT_BRANCH = /pi-agent\/[a-z0-9-]+-[0-9a-f]{8}/g;
@@ -44,7 +45,7 @@ export class Mirror {
   readonly #worktree: Worktree;
   readonly #url: string;
   readonly #ref: string;
-  readonly #shared = new Set<string>();
+  readonly #shared = new Map<string, Span>();
   #isClosed = false;
 
   constructor(worktree: Worktree, url: string, run: string) {
@@ -63,27 +64,34 @@ export class Mirror {
   }
 
   /** Sends out the other agents' branches that a message names, so that the agent can read and apply them. */
-  async share(message: object): Promise<Span[]> {
+  async share(message: object): Promise<Branches> {
     const { gitDir: cwd, branch: own } = this.#worktree;
     const spans: Span[] = [];
     for (const branch of new Set(JSON.stringify(message).match(AGENT_BRANCH))) {
       const base = branch === own ? undefined : await lookUp(cwd, refOf("base", branch));
       const span = base && (await spanOf(cwd, { branch, base }));
-      if (span && !this.#shared.has(branch + span.tip)) spans.push(span);
+      if (span && this.#shared.get(branch)?.tip !== span.tip) spans.push(span);
     }
     const refs = spans.map(({ branch, tip }) => `+${tip}:${refBeside(this.#ref, branch)}`);
     if (refs.length > 0) await transfer("push", { cwd, url: this.#url, refs });
-    for (const { branch, tip } of spans) this.#shared.add(branch + tip);
-    return spans;
+    for (const span of spans) this.#shared.set(span.branch, span);
+    // Only a tip's own history goes with it.
+    const applied: Span[] = [];
+    for (const earlier of await appliedOf(cwd, spans)) {
+      if (await contains(cwd, refOf("tip", earlier.branch), earlier.tip)) applied.push(earlier);
+    }
+    return { spans, applied };
   }
 
-  async advance(commit: string): Promise<void> {
+  async advance({ commit, applied }: Checkpoint): Promise<void> {
     if (!/^[0-9a-f]{40,64}$/.test(commit)) throw new Error("The worker named no commit.");
     const { gitDir: cwd, dir } = this.#worktree;
     await transfer("fetch", { cwd, url: this.#url, refs: [this.#ref] });
     if (this.#isClosed) return;
     // Without its own `.git`, git would go looking for a repository above it.
     await git({ cwd: dir, env: { GIT_DIR: ".git" } }, ["reset", "--quiet", "--hard", commit, "--"]);
+    const known = [...this.#shared.values()].filter((span) => applied.some((each) => isDeepStrictEqual(each, span)));
+    if (known.length > 0) await record(cwd, "applied", known);
   }
 
   withdraw(): Promise<void> {

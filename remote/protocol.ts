@@ -19,7 +19,7 @@ export const GUARDED_EVENTS = ["tool_call", "tool_result"] as const;
 export type GuardedEvent = (typeof GUARDED_EVENTS)[number];
 
 /** The answer to a `guard` call. */
-export interface Verdict {
+export interface Ruling {
   result?: unknown;
   /** Only if a guard changed it. */
   input?: object;
@@ -36,15 +36,20 @@ export interface Assignment {
   guarded: GuardedEvent[];
 }
 
-export type ToWorker =
-  | Down
-  | Assignment
-  /** Other agents' branches that the next message names. They are on the remote, beside the run's ref. */
-  | { type: "branches"; spans: Span[] }
-  | { type: "waiting"; isWaiting: boolean };
+/** Other agents' branches that the next message names. They are on the remote, beside the run's ref. */
+export interface Branches {
+  spans: Span[];
+  /** What was last applied of them. */
+  applied: Span[];
+}
 
-export type ToRoot =
-  | Up
-  | { type: "claim"; worker: string; home: string }
-  /** The run's ref is at this commit, which holds all that the messages after it describe. */
-  | { type: "checkpoint"; commit: string };
+/** The run's ref is at `commit`, which holds all that the messages after it describe. */
+export interface Checkpoint {
+  commit: string;
+  /** What the agent has applied of the branches that it was sent. */
+  applied: Span[];
+}
+
+export type ToWorker = Down | Assignment | ({ type: "branches" } & Branches) | { type: "waiting"; isWaiting: boolean };
+
+export type ToRoot = Up | { type: "claim"; worker: string; home: string } | ({ type: "checkpoint" } & Checkpoint);

@@ -7,6 +7,7 @@ import type * as BullMQ from "bullmq";
 import type { Redis, RedisOptions } from "ioredis";
 import { messageOf } from "../format.ts";
 import { variable } from "./environment.ts";
+import { PREFIX } from "./protocol.ts";
 
 const CONNECT_MS = 3000;
 /** A connection that owes an answer for this long is dead, whatever TCP thinks. */
@@ -66,6 +67,15 @@ function loadPackages(): { bullmq: typeof BullMQ; Client: typeof Redis } {
   );
 }
 
+/** A password in the URL proves nothing: Redis would take any if it asks for none. */
+async function isOpenToAll(Client: typeof Redis, { host, port, tls }: Server): Promise<boolean> {
+  const once = { retryStrategy: null, commandTimeout: CONNECT_MS, enableReadyCheck: false, protocol: 2 } as const;
+  const stranger = new Client({ host, port, tls, ...once }).on("error", () => {});
+  const reply = await stranger.exists(PREFIX).catch(() => undefined);
+  stranger.disconnect();
+  return reply !== undefined;
+}
+
 /** Throws unless Redis answers now. Afterwards it reconnects by itself. */
 export async function connect(): Promise<Connection> {
   const server = parseRedisUrl(variable("TEAM_REDIS_URL"));
@@ -78,6 +88,11 @@ export async function connect(): Promise<Connection> {
     maxRetriesPerRequest: null,
     retryStrategy: (attempts: number): number => Math.min(attempts * 50, 500),
   };
+  if (server.password && (await isOpenToAll(Client, server))) {
+    throw new Error(
+      `The Redis at ${address} lets anyone in without the password in TEAM_REDIS_URL. Set its requirepass.`,
+    );
+  }
   const redis = new Client({ ...options, enableOfflineQueue: false, maxRetriesPerRequest: 0 });
   await new Promise((resolve, reject) => {
     redis.on("ready", resolve).on("error", reject);

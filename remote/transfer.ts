@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, oneLine } from "../format.ts";
-import { git } from "../workspace/git.ts";
+import { type Span, refOf } from "../workspace/branch.ts";
+import { git, lookUp } from "../workspace/git.ts";
 import { withoutPasswords } from "./environment.ts";
 
 const RETRY_MS = [300, 1500];
@@ -53,3 +54,9 @@ export async function transfer(command: keyof typeof FLAGS, what: Transfer): Pro
 
 /** Where another agent's branch is put for the run whose own ref is `ref`. */
 export const refBeside = (ref: string, branch: string): string => `${ref}-${branch}`;
+
+/** The spans as they were last applied in a repository, less those that never were. */
+export async function appliedOf(repo: string, spans: Span[]): Promise<Span[]> {
+  const tips = await Promise.all(spans.map(({ branch }) => lookUp(repo, refOf("applied", branch))));
+  return spans.flatMap((span, index) => (tips[index] ? { ...span, tip: tips[index] } : []));
+}

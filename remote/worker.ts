@@ -10,6 +10,7 @@ import { Job, type Workshop } from "./job.ts";
 import { PREFIX, QUEUE, type Ticket } from "./protocol.ts";
 import { connect } from "./redis.ts";
 
+const ECHO_MS = 500;
 const RUN_ID = /^[0-9a-f-]{36}$/;
 
 const lineOf = (text: string): string => oneLine(withoutPasswords(text), 1000);
@@ -106,7 +107,11 @@ async function serve(concurrency: number): Promise<void> {
 
   const drained = new Promise<void>((resolve) => {
     let signals = 0;
+    let lastAt = 0;
     const drain = (): void => {
+      // One Ctrl+C arrives twice: from the terminal, and passed on by npx.
+      if (Date.now() - lastAt < ECHO_MS) return;
+      lastAt = Date.now();
       if (++signals > 2) return resolve();
       if (signals === 2) return jobs.forEach((job) => job.giveUp("shut down", true));
       log(`Draining ${jobs.size} agent(s). Signal again to hand them back unfinished.`);

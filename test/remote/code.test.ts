@@ -98,6 +98,7 @@ test("a waiting parent leaves its place to its child, which starts from its file
   expect(s.of("b")[1]?.fresh).toBe("PARENT\n");
   expect(c.workers[0]?.output).toMatch(/b \(agent-\d\) starts/);
   expect(s.of("a")[3]?.fresh).toMatch(RegExp(`^Applied .* to ${c.workers[0]?.home.root}.*\nCHILD\n`));
+  expect(s.git("for-each-ref", "refs/pi-agent/applied")).toContain("pi-agent/b-");
   expect(s.of("c")[1]?.fresh).toBe("PARENT\nCHILD\n");
   await until("keys and refs to go", () => c.litter().length === 0, 10_000);
 });

@@ -1,22 +1,23 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bash, calls, wait } from "../../rig/scene.ts";
 import { remote, stage } from "./stage.ts";
 
 const GUARD = `
-import { appendFileSync, realpathSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 export default (pi) => {
   pi.on("tool_call", ({ toolName, input }, ctx) => {
-    appendFileSync(homedir() + "/vetted.log", toolName + "\\n");
     if (input.command?.includes("THROW")) throw new Error("GUARD-BROKE");
     if (input.command?.includes("OLD")) input.command = "echo NEW; cd " + ctx.cwd + " && cat seed.txt";
     if (input.path?.startsWith(homedir() + "/.ssh")) return { block: true, reason: "GUARD-HOME" };
     if (toolName === "read" && !realpathSync(resolve(ctx.cwd, input.path)).startsWith(ctx.cwd))
       return { block: true, reason: "GUARD-OUTSIDE" };
   });
+  pi.on("tool_call", async ({ input }, ctx) => {
+    if (input.command?.includes("ASK")) await ctx.ui.confirm("Allow?", input.command);
+  });
+  pi.registerTool({ name: "own", label: "own", description: "own", parameters: { type: "object" }, execute() {} });
   pi.on("tool_result", ({ content }) =>
     content[0]?.text?.includes("TOKEN-") ? { content: [{ type: "text", text: "REDACTED" }] } : undefined);
 };`;
@@ -31,18 +32,22 @@ test("guards run on the root, see its paths and its files, and change calls and 
         calls(["read", { path: "link" }]),
         () => calls(["write", { path: `${c.workers[0]?.home.root}/.ssh/key`, content: "x" }]),
         calls(bash("echo OLD")),
-        calls(bash("echo TOKEN-$((1+1))")),
+        calls(bash("echo ASK TOKEN-$((1+1))")),
         calls(bash("echo THROW")),
       ],
     },
-    { files: { ".pi/agent/extensions/guard.ts": GUARD, "project/seed.txt": "SEED\n" }, workers: [{}] },
+    {
+      files: { ".pi/agent/extensions/guard.ts": GUARD, "project/seed.txt": "SEED\n" },
+      workers: [{}],
+      onDialog: () => ({ confirmed: true }),
+    },
   );
   await s.told("RESULT-a.");
   const results = s.of("a").flatMap(({ results }) => results.map((text) => text.trim()));
   expect(results.slice(1)).toEqual(["SEED", "GUARD-OUTSIDE", "GUARD-HOME", "NEW\nSEED", "REDACTED", "GUARD-BROKE"]);
-  expect(readFileSync(join(s.home.root, "vetted.log"), "utf8")).toContain(
-    "bash\nread\nread\nwrite\nbash\nbash\nbash\n",
-  );
+  expect(s.pi.events.filter(({ method }) => method === "confirm")).toHaveLength(1);
+  expect(s.of("a")[0]?.tools).not.toContain("own");
+  expect(s.heard()).toMatch(/without these tools.*: own/);
 });
 
 test("an extension that replaces a tool of the agent keeps it from starting", async () => {

@@ -61,6 +61,8 @@ test("what is missing is named in the answer to the spawn, and by the worker as 
   expect(await worker(["work"])).toMatch(/^Usage/);
   expect(await worker(["worker"], wrong)).toMatch(/^Cannot use the Redis (?!.*hunter2).*WRONGPASS.*\n$/);
   expect(await worker(["worker"], { PI_CODING_AGENT_DIR: c.dir })).toMatch(/^pi has no model credentials/);
+  c.redis("config", "set", "requirepass", "");
+  expect(await worker(["worker"], wrong)).toMatch(/^The Redis at .* lets anyone in/);
   await c.killRedis();
   expect(await refusal({})).toMatch(/^Cannot use the Redis at .*ECONNREFUSED/);
   expect(s.git("for-each-ref", "refs/pi-agent")).toBe("");

@@ -1,0 +1,61 @@
+import { resolve } from "node:path";
+import type { Up } from "../domain.ts";
+import type { Detail, Launch } from "../session/launch.ts";
+import type { Sequence } from "./sequence.ts";
+
+const READING_TOOLS = new Set(["read", "grep", "find", "ls"]);
+/** Live output repeats all of itself with each update, so a long reply is updated less often. */
+const LIVE_BYTES_PER_SECOND = 250_000;
+
+export interface ReportOptions {
+  launch: Launch;
+  steps: Sequence;
+  /** `keep` names files to include even if git ignores them. */
+  checkpoint: (keep: string[]) => Promise<void>;
+  send: (message: Up) => void;
+}
+
+/** Sends a child's messages on in order, with a checkpoint ahead of each that may speak of changed files. */
+export function reporter({ launch, steps, checkpoint, send }: ReportOptions): (message: Up) => void {
+  const { cwd, contract, hostTools } = launch;
+  const keep = contract?.output ? [resolve(cwd, contract.output)] : [];
+  const writes = (tool: string): boolean => !READING_TOOLS.has(tool) && !hostTools.some(({ name }) => name === tool);
+  // It stays set, since a command may leave a process behind that writes later.
+  let mayHaveWritten = false;
+  let checkpoints = 0;
+  let quietUntil = 0;
+  return (message) => {
+    if (isLive(message)) {
+      if (Date.now() < quietUntil - 1000) return;
+      quietUntil = Math.max(quietUntil, Date.now()) + (1000 * JSON.stringify(message).length) / LIVE_BYTES_PER_SECOND;
+    }
+    if (message.type === "call" && message.name === "vet") mayHaveWritten ||= writes(toolOf(message));
+    // Any checkpoint that begins from now on will do, so the results of one turn share one.
+    const due = mayHaveWritten && needsFiles(message) ? checkpoints + 1 : 0;
+    steps.add(async () => {
+      if (checkpoints < due) {
+        checkpoints++;
+        await checkpoint(keep);
+      }
+      send(message);
+    });
+  };
+}
+
+const toolOf = (call: Extract<Up, { type: "call" }>): string => (call.args as { name: string }).name;
+
+function isLive(message: Up): boolean {
+  const detail = message.type === "detail" ? (message.detail as Detail) : undefined;
+  return detail?.kind === "reply" || (detail?.kind === "tool" && detail.isError === undefined);
+}
+
+/** A tool's result describes files, a new agent starts from them, and an exit leaves them behind. */
+function needsFiles(message: Up): boolean {
+  if (message.type === "call") return message.name === "tool" && toolOf(message) === "create_agent";
+  if (message.type !== "detail") return message.type === "exit";
+  const detail = message.detail as Detail;
+  return (
+    detail.kind === "entries" &&
+    detail.entries.some((entry) => entry.type === "message" && entry.message.role === "toolResult")
+  );
+}
