@@ -1,4 +1,4 @@
-// Compiles the library and the worker into dist/, since Node strips no types under node_modules.
+// Compiles the library into dist/, since Node strips no types under node_modules.
 // npm runs this on every install of a checkout, so it is plain JavaScript that an old Node can run.
 import { spawnSync } from "node:child_process";
 import { existsSync, rmSync } from "node:fs";

@@ -13,7 +13,8 @@ supervisor.spawn({
   config: { tools: [] },
 });
 
-for (const { status, cause, output } of await supervisor.wait(["summary"])) {
-  console.log(status === "done" ? output : `${status}: ${cause}`);
+for (const { name, status, cause, output } of await supervisor.wait()) {
+  if (status !== "done") console.log(`${name} ${status}: ${cause}`);
+  else if (name === "summary") console.log(output);
 }
 console.log(`$${supervisor.snapshot().total.cost.toFixed(2)}`);

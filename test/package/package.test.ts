@@ -56,7 +56,8 @@ beforeAll(async () => {
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
 test("the tarball has every file of the product, a changelog for its version, and nothing for developers", async () => {
-  const forDevelopers = /^(?:test|rig|demo|bench)\/|^\.|^[^/]*(?:config|knip|lock)|^DEVELOPERS|^scripts\/(?!build)/;
+  const forDevelopers =
+    /^(?:test|rig|demo|bench|chaos)\/|^\.|^[^/]*(?:config|knip|lock)|^DEVELOPERS|^scripts\/(?!build)/;
   const sources = (await run(repository, ["git", "ls-files"])).split("\n").filter((path) => /\.[jt]s$/.test(path));
   expect(sources.filter((path) => !forDevelopers.test(path) && !packed.includes(path))).toEqual([]);
   expect(packed.filter((path) => forDevelopers.test(path))).toEqual([]);
