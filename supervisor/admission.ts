@@ -41,6 +41,10 @@ export function checkNumber(name: string, value: unknown, kind: keyof typeof NUM
 
 export function admitLimits(wanted: Partial<Limits>): Limits {
   const given = Object.entries(wanted).filter(([, value]) => value !== undefined);
+  const known = [...Object.keys(LIMIT_KINDS), "providerLimits"];
+  // A misspelt limit would be no limit.
+  const [unknown] = given.find(([key]) => !known.includes(key)) ?? [];
+  if (unknown) throw new Error(`"${oneLine(unknown)}" is not a limit. These are: ${known.join(", ")}.`);
   const limits = { ...DEFAULT_LIMITS, ...Object.fromEntries(given) };
   for (const [key, kind] of Object.entries(LIMIT_KINDS)) checkNumber(key, limits[key as keyof Limits], kind);
   for (const [provider, cap] of Object.entries(limits.providerLimits)) {
@@ -58,7 +62,9 @@ export function checkText(name: string, text: string): void {
 
 export function checkCalls(tree: Tree<unknown>, { maxCalls }: Limits): void {
   if (tree.calls < maxCalls) return;
-  throw new Error(`The limit of ${maxCalls} agent calls (TEAM_MAX_CALLS) is used up. Do the rest yourself.`);
+  throw new Error(
+    `The limit of ${maxCalls} agent calls (maxCalls, TEAM_MAX_CALLS) is used up, so no agent can be started or continued.`,
+  );
 }
 
 export function checkMailbox(tree: Tree<unknown>, owner: Agent): void {
@@ -76,7 +82,9 @@ export function admitSpec<Config>(
   limits: Limits,
 ): AgentSpec<Config> {
   if (parent.depth >= limits.maxDepth) {
-    throw new Error(`Agents nest at most ${limits.maxDepth} deep (TEAM_MAX_DEPTH). Do this yourself.`);
+    throw new Error(
+      `Agents nest at most ${limits.maxDepth} deep (maxDepth, TEAM_MAX_DEPTH), so this one can start no other.`,
+    );
   }
   checkCalls(tree, limits);
   if (!spec.held || spec.prompt !== "") checkText("prompt", spec.prompt);

@@ -9,6 +9,7 @@ export type {
   Journal,
   Letter,
   Limits,
+  Outcome,
   Result,
   Runner,
   Start,
@@ -18,6 +19,7 @@ export type {
   Usage,
 } from "../domain.ts";
 export { NO_USAGE, ROOT } from "../domain.ts";
-export { type Link, defineRunner } from "./link.ts";
+export { type Link, type Permit, defineRunner } from "./link.ts";
 export type { Snapshot } from "./snapshot.ts";
 export { Supervisor, type SupervisorOptions } from "./supervisor.ts";
+export type { WaitOptions } from "./waits.ts";

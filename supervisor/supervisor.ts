@@ -47,6 +47,9 @@ export interface SupervisorOptions<Config> {
   askPerson?: AskPerson<Config>;
 }
 
+/** An agent, its id or its name. */
+type Reference = string | Pick<Agent, "id">;
+
 /** Who acts. An agent controls only its own descendants; the root, which is the default, controls all. */
 interface Caller {
   as?: AgentId;
@@ -122,12 +125,16 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** By id or name. Throws an error that lists the choices. */
-  find(reference: string, caller: Caller = {}): Agent<Config> {
-    return admission.findAgent(reference, this.#caller(caller), this.tree);
+  find(reference: Reference, caller: Caller = {}): Agent<Config> {
+    return admission.findAgent(
+      typeof reference === "string" ? reference : reference.id,
+      this.#caller(caller),
+      this.tree,
+    );
   }
 
   /** A copy of one agent's subtree, by default of the whole tree. */
-  snapshot(reference?: string): Snapshot {
+  snapshot(reference?: Reference): Snapshot {
     return snapshotOf(reference === undefined ? this.tree.root : this.find(reference));
   }
 
@@ -154,25 +161,25 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** Waits for the agents, by default all whose results are still to come, and returns the results of those settled. */
-  async wait(references?: string[], options: Caller & WaitOptions = {}): Promise<Result[]> {
+  async wait(references?: Reference[], options: Caller & WaitOptions = {}): Promise<Result[]> {
     const { agents, letters } = await this.claim(references, options);
     const ids = letters.map(({ id }) => id);
     this.mailroom.confirm(this.#caller(options), ids);
     const latest = agents.flatMap(({ status, result }) => (isSettled(status) && result) || []);
     const taken = letters.flatMap((letter) => (letter.kind === "result" ? letter.result : []));
     const known = new Set(latest);
-    return [...taken.filter((earlier) => !known.has(earlier)), ...latest];
+    return [...latest, ...taken.filter((earlier) => !known.has(earlier))];
   }
 
   /** The first half of `wait`, for a caller that must store the results before they count as delivered. */
-  async claim(references: string[] | undefined, options: Caller & WaitOptions): Promise<Claim<Config>> {
+  async claim(references: Reference[] | undefined, options: Caller & WaitOptions): Promise<Claim<Config>> {
     const agents = references?.map((reference) => this.find(reference, options));
     return this.#waits.claim(this.#caller(options), agents, options);
   }
 
   /** Steers an agent, answers its question, or continues it if it is settled or paused. */
   async message(
-    reference: string,
+    reference: Reference,
     text: string,
     options: MessageOptions = {},
   ): Promise<"answered" | "sent" | "continued"> {
@@ -204,7 +211,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** Stops the agents with their descendants, and resolves once all have settled. Their results are owed as usual. */
-  async stop(references: string[], caller: Caller = {}): Promise<void> {
+  async stop(references: Reference[], caller: Caller = {}): Promise<void> {
     const agents = references.map((reference) => this.find(reference, caller));
     this.#actors.checkOpen();
     const subtrees = agents.flatMap((agent) => [agent, ...descendantsOf(agent)]);

@@ -77,6 +77,7 @@ test("bad input is refused with its cause, and leaves no trace", async () => {
   await expect(p.supervisor.stop(["b"], { as: a.id })).rejects.toThrow(/You have none/);
   await expect(p.supervisor.stop(["a", "typo"])).rejects.toThrow(/typo/);
   expect(() => puppets({ limits: { maxRunning: 0 } })).toThrow(/maxRunning must be a whole number, 1 or more/);
+  expect(() => puppets({ limits: { maxBudgett: 1 } })).toThrow(/"maxBudgett" is not a limit.*maxBudget/);
   for (let i = 0; i < 1000; i++) await p.supervisor.message("a", "hello");
   await expect(p.supervisor.message("a", "hello")).rejects.toThrow(/full/);
   expect(p.supervisor.snapshot().children.map(({ status }) => status)).toEqual(["running", "running"]);
@@ -102,6 +103,6 @@ test("a signal stops its agent, and disposal stops the rest", async () => {
   cancel.abort();
   expect(await supervisor.wait(["a"])).toMatchObject([{ status: "stopped", output: "cut short" }]);
   await supervisor[Symbol.asyncDispose]();
-  expect(b.status).toBe("stopped");
+  expect(await supervisor.wait([b])).toMatchObject([{ status: "stopped" }]);
   expect(() => supervisor.spawn({ prompt: "late" })).toThrow(/shut down/);
 });
