@@ -204,6 +204,8 @@ class Child {
       gate.charge((event.result as { usage?: AssistantMessage["usage"] }).usage);
     } else if (event.type === "entry_appended" && event.entry.type === "usage") {
       gate.charge(event.entry.usage, `${event.entry.provider}/${event.entry.model}`);
+    } else if (event.type === "compaction_end") {
+      this.#parts.transcript.flush();
     }
   }
 

@@ -91,7 +91,8 @@ export class Transcript {
   flush(): void {
     const entries: FileEntry[] = [];
     for (let entry = this.manager.getLeafEntry(); entry && entry.id !== this.#lastSent;) {
-      entries.push(entry);
+      // pi takes a summary that a stop has cut off for a whole one, and it would replace the conversation.
+      if (entry.type !== "compaction" || !this.#link.signal.aborted) entries.push(entry);
       entry = entry.parentId ? this.manager.getEntry(entry.parentId) : undefined;
     }
     if (entries.length === 0) return;
