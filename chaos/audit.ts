@@ -75,7 +75,7 @@ function* reruns({ plan, cast, requests }: Evidence): Iterable<string> {
         !!last &&
         textOf(last).includes(`RESULT-${role.name}.`) &&
         fresh.includes(RESUME) &&
-        !fresh.includes("<agent-result")
+        !/<agent-(?:result|question)/.test(fresh)
       );
     };
     if (own.some(isFinished)) yield `rerun: ${role.name} was told to go on after its answer`;

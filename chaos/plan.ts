@@ -4,7 +4,8 @@ import { range } from "../rig/script.ts";
 
 export const MAX_DEPTH = 3;
 export const BUDGET = 0.15;
-const MAX_AGENTS = 9;
+/** With this many agents, only the main conversation gets more. */
+const CROWD = 9;
 
 /** Each stream of throws has its own name, so that the timing of one changes no other. */
 export class Dice {
@@ -93,11 +94,15 @@ export function planOf(seed: number): Plan {
     roles.push(role);
     parent.children.push(role);
     const brood = depth < MAX_DEPTH && dice.chance(40) ? 1 + dice.roll(3) : 0;
-    for (const _ of range(brood)) if (roles.length < MAX_AGENTS) adopt(role, depth + 1);
+    for (const _ of range(brood)) if (roles.length < CROWD) adopt(role, depth + 1);
   }
 
   const root = blank("main");
   for (const _ of range(2 + dice.roll(3))) adopt(root, 1);
   const blow = (): Blow => ({ kind: dice.pick(BLOWS), requests: 1 + dice.roll(7), delayMs: dice.roll(60) });
-  return { seed, root, roles, maxRunning: dice.pick([1, 2, 3, 8]), blows: range(2 + dice.roll(3)).map(blow) };
+  const blows = range(2 + dice.roll(3)).map(blow);
+  // Killing an agent's process takes an agent that has one, and that is still at work.
+  const early = blows.filter(({ kind }) => kind === "kill-agent");
+  if (early.length > 0 && roles[0]) roles[0].options.runner = "process";
+  return { seed, root, roles, maxRunning: dice.pick([1, 2, 3, 8]), blows: [...new Set([...early, ...blows])] };
 }

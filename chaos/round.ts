@@ -155,7 +155,10 @@ class Round {
     if (isBusy) await this.#goOn();
   }
 
-  #killAgent(): void {
+  async #killAgent(): Promise<void> {
+    const names = this.#plan.roles.filter(({ options }) => options.runner === "process").map(({ name }) => name);
+    const isAtWork = (): boolean => this.#model.requests.some(({ model }) => names.includes(model));
+    await until("a subprocess", isAtWork, 3 * LULL_MS).catch(() => {});
     const isAgent = ({ pid, command }: Process): boolean =>
       (command === "pi" || command.includes("process-entry")) && readProc(pid, "environ").includes("PI_AGENT_RUN=");
     const victim = processesOf(this.#home).find(isAgent);

@@ -54,6 +54,7 @@ export interface ModelRequest {
   cost: number;
   /** Whose conversation this is, once a script has worked that out. */
   who: string;
+  authorization?: string;
   body: WireBody;
   bytes: number;
   model: string;
@@ -147,7 +148,7 @@ export async function startModel(script: Responder): Promise<Model> {
   async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const json = await readText(incoming).catch(() => "");
     if (!json) return void response.destroy();
-    const request = describe(json);
+    const request = { ...describe(json), authorization: incoming.headers.authorization };
     const id = `r${requests.push(request)}`;
     response.on("close", () => (request.closedAt = performance.now()));
     const answer = (await script(request)) ?? { status: 400, text: "the script has no reply for this request" };
