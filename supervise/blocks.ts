@@ -54,9 +54,26 @@ const BUILT_IN = new Map<string, (cwd: string) => unknown>([
 // oxlint-disable-next-line no-control-regex
 const PROMPT_MARKS = /\u001B\]133;\w\u0007/g;
 
+/** pi's highlighter and Markdown take quadratic time: one minified file would freeze pi, and every agent in it. */
+const MAX_LINE_CHARS = 5000;
+const MAX_TEXT_CHARS = 60_000;
+
+function abridged(text: string, most: number): string {
+  if (text.length <= most) return text;
+  return `${text.slice(0, most / 2)} [… ${text.length - most} characters not shown …] ${text.slice(-most / 2)}`.toWellFormed();
+}
+
+const printable = (text: string): string =>
+  plain(
+    abridged(
+      text.replace(/.+/g, (line) => abridged(line, MAX_LINE_CHARS)),
+      MAX_TEXT_CHARS,
+    ),
+  );
+
 /** A copy in which every string is safe to print. */
 function cleaned<Value>(value: Value): Value {
-  if (typeof value === "string") return plain(value) as Value;
+  if (typeof value === "string") return printable(value) as Value;
   if (Array.isArray(value)) return value.map(cleaned) as Value;
   if (typeof value !== "object" || value === null) return value;
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [plain(key), cleaned(item)])) as Value;

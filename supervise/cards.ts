@@ -12,6 +12,8 @@ import { MIN_WIDTH, clip, counted, dotted, indent, keyOf, spread, wrap } from ".
 const OPENING_LINES = 2;
 const OPENING_CHARS = 600;
 const FEW = 4;
+/** Markdown can take quadratic time, so a longer text is only wrapped. */
+const MAX_MARKDOWN_CHARS = 20_000;
 
 export interface CardOptions {
   expanded: boolean;
@@ -78,6 +80,7 @@ function notesOf({ notes = [], worktree }: Result, expanded: boolean): string[] 
 /** All of a text as Markdown, or the first of its sentences. */
 function prose({ theme }: Board, text: string, expanded: boolean, width: number): string[] {
   if (!text.trim()) return [];
+  if (expanded && text.length > MAX_MARKDOWN_CHARS) return wrap(text, width);
   if (expanded) return [...new Markdown(plain(text), 0, 0, getMarkdownTheme()).render(width)];
   const lines = text.split("\n").filter((line) => line.trim());
   const opening = lines.find((line) => !/^\s*(#|```|---|\||\*\*[^*]*\*\*:?\s*$)/.test(line)) ?? lines[0] ?? "";

@@ -4,7 +4,7 @@ import { stripTerminalSequences } from "@earendil-works/pi-tui";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { NO_USAGE } from "../../domain.ts";
 import { range } from "../../rig/script.ts";
-import { reply, stage } from "../../rig/stage.ts";
+import { reply, stage, toolTurn } from "../../rig/stage.ts";
 import { DrivePage } from "../../supervise/drive-page.ts";
 import { TreePage } from "../../supervise/tree-page.ts";
 import { renderWidget } from "../../supervise/widget.ts";
@@ -156,4 +156,13 @@ test("a failure stays in the widget until it is seen, and the widget is absent w
   expect(s.widget()).toMatch(/1 failed[^]*✗ cart +failed: 400 invalid request/);
   s.screen.push(new TreePage(s.screen, false));
   expect([s.text().includes("› ✗ cart"), s.widget()]).toEqual([true, ""]);
+});
+
+test("a minified file in a transcript is abridged, and says so", async () => {
+  const s = seated();
+  const a = await s.spawn({ name: "a" });
+  s.say(a, toolTurn("1", "", "write", { path: "a.js", content: `START${"x".repeat(49_992)}END` }, "ok"));
+  s.size.rows = 100;
+  s.screen.push(new DrivePage(s.screen, a));
+  expect(s.text(200).replace(/\s+/g, " ")).toMatch(/START.*45000 characters not shown.*END/);
 });
