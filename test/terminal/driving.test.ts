@@ -58,15 +58,18 @@ test("steer, unqueue, interrupt, chat, release, and continue a settled agent", a
 });
 
 test("approvals queue without taking the focus, and go when their asker is stopped", async () => {
+  const second = gate();
   const { s, screen } = await started(
     {
       root: [calls(create("migrate"))],
       migrate: [calls(create("orders"), create("users")), calls(wait("orders", "users"))],
       orders: [calls(bash("touch orders"))],
-      users: [() => s.asked("orders").then(() => sleep(500, calls(bash("touch users"))))],
+      users: [second.hold(calls(bash("touch users")))],
     },
     { files: { ".pi/agent/extensions/guard.ts": GUARD }, settings: { tuiMode: "regular" } },
   );
+  await screen.shows(/1 needs you/);
+  second.open();
   await screen.shows(/2 need you[^]*migrate\/orders +needs approval: Allow touch orders/);
   await screen.press("Enter", "Enter", "Down", "Enter");
   await screen.shows(/migrate › orders asks · 1 of 2[^]*→ Once\n +Never/);
