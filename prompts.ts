@@ -54,6 +54,7 @@ export const RESUME =
   "You were interrupted, and your last step may have taken effect. Go on with your task from where you were.";
 export const NOBODY_ANSWERS = "Nobody can answer this. Decide yourself, and state your assumption in your report.";
 export const UNVETTED_RESULT = "The call was made, but its result is withheld: the user's guards could not check it.";
+export const STOPPED_BY_PERSON = "The user stopped it.";
 export const HANDED_BACK = "Handed off.";
 export const NO_AGENTS = "You have no agents.";
 export const NOTHING_TO_WAIT_FOR = "No result is still to come.";

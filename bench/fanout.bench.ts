@@ -9,7 +9,8 @@ import { type ModelRequest, type Responder, startModel } from "../rig/model.ts";
 import { type Pi, startPi } from "../rig/pi.ts";
 import { calls, gate, range, until } from "../rig/script.ts";
 import { type Contender, CONTENDERS } from "./fanout/contenders.ts";
-import { choose, type Options, printTable, type Sample, takeTurns } from "./kit.ts";
+import { type Shape, SHAPES } from "./fanout/shapes.ts";
+import { choose, type Options, printTable, profiling, type Sample, takeTurns } from "./kit.ts";
 
 const PATIENCE_MS = 180_000;
 /** Long enough for whatever follows a start to be over, and no longer in the way of the next measurement. */
@@ -49,7 +50,7 @@ const idle = (entrant: Entrant): Promise<Sample> =>
     return { startUp, memory: memoryOf(entrant.home) };
   });
 
-const fanOut = (entrant: Entrant, size: number): Promise<Sample> =>
+const fanOut = (entrant: Entrant, size: number, { prompt = "", answer = "" }: Shape): Promise<Sample> =>
   withPi(entrant, async (pi) => {
     const parent: ModelRequest[] = [];
     const arrivals = new Map<string, number>();
@@ -60,7 +61,7 @@ const fanOut = (entrant: Entrant, size: number): Promise<Sample> =>
       }
       const child = /TASK-(\d+)/.exec(request.task)?.[1];
       if (child && !arrivals.has(child)) arrivals.set(child, request.at);
-      return release.hold(`RESULT-${child}.`)();
+      return release.hold(`RESULT-${child}.${answer}`)();
     };
     const reach = <T>(what: string, check: () => T | false | undefined): Promise<T> =>
       until(`${entrant.name} to ${what}`, check, PATIENCE_MS).catch((error: unknown) => {
@@ -68,7 +69,7 @@ const fanOut = (entrant: Entrant, size: number): Promise<Sample> =>
       });
 
     await sleep(SETTLE_MS);
-    await pi.prompt("ROOT go");
+    await pi.prompt(`ROOT go${prompt}`);
     const replied = await reach("ask the model", () => parent[0]?.answeredAt);
     await reach(`start ${size} children`, () => arrivals.size === size);
     await sleep(SETTLE_MS);
@@ -91,15 +92,20 @@ const fanOut = (entrant: Entrant, size: number): Promise<Sample> =>
 export default async function run(options: Options): Promise<void> {
   const { rounds, profile, sizes = [8, 64], contenders = ["ours", "tintinweb", "pi-subagents", "floor"] } = options;
   const chosen = choose("contender", CONTENDERS, contenders);
-  const profiling = profile ? { NODE_OPTIONS: `--cpu-prof --cpu-prof-interval=200 --cpu-prof-dir=${JSON.stringify(profile)}` } : undefined;
+  const [[, shape] = ["", {}]] = choose("shape", SHAPES, [options.shape ?? "plain"]);
   const model = await startModel((request) => script?.(request));
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
   const entrants: Entrant[] = [];
-  const bare: Entrant = { name: "bare pi", home: makeHome(model, { packages: [] }), fanOut: () => [] };
+  const bare: Entrant = {
+    name: "bare pi",
+    home: makeHome(model, { packages: [], files: shape.files }),
+    fanOut: () => [],
+  };
   try {
     for (const [name, contender] of chosen) {
       const setUp = contender.setUp(join(folder, name), Math.max(...sizes));
-      entrants.push({ name, fanOut: contender.fanOut, home: makeHome(model, setUp), env: setUp.env });
+      const home = makeHome(model, { ...setUp, files: { ...setUp.files, ...shape.files } });
+      entrants.push({ name, fanOut: contender.fanOut, home, env: setUp.env });
     }
     const [base, ...starts] = await takeTurns([bare, ...entrants], rounds, idle);
     const added = (samples: Sample[], key: string): number[] =>
@@ -110,14 +116,14 @@ export default async function run(options: Options): Promise<void> {
       console.error(`Fanning out to ${size}…`);
       const samples = await takeTurns(entrants, rounds, (entrant) => {
         model.requests.length = 0;
-        return fanOut({ ...entrant, env: { ...entrant.env, ...profiling } }, size);
+        return fanOut({ ...entrant, env: { ...entrant.env, NODE_OPTIONS: profiling(profile) } }, size, shape);
       });
       for (const [key, label] of Object.entries(MEASURES)) {
         rows.push([`${size} children: ${label}`, ...samples.map((sample) => sample[key] ?? NaN)]);
       }
       rows.push([`${size} children: Memory above an idle, bare pi (MB)`, ...added(samples, "memory")]);
     }
-    printTable(`Fan-out, medians of ${rounds}`, ["Measure", ...contenders], rows);
+    printTable(`Fan-out, ${options.shape ?? "plain"}, medians of ${rounds}`, ["Measure", ...contenders], rows);
   } finally {
     for (const { home } of [bare, ...entrants]) cleanUp(home);
     rmSync(folder, { recursive: true, force: true });

@@ -6,9 +6,14 @@ export interface Options {
   /** Absent unless given: each benchmark has its own defaults. */
   sizes?: number[];
   contenders?: string[];
+  shape?: string;
   /** A folder for CPU profiles of the measured processes. */
   profile?: string;
 }
+
+/** The NODE_OPTIONS that have a process write its CPU profile into `folder`. */
+export const profiling = (folder: string | undefined): string =>
+  folder ? `--cpu-prof --cpu-prof-interval=200 --cpu-prof-dir=${JSON.stringify(folder)}` : "";
 
 /** NaN for no values. */
 export function median(values: number[]): number {

@@ -1,6 +1,7 @@
 import { matchesKey } from "@earendil-works/pi-tui";
 import { isSettled } from "../domain.ts";
 import { descendantsOf, formatCost, someOf } from "../format.ts";
+import { STOPPED_BY_PERSON } from "../prompts.ts";
 import type { TreeAgent } from "../host/config.ts";
 import { costTable } from "../stats/table.ts";
 import { lineage } from "../supervisor/tree.ts";
@@ -203,7 +204,7 @@ export class TreePage implements Page {
   }
 
   #stop({ id }: TreeAgent): void {
-    this.#screen.attempt(() => this.#board.host.supervisor.stop([id]));
+    this.#screen.attempt(() => this.#board.host.supervisor.stop([id], { cause: STOPPED_BY_PERSON }));
   }
 }
 

@@ -211,11 +211,13 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** Stops the agents with their descendants, and resolves once all have settled. Their results are owed as usual. */
-  async stop(references: Reference[], caller: Caller = {}): Promise<void> {
-    const agents = references.map((reference) => this.find(reference, caller));
+  async stop(references: Reference[], options: Caller & { cause?: string } = {}): Promise<void> {
+    const agents = references.map((reference) => this.find(reference, options));
     this.#actors.checkOpen();
     const subtrees = agents.flatMap((agent) => [agent, ...descendantsOf(agent)]);
-    await Promise.all(this.#actors.end(subtrees, { kind: "terminated" }).map(({ retired }) => retired));
+    await Promise.all(
+      this.#actors.end(subtrees, { kind: "terminated", cause: options.cause }).map(({ retired }) => retired),
+    );
   }
 
   /** Asks the agent's parent, and blocks for the answer. */
