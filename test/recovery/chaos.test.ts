@@ -7,8 +7,8 @@ import { playRound } from "../../chaos/round.ts";
 const temporary = mkdtempSync(join(tmpdir(), "chaos-"));
 afterAll(() => rmSync(temporary, { recursive: true, force: true, maxRetries: 5 }));
 
-test.runIf(process.platform === "linux").each([1, 4, 21])("round %i of chaos breaks no promise", async (seed) => {
+test.runIf(process.platform === "linux").each([3, 4, 6])("round %i of chaos breaks no promise", async (seed) => {
   const { faults, happenings } = await playRound(seed, temporary);
   expect(faults).toEqual([]);
-  expect(happenings.some((word) => ["kill", "quit", "reload"].includes(word))).toBe(true);
+  expect(happenings.some((word) => ["kill", "switch"].includes(word))).toBe(true);
 });
