@@ -8,6 +8,8 @@ import { type Options, printTable, profiling, type Sample, takeTurns } from "./k
 
 const PATIENCE_MS = 900_000;
 const DEEP = 10;
+/** Calls in one parent message. pi's own work on a message grows with the square of that. */
+const BATCH = 1000;
 const ANSWER = "A report of a few lines. ".repeat(40);
 
 const HEAP = `export default (pi) => pi.registerCommand("heap", { handler(_, ctx) {
@@ -15,16 +17,16 @@ const HEAP = `export default (pi) => pi.registerCommand("heap", { handler(_, ctx
   ctx.ui.notify(String(process.memoryUsage().heapUsed));
 } });`;
 
-/** `depth` 1 is one wide message. Otherwise each child of the main conversation heads a line of that many agents. */
+/** Each child of the main conversation heads a line of `depth` agents. */
 async function measure(agents: number, depth: number, profile: string | undefined): Promise<Sample> {
   let finishedAt: number | undefined;
   const model = await startModel(({ task, turn }) => {
     model.requests.length = 0;
     const level = Number(/TASK-(\d+)/.exec(task)?.[1] ?? 0);
-    if (turn > 0 && level === 0) finishedAt = performance.now();
-    if (turn > 0 || level === depth) return ANSWER;
-    const below = range(level === 0 ? agents / depth : 1).map((i) => create(`a${i}`, { prompt: `TASK-${level + 1}` }));
-    return calls(...below, wait());
+    const left = level === 0 ? agents / depth - turn * BATCH : Number(turn === 0 && level < depth);
+    if (left <= 0 && level === 0) finishedAt = performance.now();
+    if (left <= 0) return ANSWER;
+    return calls(...range(Math.min(left, BATCH)).map((i) => create(`a${i}`, { prompt: `TASK-${level + 1}` })), wait());
   });
   const home = makeHome(model, {
     settings: { agentTree: { maxCalls: agents } },
