@@ -39,6 +39,8 @@ async function run(modelRuntime: ModelRuntime): Promise<void> {
 
   const { start, marks, apiKeys, providers } = await briefing.promise;
   for (const [id, config] of Object.entries(providers)) modelRuntime.registerProvider(id, config);
+  // Otherwise a check that pi began earlier can end later, and leave them without credentials for a moment.
+  if (Object.keys(providers).length > 0) await modelRuntime.refresh({ allowNetwork: false });
   for (const [id, key] of Object.entries(apiKeys)) await modelRuntime.setRuntimeApiKey(id, key);
   const wire = new Wire();
   const send = (message: Up): void =>

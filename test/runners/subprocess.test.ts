@@ -40,7 +40,11 @@ test("it has extensions' providers and virtual models, is deaf to their noise, a
       for (const noise of [null, "ready", { type: "exit" }]) process.send(noise);
     });
   };`;
-  const late = `export default (pi) => pi.on("session_start", () => pi.registerProvider("late", { ${config} }));`;
+  const late = `export default (pi) => pi.on("session_start", async (_, ctx) => {
+    pi.registerProvider("late", { ${config} });
+    // For a moment after that, an older check of pi's can still take the provider off its list.
+    await ctx.modelRegistry.refresh({ allowNetwork: false });
+  });`;
   const s = await scene(
     {
       root: [
