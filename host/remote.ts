@@ -22,7 +22,8 @@ export class Remote {
   readonly #runs = new Map<AgentId, Dispatch>();
   /** Agents whose runs ended in this process, and so left no refs behind. */
   readonly #tidied = new Set<AgentId>();
-  readonly #reachable = new Set<string>();
+  /** The git remote's URL, by a directory of the repository, once it has answered. */
+  readonly #urls = new Map<string, string>();
   #fleet?: Promise<Fleet>;
 
   constructor(host: Host) {
@@ -37,9 +38,7 @@ export class Remote {
   async check(cwd: string): Promise<void> {
     leaseMs();
     const fleet = await this.#connected();
-    const url = await remoteUrl(cwd, this.#host.socket.now.ctx.cwd);
-    if (!this.#reachable.has(url)) await checkRemote(cwd, url);
-    this.#reachable.add(url);
+    await this.#urlFor(cwd);
     await fleet.check();
   }
 
@@ -59,6 +58,7 @@ export class Remote {
     if (!worktree) throw new Error("A remote agent needs a worktree.");
     const run = new Dispatch(start, send, {
       fleet: () => this.#connected(),
+      url: () => this.#urlFor(worktree.gitDir),
       modelRuntime: this.#host.modelRuntime,
       worktree,
       leaseMs: leaseMs(),
@@ -74,13 +74,20 @@ export class Remote {
   async release({ id, facts: { worktree } }: TreeAgent): Promise<void> {
     await this.#runs.get(id)?.ended;
     if (!worktree || this.#tidied.has(id)) return;
-    const url = await remoteUrl(worktree.gitDir, worktree.outer.at(-1) ?? worktree.repo).catch(() => undefined);
+    const url = await this.#urlFor(worktree.gitDir).catch(() => undefined);
     if (url) await withdraw(worktree, url);
   }
 
   async close(): Promise<void> {
     await Promise.all([...this.#runs.values()].map(({ ended }) => ended));
     await (await this.#fleet?.catch(() => undefined))?.close();
+  }
+
+  async #urlFor(cwd: string): Promise<string> {
+    const url = this.#urls.get(cwd) ?? (await remoteUrl(cwd, (await this.#host.socket.ready()).ctx.cwd));
+    if (![...this.#urls.values()].includes(url)) await checkRemote(cwd, url);
+    this.#urls.set(cwd, url);
+    return url;
   }
 
   #connected(): Promise<Fleet> {

@@ -27,8 +27,8 @@ export interface ChannelOptions<In> {
   onFrame(frame: In): void;
   /** Nothing has come for a lease, for whatever reason. */
   onSilence?(): void;
-  /** The other end has closed, or has been silent for a lease while Redis was there. */
-  onEnd(): void;
+  /** The other end has closed, or has been silent for a lease while Redis was there. It may be this end that slept. */
+  onEnd(wasAsleep: boolean): void;
 }
 
 /**
@@ -53,6 +53,8 @@ export class Channel<Out, In> {
   #heardAt = Date.now();
   /** Counted in beats, so that neither an outage nor this machine's own sleep is held against the other end. */
   #silentMs = 0;
+  #beatAt = Date.now();
+  #wokeAt = -Infinity;
   #isClosed = false;
 
   constructor(options: ChannelOptions<In>) {
@@ -98,6 +100,8 @@ export class Channel<Out, In> {
 
   #beat(): void {
     const { leaseMs } = this.#options;
+    if (Date.now() - this.#beatAt > leaseMs - this.#beatMs) this.#wokeAt = Date.now();
+    this.#beatAt = Date.now();
     if (this.#isRoot) this.#append(this.#keys.in, "");
     this.#write({ hasGap: this.#hasGap });
     if (this.#isRoot && !this.#peer) return;
@@ -169,6 +173,6 @@ export class Channel<Out, In> {
   #end(): void {
     if (this.#isClosed) return;
     void this.close();
-    this.#options.onEnd();
+    this.#options.onEnd(Date.now() - this.#wokeAt < 2 * this.#options.leaseMs);
   }
 }

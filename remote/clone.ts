@@ -1,14 +1,14 @@
 import { createHash } from "node:crypto";
 import { existsSync, realpathSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { type Span, record } from "../workspace/branch.ts";
 import { commitTree, git, lookUp, newest, treeOf } from "../workspace/git.ts";
 import { withLock } from "../workspace/lock.ts";
 import { withStaged } from "../workspace/snapshot.ts";
 import { variable } from "./environment.ts";
 import type { Assignment, Branches, Checkpoint } from "./protocol.ts";
-import { appliedOf, refBeside, transfer } from "./transfer.ts";
+import { appliedOf, isUrl, refBeside, transfer } from "./transfer.ts";
 
 /** The worker's side of one run's code: a repository of its own, on the objects of a cache that all runs share. */
 export class Clone {
@@ -22,7 +22,9 @@ export class Clone {
 
   constructor(code: Assignment["code"], folders: { cache: string; run: string }) {
     const id = createHash("sha256").update(`${code.url} ${code.tip.length}`).digest("hex").slice(0, 16);
-    this.#code = { ...code, url: variable("TEAM_GIT_REMOTE") ?? code.url };
+    // A remote's name or a relative path means something only in the root's repository.
+    const own = variable("TEAM_GIT_REMOTE") ?? "";
+    this.#code = { ...code, url: isAbsolute(own) || isUrl(own) ? own : code.url };
     this.#pushed = code.tip;
     this.#cache = join(folders.cache, `${id}.git`);
     // Outside the checkout, so that nothing that the agent deletes there costs it its checkpoints.

@@ -9,7 +9,7 @@ import { applyProgram } from "../workspace/command.ts";
 import { Channel } from "./channel.ts";
 import type { Fleet } from "./fleet.ts";
 import { Guards } from "./guards.ts";
-import { Mirror, remoteUrl } from "./mirror.ts";
+import { Mirror } from "./mirror.ts";
 import { packed } from "./portable.ts";
 import type { Assignment, ToRoot, ToWorker } from "./protocol.ts";
 import { Sequence } from "./sequence.ts";
@@ -24,6 +24,7 @@ const TIDY_MS = 10_000;
 
 export interface DispatchOptions {
   fleet(): Promise<Fleet>;
+  url(): Promise<string>;
   modelRuntime: ModelRuntime;
   worktree: Worktree;
   leaseMs: number;
@@ -82,10 +83,8 @@ export class Dispatch {
   }
 
   async #queue(): Promise<void> {
-    const { worktree, previous } = this.#options;
-    await previous;
-    const { projectDir } = this.#start.config.inherited;
-    const [fleet, url] = await Promise.all([this.#options.fleet(), remoteUrl(worktree.gitDir, projectDir)]);
+    await this.#options.previous;
+    const [fleet, url] = await Promise.all([this.#options.fleet(), this.#options.url()]);
     this.#forward(await this.#prepare(fleet, url));
     if (this.#isOver) return;
     await this.#offer((this.#fleet = fleet));
@@ -108,9 +107,10 @@ export class Dispatch {
       run: this.#run,
       leaseMs,
       onFrame: (frame) => this.#inbound.add(() => this.#take(frame)),
-      onEnd: () =>
+      // A worker rightly leaves a root that was suspended, and the agent is not to blame for that.
+      onEnd: (isPlanned) =>
         this.#inbound.add(() =>
-          this.#finish({ kind: "transient", cause: `The worker ${this.#worker?.name} was lost.` }),
+          this.#finish({ kind: "transient", cause: `The worker ${this.#worker?.name} was lost.`, isPlanned }),
         ),
     });
     const code = await (this.#mirror = new Mirror(worktree, url, this.#run)).publish();

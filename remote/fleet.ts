@@ -60,11 +60,17 @@ export class Fleet {
     this.connection.redis.disconnect();
   }
 
+  /** BullMQ lists the workers of every database. */
+  async #count(): Promise<number> {
+    const own = String(this.connection.options.db);
+    return (await this.#queue.getWorkers()).filter(({ db = own }) => db === own).length;
+  }
+
   #workers(freshMs = FRESH_MS): Promise<number | undefined> {
     const at = Date.now();
     if (!this.#counted || at - this.#counted.at >= freshMs) {
       const silence = sleep(ANSWER_MS, undefined, { ref: false });
-      this.#counted = { at, workers: Promise.race([this.#queue.getWorkersCount().catch(() => undefined), silence]) };
+      this.#counted = { at, workers: Promise.race([this.#count().catch(() => undefined), silence]) };
     }
     return this.#counted.workers;
   }

@@ -57,7 +57,8 @@ export class Job {
       run,
       leaseMs,
       onFrame: (frame) => this.#take(frame),
-      onSilence: () => this.giveUp("lost touch with the root"),
+      // An assignment that never arrives must not be sent for ever.
+      onSilence: () => this.giveUp("lost touch with the root", this.#child !== undefined),
       onEnd: () => this.#closed.resolve(),
     });
     this.#channel.send({ type: "claim", worker: shop.name, home: homedir() });
@@ -65,7 +66,7 @@ export class Job {
   }
 
   /** Stops the agent and saves its work, for the root to resume it elsewhere. */
-  giveUp(why: string, isPlanned = false): void {
+  giveUp(why: string, isPlanned: boolean): void {
     if (this.#isStopped) return;
     this.#cause = `The worker ${this.#shop.name} ${why}.`;
     this.#isPlanned = isPlanned;
@@ -91,6 +92,8 @@ export class Job {
     const told: Exit = cause ? { ...exit, kind: "transient", cause, isPlanned: this.#isPlanned } : exit;
     if (this.#label) this.#shop.log(`${this.#label} ended: ${[told.kind, told.cause].filter(Boolean).join(". ")}`);
     this.#label = undefined;
+    // An unknown model or a missing key is this machine's.
+    if (told.kind === "fatal") told.cause = `On the worker ${this.#shop.name}: ${told.cause}`;
     this.#channel.send({ type: "exit", exit: told });
   }
 

@@ -7,7 +7,7 @@ import { type Span, record, refOf, spanOf } from "../workspace/branch.ts";
 import { askGit, contains, git, lookUp } from "../workspace/git.ts";
 import { variable, withoutPasswords } from "./environment.ts";
 import type { Assignment, Branches, Checkpoint } from "./protocol.ts";
-import { appliedOf, refBeside, transfer, transferOnce } from "./transfer.ts";
+import { appliedOf, isUrl, refBeside, transfer, transferOnce } from "./transfer.ts";
 
 const ANSWER_MS = 10_000;
 const AGENT_BRANCH = /pi-agent\/[a-z0-9-]+-[0-9a-f]{8}/g;
@@ -21,7 +21,7 @@ export async function remoteUrl(cwd: string, projectDir: string): Promise<string
     );
   }
   const url = (await askGit(cwd, ["config", "--get", `remote.${name}.url`])).out || name;
-  return /^[^/]*:/.test(url) ? url : resolve(projectDir, url);
+  return isUrl(url) ? url : resolve(projectDir, url);
 }
 
 export async function checkRemote(cwd: string, url: string): Promise<void> {

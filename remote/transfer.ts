@@ -52,6 +52,9 @@ export async function transfer(command: keyof typeof FLAGS, what: Transfer): Pro
   return transferOnce(command, what);
 }
 
+/** As git tells one from a path. `host:path` counts. */
+export const isUrl = (text: string): boolean => /^[^/]*:/.test(text);
+
 /** Where another agent's branch is put for the run whose own ref is `ref`. */
 export const refBeside = (ref: string, branch: string): string => `${ref}-${branch}`;
 

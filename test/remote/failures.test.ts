@@ -5,6 +5,7 @@ import { type Scene, bash, calls, count, create, gate, sleep, until, wait } from
 import { applyCommandIn, remote, stage } from "./stage.ts";
 
 const env = { TEAM_LEASE_SECONDS: "4" };
+const ONCE = { ".pi/agent/agents/once.md": "---\nmax_restarts: 0\nspawning: true\n---\nWork." };
 const asleep = (s: Scene, command: string) =>
   until(command, () => s.running(command).some((each) => each.command === command));
 
@@ -120,6 +121,24 @@ test("a worker that loses the root stops spending, and the reopened session resu
   await until("keys and refs to go", () => c.litter().length === 0);
 });
 
+test("a root that was suspended for longer than the lease costs its agent no restart", async () => {
+  const { s, workerOf } = await stage(
+    {
+      root: [calls(remote("a", { agent: "once" }), wait("a"))],
+      a: [calls(bash("echo KEPT > kept.txt")), calls(bash("sleep 451")), calls(bash("cat kept.txt"))],
+    },
+    { env, files: ONCE, workers: [{}] },
+  );
+  await asleep(s, "sleep 451");
+  s.pi.child.kill("SIGSTOP");
+  const worker = await workerOf("a");
+  await until("the worker to give up", () => worker.output.includes("ended"));
+  await sleep(2000);
+  s.pi.child.kill("SIGCONT");
+  await s.told("RESULT-a.");
+  expect(s.of("a").at(-1)?.fresh).toBe("KEPT\n");
+});
+
 test("SIGTERM drains: running agents finish, waiting ones move at no cost, and no new one is taken", async () => {
   const finish = gate();
   const { s, c, workerOf } = await stage(
@@ -130,7 +149,7 @@ test("SIGTERM drains: running agents finish, waiting ones move at no cost, and n
     },
     {
       workers: [{ concurrency: 3 }],
-      files: { ".pi/agent/agents/once.md": "---\nmax_restarts: 0\nspawning: true\n---\nWork." },
+      files: ONCE,
     },
   );
   await s.asked("b");

@@ -4,7 +4,7 @@ import { parseRedisUrl } from "../../remote/redis.ts";
 import { withoutPasswords } from "../../remote/environment.ts";
 import { start } from "../../rig/cluster.ts";
 import { PACKAGE } from "../../rig/home.ts";
-import { type Scene, calls, gate, until } from "../../rig/scene.ts";
+import { type Scene, calls, gate, until, wait } from "../../rig/scene.ts";
 import { remote, stage } from "./stage.ts";
 
 // These only parse: nothing connects.
@@ -56,6 +56,7 @@ test("what is missing is named in the answer to the spawn, and by the worker as 
   expect(await refusal(wrong)).toMatch(/^Cannot use the Redis at 127.0.0.1:\d+ (?!.*hunter2).*WRONGPASS/);
   expect(await refusal({ TEAM_GIT_REMOTE: "" })).toMatch(/^Remote agents need a git remote/);
   expect(await refusal({ TEAM_GIT_REMOTE: "nowhere" })).toMatch(/^Cannot use the git remote .*nowhere/);
+  await c.addWorker(s.model, { env: { TEAM_REDIS_URL: `${c.url}/1` } });
   expect(await refusal({})).toMatch(/^No worker is connected.*npx pi-supervisor-tree worker/);
   expect(await worker(["worker", "--concurrency", "0"])).toMatch(/^--concurrency takes a whole number/);
   expect(await worker(["work"])).toMatch(/^Usage/);
@@ -88,7 +89,11 @@ test("a queued agent says why it waits, keeps its timeout, and can be stopped", 
       },
       a: [finish.hold("RESULT-a.")],
     },
-    { start: false, workers: [{ concurrency: 1 }], env: { TEAM_GIT_REMOTE: "private" } },
+    {
+      start: false,
+      workers: [{ concurrency: 1, env: { TEAM_GIT_REMOTE: "private" } }],
+      env: { TEAM_GIT_REMOTE: "private" },
+    },
   );
   s.git("remote", "add", "private", c.remote);
   await s.launch().prompt("ROOT go");
@@ -110,4 +115,19 @@ test("a queued agent says why it waits, keeps its timeout, and can be stopped", 
   await s.told("RESULT-b.");
   await s.told("RESULT-a.");
   expect(s.of("c")).toEqual([]);
+});
+
+test("a model that the worker lacks, and a remote that it cannot read, are reported with its name", async () => {
+  const { s, c } = await stage(
+    { root: [calls(remote("a", { model: "rig/mini" }), wait("a")), "ok", calls(remote("b"), wait("b"))] },
+    { workers: [{ models: ["main"] }] },
+  );
+  await s.asked("root", 2);
+  expect(s.heard()).toMatch(/On the worker \S+: pi knows no model "rig\/mini"/);
+  c.workers[0]?.child.kill("SIGTERM");
+  await c.addWorker(s.model, { env: { TEAM_GIT_REMOTE: join(c.dir, "nowhere") } });
+  await s.pi.prompt("again");
+  await s.told('name="b" status="failed"', 90_000);
+  expect(s.heard()).toMatch(/The worker \S+ could not get the code: .*nowhere/);
+  await until("keys and refs to go", () => c.litter().length === 0);
 });
