@@ -74,7 +74,9 @@ export class Launcher {
     const host = this.#host;
     const agent = host.supervisor.find(start.id);
     const { worktree, thinking, role, skills, extensions, contract, fork } = start.config;
-    if (worktree) await (await lazily(() => import("./worktrees.ts"))).enterWorktree(agent, host.supervisor.tree, send);
+    if (start.config.runner === "remote") await (await this.remote).enter(agent, send);
+    else if (worktree)
+      await (await lazily(() => import("./worktrees.ts"))).enterWorktree(agent, host.supervisor.tree, send);
     await host.socket.connected(start.config.tools);
     const tools = host.capabilities.toolsOf(agent);
     const sections = Object.entries(host.inheritor.sections).filter(

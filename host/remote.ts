@@ -1,4 +1,5 @@
-import type { AgentId, Runner } from "../domain.ts";
+import PQueue from "p-queue";
+import { type AgentId, type Runner, type Up, isLive } from "../domain.ts";
 import { NOTES } from "../prompts.ts";
 import { Dispatch } from "../remote/dispatch.ts";
 import { Fleet } from "../remote/fleet.ts";
@@ -6,6 +7,7 @@ import { checkRemote, remoteUrl, withdraw } from "../remote/mirror.ts";
 import type { Launch } from "../session/launch.ts";
 import type { TreeAgent } from "./config.ts";
 import type { Host } from "./host.ts";
+import { enterWorktree } from "./worktrees.ts";
 
 const DEFAULT_LEASE_SECONDS = 20;
 
@@ -24,6 +26,7 @@ export class Remote {
   readonly #tidied = new Set<AgentId>();
   /** The git remote's URL, by a directory of the repository, once it has answered. */
   readonly #urls = new Map<string, string>();
+  readonly #snapshots = new PQueue({ concurrency: 2 });
   #fleet?: Promise<Fleet>;
 
   constructor(host: Host) {
@@ -50,6 +53,13 @@ export class Remote {
       .getAllTools()
       .flatMap(({ name, sourceInfo }) => (tools.includes(name) && extensions.includes(sourceInfo.path) ? name : []));
     return lacking.length > 0 ? [NOTES.remoteTools(lacking)] : [];
+  }
+
+  /** Makes its worktree. Those of a batch take turns, so that workers have the first before the last is made. */
+  async enter(agent: TreeAgent, send: (message: Up) => void): Promise<void> {
+    await this.#snapshots.add(async () => {
+      if (isLive(agent.status)) await enterWorktree(agent, this.#host.supervisor.tree, send);
+    });
   }
 
   readonly run: Runner<Launch> = (start, send) => {
