@@ -9,3 +9,9 @@ export function lazily<Module>(load: () => Promise<Module>): Promise<Module> {
   latest = loaded.catch(() => {});
   return loaded;
 }
+
+/** Loads at its first call, and gives every later one the same answer. */
+export function onFirstUse<Module>(load: () => Promise<Module>): () => Promise<Module> {
+  let loading: Promise<Module> | undefined;
+  return () => (loading ??= lazily(load));
+}

@@ -1,4 +1,5 @@
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../domain.ts";
 import type { Preset } from "../presets/preset.ts";
 import type { Contract } from "../session/contract.ts";
@@ -32,3 +33,7 @@ export const configOf = (agent: TreeAgent): AgentConfig => agent.spec.config as 
 
 /** Where an agent works. */
 export const directoryOf = (agent: TreeAgent): string => agent.facts.worktree?.cwd ?? configOf(agent).cwd;
+
+/** Where a session's agents are stored. A session that is not kept has no such place. */
+export const folderOf = ({ sessionManager }: ExtensionContext): string | undefined =>
+  sessionManager.getSessionFile()?.replace(/(?:\.jsonl)?$/, ".agents");

@@ -1,7 +1,10 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { TObject, TSchema } from "typebox";
+import { onFirstUse } from "../lazy.ts";
 import type { Session } from "./events-requests.ts";
 import type { Hosting } from "./lifecycle.ts";
+
+const loadRequests = onFirstUse(() => import("./events-requests.ts"));
 
 const REQUESTS = ["spawn", "message", "stop", "wait", "list", "watch"] as const;
 type RequestName = (typeof REQUESTS)[number];
@@ -14,7 +17,6 @@ const NOT_STARTED =
 /** Serves other extensions over `pi.events`. docs/extensions.md is their manual. */
 export function serveExtensions(pi: ExtensionAPI, hosting: Hosting, spawnArguments: TSchema): void {
   const started = Promise.withResolvers<Session>();
-  let requests: Promise<typeof import("./events-requests.ts")> | undefined;
 
   hosting.onStart((host, _ctx, stale) => {
     started.resolve({ host, stale, spawnArguments: spawnArguments as TObject });
@@ -26,7 +28,7 @@ export function serveExtensions(pi: ExtensionAPI, hosting: Hosting, spawnArgumen
     const late = Promise.withResolvers<never>();
     const timer = setTimeout(() => late.reject(new Error(NOT_STARTED)), START_PATIENCE_MS);
     const session = Promise.race([started.promise, late.promise]).finally(() => clearTimeout(timer));
-    const [ready, { answer }] = await Promise.all([session, (requests ??= import("./events-requests.ts"))]);
+    const [ready, { answer }] = await Promise.all([session, loadRequests()]);
     return answer(name, args, ready);
   }
 

@@ -7,7 +7,7 @@ import { Supervisor } from "../supervisor/supervisor.ts";
 import { type Attachment, Socket } from "./attachment.ts";
 import { Billing } from "./billing.ts";
 import { Capabilities } from "./capabilities.ts";
-import type { AgentConfig, TreeAgent } from "./config.ts";
+import { type AgentConfig, type TreeAgent, folderOf } from "./config.ts";
 import { Dialogs } from "./dialogs.ts";
 import { finalize } from "./finalize.ts";
 import { Inheritor } from "./inheritance.ts";
@@ -48,8 +48,7 @@ export class Host {
   #isOpened = false;
 
   constructor(ctx: ExtensionContext) {
-    const sessionFile = ctx.sessionManager.getSessionFile();
-    const folder = sessionFile && `${sessionFile.replace(/\.jsonl$/, "")}.agents`;
+    const folder = folderOf(ctx);
     this.#isEphemeral = !folder;
     this.#store = new Store(
       () => folder || `${this.reaper.scratch}/session`,

@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { Down, Result, Runner, Start, Up } from "../domain.ts";
 import { messageOf } from "../format.ts";
@@ -8,13 +7,14 @@ import { childRunner } from "../session/child.ts";
 import type { HostTool, Launch } from "../session/launch.ts";
 import { type AgentConfig, type RunnerName, type TreeAgent, configOf, directoryOf } from "./config.ts";
 import type { Host } from "./host.ts";
+import { Pacer } from "./pacer.ts";
 import type { Remote } from "./remote.ts";
 import { declarationOf } from "./tool.ts";
 
 /** Turns the journaled config of an agent into a launch, and starts that on the agent's runner. */
 export class Launcher {
   readonly #host: Host;
-  #turn: Promise<void> = Promise.resolve();
+  readonly #pacer = new Pacer();
   #remote?: Promise<Remote>;
 
   constructor(host: Host) {
@@ -22,10 +22,7 @@ export class Launcher {
   }
 
   /** Throws at spawn what would otherwise fail at the start. */
-  async check(
-    { runner, worktree, cwd }: Pick<AgentConfig, "runner" | "worktree" | "cwd">,
-    _parent: TreeAgent,
-  ): Promise<void> {
+  async check({ runner, worktree, cwd }: Pick<AgentConfig, "runner" | "worktree" | "cwd">): Promise<void> {
     await this.#runnerNamed(runner);
     if (worktree) await (await lazily(() => import("./worktrees.ts"))).checkRepository(cwd);
     if (runner === "remote") await (await this.remote).check(cwd);
@@ -48,8 +45,7 @@ export class Launcher {
         this.#runnerNamed(start.config.runner),
         this.#prepare(start, send),
       ]);
-      // One child for each turn of the event loop: the first request leaves before the last child is built.
-      await (this.#turn = this.#turn.then(() => setImmediate()));
+      await this.#pacer.wait();
       if (early.some(({ type }) => type === "stop")) return send({ type: "exit", exit: { kind: "terminated" } });
       down = runner(launched, send);
       for (const message of early) down(message);

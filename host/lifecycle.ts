@@ -1,13 +1,16 @@
+import { existsSync } from "node:fs";
 import type { AgentTool } from "@earendil-works/pi-agent-core";
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { lazily } from "../lazy.ts";
 import { watchOffers } from "../presets/offers.ts";
 import { defineHostTool } from "../session/host-tools.ts";
-import { whatPiLacks, writableSession } from "../session/pi-private.ts";
-import { remind } from "../session/transcript.ts";
-import { Host } from "./host.ts";
-import { rosterOf } from "./serve.ts";
+import { whatPiLacks } from "../session/pi-private.ts";
+import { folderOf } from "./config.ts";
+import type { Host } from "./host.ts";
 import { type TreeTool, declarationOf, runTool } from "./tool.ts";
 
+/** A session without agents needs no host to come up, so that is loaded this much later, or at the first prompt. */
+const START_DELAY_MS = 50;
 /** If no new load takes a reloading host over by then, the package was removed, and its agents must not run unseen. */
 const RELOAD_PATIENCE_MS = 30_000;
 
@@ -18,58 +21,81 @@ const parked = ((globalThis as Record<symbol, unknown>)[PARKED] ??= new Map()) a
   { host: Host; timer: NodeJS.Timeout }
 >;
 
+function park(sessionId: string, host: Host): void {
+  const abandon = (): void => void (parked.delete(sessionId) && host.close());
+  parked.set(sessionId, { host, timer: setTimeout(abandon, RELOAD_PATIENCE_MS).unref() });
+}
+
+interface Session {
+  ctx: ExtensionContext;
+  stale: AbortController;
+  timer: NodeJS.Timeout;
+  host?: Promise<Host>;
+}
+
 /** What the package's features are wired to. It belongs to one load of the extension. */
 export interface Hosting {
-  /** Throws before the session has started, and on a pi that lacks something. */
-  host(): Host;
-  /** Runs when the session starts and after a reload. The signal aborts before `ctx` goes stale. */
+  /** Starts the host if need be. Rejects outside a session, and on a pi that lacks something. */
+  host(): Promise<Host>;
+  /** Runs once the host has started, also after a reload. The signal aborts before `ctx` goes stale. */
   onStart(listener: (host: Host, ctx: ExtensionContext, signal: AbortSignal) => void | Promise<void>): void;
   /** Offers a tool to its audience. `extras` go into the main conversation's definition, such as its renderers. */
   addTool(tool: TreeTool, extras?: Partial<ToolDefinition>): void;
 }
 
-/** Ties a host to pi's session: made as it starts, handed on across `/reload`, and closed with it. */
+/** Ties a host to pi's session: made once it has started, handed on across `/reload`, and closed with it. */
 export function hostSession(pi: ExtensionAPI): Hosting {
   const tools: TreeTool[] = [];
   const starters: Parameters<Hosting["onStart"]>[0][] = [];
   const offered = watchOffers(pi.events);
   let runnable: readonly AgentTool[] = [];
-  let current: { host: Host; stale: AbortController } | undefined;
+  let session: Session | undefined;
   let unavailable = "The session has not started yet.";
 
-  const host = (): Host => {
-    if (!current) throw new Error(unavailable);
-    return current.host;
-  };
-
-  pi.on("session_start", async (_event, ctx) => {
-    if (current) return;
-    const lack = whatPiLacks(pi, ctx);
-    if (lack) throw new Error((unavailable = lack));
+  async function start({ ctx, stale: { signal } }: Session): Promise<Host> {
+    const { startHost } = await lazily(() => import("./start.ts"));
     const id = ctx.sessionManager.getSessionId();
     const survivor = parked.get(id);
     parked.delete(id);
     clearTimeout(survivor?.timer);
-    current = { host: survivor?.host ?? new Host(ctx), stale: new AbortController() };
-    const { signal } = current.stale;
-    current.host.attach({ pi, ctx, signal, tools, offered, runnable: () => runnable });
-    relayRuns(pi, current.host, signal);
-    for (const start of starters) await start(host(), ctx, signal);
+    const host = startHost({ pi, ctx, signal, tools, offered, runnable: () => runnable }, survivor?.host);
+    for (const starter of starters) await starter(host, ctx, signal);
+    return host;
+  }
+
+  const host = (): Promise<Host> =>
+    session ? (session.host ??= start(session)) : Promise.reject(new Error(unavailable));
+
+  pi.on("session_start", async (_event, ctx) => {
+    if (session) return;
+    const lack = whatPiLacks(pi, ctx);
+    if (lack) throw new Error((unavailable = lack));
+    // Whoever asks for it next is told of a failure.
+    const timer = setTimeout(() => void host().catch(() => {}), START_DELAY_MS).unref();
+    session = { ctx, timer, stale: new AbortController() };
+    const folder = folderOf(ctx);
+    if (parked.has(ctx.sessionManager.getSessionId()) || (folder && existsSync(folder))) await host();
   });
 
-  pi.on("session_shutdown", async ({ reason }, ctx) => {
-    if (!current) return;
-    const { host, stale } = current;
-    const id = ctx.sessionManager.getSessionId();
-    current = undefined;
+  pi.on("before_agent_start", async ({ systemPromptOptions }) => {
+    if (!session) return undefined;
+    const { inheritor, mailbox } = await host();
+    inheritor.notePrompt(systemPromptOptions);
+    // A failure here comes again at the first spawn, which has someone to tell.
+    inheritor.extensions().catch(() => {});
+    return mailbox.runStarting();
+  });
+
+  pi.on("session_shutdown", async ({ reason }) => {
+    if (!session) return;
+    const { ctx, timer, stale, host: starting } = session;
+    clearTimeout(timer);
+    const host = await starting?.catch(() => undefined);
+    session = undefined;
     unavailable = "The session has ended.";
-    host.mailbox.confirm();
-    if (reason === "reload") {
-      const abandon = (): void => void (parked.delete(id) && host.close());
-      parked.set(id, { host, timer: setTimeout(abandon, RELOAD_PATIENCE_MS).unref() });
-      return stale.abort();
-    }
-    await host.close();
+    host?.mailbox.confirm();
+    if (host && reason === "reload") park(ctx.sessionManager.getSessionId(), host);
+    else await host?.close();
     stale.abort();
   });
 
@@ -79,42 +105,13 @@ export function hostSession(pi: ExtensionAPI): Hosting {
     addTool(tool, extras) {
       tools.push(tool);
       if (tool.audience === "children") return;
-      const definition = defineHostTool(
-        declarationOf(tool),
-        () => host().mailbox.receipts,
-        (callId, args, signal, onUpdate) =>
-          runTool(tool, args, { host: host(), caller: host().root, signal, callId, onUpdate }),
-      );
+      const definition = defineHostTool(declarationOf(tool), async (callId, args, signal, onUpdate) => {
+        const started = await host();
+        const result = await runTool(tool, args, { host: started, caller: started.root, signal, callId, onUpdate });
+        return started.mailbox.receipts.note(callId, result);
+      });
       // The only public way to tools that can be run, for children that borrow them.
       pi.registerTool({ ...definition, ...extras, prepareLoadout: ({ registered }) => void (runnable = registered) });
     },
   };
-}
-
-/** Tells the host how the main conversation's runs go. */
-function relayRuns(pi: ExtensionAPI, host: Host, signal: AbortSignal): void {
-  const { mailbox, supervisor, billing } = host;
-  const subscriptions = [
-    pi.on("input", ({ source, streamingBehavior }) => {
-      if (!streamingBehavior) mailbox.prompted();
-      if (source !== "extension") supervisor.renew();
-    }),
-    pi.on("before_agent_start", ({ systemPromptOptions }) => {
-      host.inheritor.notePrompt(systemPromptOptions);
-      // A failure here comes again at the first spawn, which has someone to tell.
-      host.inheritor.extensions().catch(() => {});
-      return mailbox.runStarting();
-    }),
-    pi.on("turn_start", () => mailbox.confirm()),
-    pi.on("turn_start", () => host.presets.warmSoon()),
-    pi.on("message_end", ({ message }) => supervisor.mailroom.putBack(host.root, mailbox.receipts.stamp(message))),
-    pi.on("turn_end", async (event, ctx) => {
-      const boundary = await mailbox.turnEnded(event, ctx);
-      billing.flush();
-      return boundary;
-    }),
-    pi.on("agent_settled", (event) => mailbox.runSettled(event)),
-    pi.on("session_compact", (_event, ctx) => remind(writableSession(ctx), rosterOf(host.root))),
-  ];
-  signal.addEventListener("abort", () => subscriptions.forEach((unsubscribe) => unsubscribe()));
 }

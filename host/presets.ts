@@ -23,8 +23,7 @@ export class SessionPresets {
       agentDir: getAgentDir(),
       packages: () => host.inheritor.packages.listConfiguredPackages(),
       offered: () => host.socket.now.offered(),
-      trusted: () =>
-        host.trust.project ?? (host.settings.confirmProjectAgents && host.socket.now.ctx.hasUI ? undefined : false),
+      trusted: () => this.#isTrusted(),
     });
   }
 
@@ -44,5 +43,11 @@ export class SessionPresets {
     const others = await Promise.all([...this.listings.values()].map(async (list) => list(search)));
     const sections = [describePresets(found), ...others, describeModels(search, this.#host.modelChoices())];
     return { ...found, text: sections.filter(Boolean).join("\n\n") };
+  }
+
+  /** Undefined while the user could still be asked. */
+  #isTrusted(): boolean | undefined {
+    const { trust, settings, socket } = this.#host;
+    return trust.project ?? (settings.confirmProjectAgents && socket.now.ctx.hasUI ? undefined : false);
   }
 }

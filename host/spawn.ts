@@ -142,7 +142,7 @@ export class Spawner {
     const runner = isAway ? "remote" : (request.runner ?? preset.runner ?? "local");
     const worktree = runner === "remote" || (request.worktree ?? preset.worktree);
     if (isAway) notes.push(NOTES.remoteChild);
-    await host.launcher.check({ runner, worktree, cwd }, parent);
+    await host.launcher.check({ runner, worktree, cwd });
 
     const { pi, ctx } = await host.socket.connected();
     const fork = request.fork ?? false;

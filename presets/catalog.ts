@@ -73,6 +73,7 @@ export class PresetCatalog {
   warm(): void {
     try {
       this.#rescan();
+      this.#options.trusted();
     } catch {
       // The first real use meets the same error, and has someone to tell.
     }

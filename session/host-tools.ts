@@ -3,7 +3,6 @@ import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { HANDED_BACK, WORDING } from "../prompts.ts";
 import type { HostTool } from "./launch.ts";
-import type { ToolReceipts } from "./receipts.ts";
 
 const isFiller = (key: string, value: unknown): boolean =>
   value === null ||
@@ -20,18 +19,13 @@ function dropFillers(args: unknown): unknown {
 /** A pi tool for a declaration. The main conversation runs it itself, and a child asks the host to. */
 export function defineHostTool(
   { dropsFillers, ...declaration }: HostTool,
-  receipts: () => ToolReceipts,
-  run: ToolDefinition["execute"],
+  execute: ToolDefinition["execute"],
 ): ToolDefinition {
   return {
     ...declaration,
     label: declaration.name,
     prepareArguments: dropsFillers ? dropFillers : undefined,
-    async execute(callId, ...rest) {
-      const result = await run(callId, ...rest);
-      receipts().note(callId, result.details);
-      return result;
-    },
+    execute,
   };
 }
 

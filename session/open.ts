@@ -70,10 +70,8 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
     .flatMap(({ tools }) => [...tools.keys()]);
   const admitted = added.length > 0 ? await call("admit", added) : [];
   const hostTools = launch.hostTools.map((tool) =>
-    defineHostTool(
-      tool,
-      () => parts.receipts,
-      (callId, input, signal) => call("tool", { name: tool.name, input, callId }, signal),
+    defineHostTool(tool, async (callId, input, signal) =>
+      parts.receipts.note(callId, await call("tool", { name: tool.name, input, callId }, signal)),
     ),
   );
   const bash = createBashToolDefinition(cwd, {

@@ -1,14 +1,19 @@
 /** Every use of pi's private or undocumented surface, and the start-up check that this pi still has it. */
-import * as host from "@earendil-works/pi-coding-agent";
-import type {
-  AgentSession,
-  Extension,
-  ExtensionAPI,
-  ExtensionContext,
-  ExtensionRuntime,
-  ExtensionUIContext,
-  ModelRuntime,
-  SessionManager,
+import {
+  type AgentSession,
+  type Extension,
+  type ExtensionAPI,
+  type ExtensionContext,
+  type ExtensionRuntime,
+  type ExtensionUIContext,
+  type ModelRuntime,
+  type SessionManager,
+  ExtensionRunner,
+  ProjectTrustStore,
+  VERSION,
+  createCodemodeExtension,
+  createExtensionRuntime,
+  parseArgs,
 } from "@earendil-works/pi-coding-agent";
 
 /** A fresh runtime would lack extension providers, virtual models and `--api-key`. */
@@ -30,7 +35,7 @@ const loaded = new WeakMap<ExtensionContext, Extension[]>();
 /** A session's live extensions. A context shows its runner only by asking it, on every read, if it is still active. */
 export function extensionsOf(ctx: ExtensionContext): Extension[] {
   if (!loaded.has(ctx)) {
-    const runner = host.ExtensionRunner.prototype as unknown as { assertActive: unknown };
+    const runner = ExtensionRunner.prototype as unknown as { assertActive: unknown };
     const { assertActive } = runner;
     runner.assertActive = function (this: { extensions: Extension[] }): void {
       loaded.set(ctx, this.extensions);
@@ -81,17 +86,17 @@ export function whatPiLacks(pi: ExtensionAPI, ctx?: ExtensionContext): string | 
     "pi.getSettings": typeof pi.getSettings === "function",
     "ctx.isProjectTrusted": !ctx || typeof ctx.isProjectTrusted === "function",
     "ctx.modelRegistry.runtime": !ctx || typeof modelRuntimeOf(ctx)?.streamSimple === "function",
-    "ExtensionRunner.hasUI": typeof host.ExtensionRunner?.prototype.hasUI === "function",
-    "ExtensionRunner.extensions": !ctx || (host.ExtensionRunner && extensionsOf(ctx).length > 0),
+    "ExtensionRunner.hasUI": typeof ExtensionRunner?.prototype.hasUI === "function",
+    "ExtensionRunner.extensions": !ctx || (ExtensionRunner && extensionsOf(ctx).length > 0),
     "pi.getPendingNamespaces": typeof pi.getPendingNamespaces === "function",
-    "ExtensionRuntime.flagValues": host.createExtensionRuntime?.().flagValues,
+    "ExtensionRuntime.flagValues": createExtensionRuntime?.().flagValues,
     "ctx.sessionManager.appendCustomMessageEntry":
       !ctx || typeof writableSession(ctx).appendCustomMessageEntry === "function",
-    parseArgs: host.parseArgs,
-    ProjectTrustStore: host.ProjectTrustStore,
-    createCodemodeExtension: host.createCodemodeExtension,
+    parseArgs,
+    ProjectTrustStore,
+    createCodemodeExtension,
   };
   const missing = Object.keys(needs).filter((name) => !needs[name]);
   if (missing.length === 0) return undefined;
-  return `pi-supervisor-tree cannot run agents on pi ${host.VERSION}, which lacks ${missing.join(", ")}. Update pi to 1.10 or later.`;
+  return `pi-supervisor-tree cannot run agents on pi ${VERSION}, which lacks ${missing.join(", ")}. Update pi to 1.10 or later.`;
 }

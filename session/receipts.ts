@@ -1,4 +1,4 @@
-import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { AgentMessage, AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { FileEntry } from "@earendil-works/pi-coding-agent";
 import type { Letter } from "../domain.ts";
 import { describeMail } from "../prompts.ts";
@@ -48,9 +48,10 @@ export const isScriptCall = (callId: string): boolean => /\/\d+$/.test(callId);
 export class ToolReceipts {
   readonly #byCall = new Map<string, string[]>();
 
-  note(callId: string, details: unknown): void {
-    const letters = lettersOf(details);
+  note(callId: string, result: AgentToolResult<unknown>): AgentToolResult<unknown> {
+    const letters = lettersOf(result.details);
     if (letters.length > 0) this.#byCall.set(callId, [...(this.#byCall.get(callId) ?? []), ...letters]);
+    return result;
   }
 
   /**

@@ -56,7 +56,7 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
 
   const run = async (command: Command, args: string, ctx: ExtensionContext): Promise<void> => {
     const { runCommand } = await lazily(() => import("./commands.ts"));
-    await runCommand(command, args.trim(), { host: hosting.host(), ctx, terminal: await load?.() });
+    await runCommand(command, args.trim(), { host: await hosting.host(), ctx, terminal: await load?.() });
   };
   for (const [command, description] of Object.entries(COMMANDS)) {
     pi.registerCommand(command, { description, handler: (args, ctx) => run(command as Command, args, ctx) });

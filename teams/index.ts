@@ -12,14 +12,14 @@ const isTeamEntry = (entry: SessionEntry): boolean => entry.type === "custom" &&
 
 /** Wire it last: a leader's command yields to every command that is there by then. */
 export function teams(pi: ExtensionAPI, hosting: Hosting): void {
-  hosting.onStart(async (host, ctx) => {
+  hosting.onStart((host) => void host.presets.listings.delete("teams"));
+  pi.on("session_start", async (_event, ctx) => {
     const folder = join(getAgentDir(), "agents", "pi-subagents-team");
     let started: Promise<Command> | undefined;
     const start = (): Promise<Command> =>
       (started ??= lazily(() => import("./start.ts")).then(({ startTeams }) =>
         startTeams(pi, hosting, folder, ENTRY_TYPE),
       ));
-    host.presets.listings.delete("teams");
     if (!pi.getCommands().some(({ name }) => name === "team")) {
       pi.registerCommand("team", {
         description: "List teams and members, lead one, or leave team mode: /team [<id> | exit]",

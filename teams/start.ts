@@ -26,7 +26,7 @@ export async function startTeams(
   folder: string,
   entryType: string,
 ): Promise<Command> {
-  const host = hosting.host();
+  const host = await hosting.host();
   const { teams, problems } = readTeams(folder);
   const mode = new TeamMode(pi, host, teams, entryType);
 

@@ -12,13 +12,15 @@ const DESCRIPTION = "Continue in a fresh session, on a prompt written for your g
 
 /** The main conversation's `handoff` tool and `/handoff` command. */
 export function sessionHandoff(pi: ExtensionAPI, hosting: Hosting): void {
-  let loading: Promise<Handoff> | undefined;
   // pi numbers the commands of extensions that chose the same name.
   const command = (): string => `/${pi.getCommands().find(({ description }) => description === DESCRIPTION)?.name}`;
-  const handoff = (): Promise<Handoff> =>
-    (loading ??= lazily(() => import("../host/handoff.ts")).then(
-      ({ Handoff }) => new Handoff(pi, hosting.host(), { entryType: ENTRY_TYPE, command }),
-    ));
+  let loading: Promise<Handoff> | undefined;
+  const load = async (): Promise<Handoff> => {
+    const host = await hosting.host();
+    const { Handoff } = await lazily(() => import("../host/handoff.ts"));
+    return new Handoff(pi, host, { entryType: ENTRY_TYPE, command });
+  };
+  const handoff = (): Promise<Handoff> => (loading ??= load());
 
   const optional = Type.Optional(Type.String());
   const tool = treeTool({
