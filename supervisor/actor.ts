@@ -3,7 +3,7 @@ import { type Agent, type Exit, type Hindrance, type Outcome, type Result, isSet
 import { messageOf } from "../format.ts";
 import { wrapUp } from "../prompts.ts";
 import { soon } from "./clock.ts";
-import { actionFor } from "./restart.ts";
+import { actionFor, statusAfter } from "./restart.ts";
 import { Run, type RunOwner, type RunServices } from "./run.ts";
 import type { Slot, Slots } from "./slots.ts";
 import { recipientOf } from "./tree.ts";
@@ -44,8 +44,9 @@ export class Actor<Config> implements RunOwner {
   #isPoked = false;
   #isWarned = false;
   #turnStartedMs = 0;
+  /** One entry for each of its calls that is blocked. */
   readonly #blockedOn: Hindrance[] = [];
-  readonly #needSlot: (() => void)[] = [];
+  readonly #awaitingSlot: (() => void)[] = [];
   #cancelBackoff?: () => void;
   #cancelTimeout?: () => void;
   #retirement?: PromiseWithResolvers<void>;
@@ -115,7 +116,7 @@ export class Actor<Config> implements RunOwner {
   }
 
   withSlot(callback: () => void): void {
-    this.#needSlot.push(callback);
+    this.#awaitingSlot.push(callback);
     this.poke();
   }
 
@@ -132,7 +133,7 @@ export class Actor<Config> implements RunOwner {
     this.#run = this.#resting = undefined;
     const output = exit.output ?? this.#agent.progress.output;
     ledger.announce({ type: "progress", id, progress: { output, activity: "", tools: 0, delay: "" } });
-    this.#callBack();
+    this.#runSlotCallbacks();
     this.poke();
     if (this.#ending || this.#verdict || exit.isPlanned) return;
     const action = actionFor(exit.kind, stint.restarts, spec);
@@ -151,19 +152,21 @@ export class Actor<Config> implements RunOwner {
 
   #step(): void {
     const idleness = this.#ending ? undefined : this.#idleness();
+    // Looked at again, since `#idleness` may have ended it.
     if (this.#ending) return this.#windDown(this.#ending);
-    if (idleness && this.#needSlot.length === 0 && !this.#run?.isCallingModel) return this.#standBy(idleness);
+    const needsSlot = this.#awaitingSlot.length > 0 || this.#run?.isCallingModel;
+    if (idleness && !needsSlot) return this.#standBy(idleness);
     this.#slot ??= this.#services.slots.request(this.#agent, () => this.poke());
     if (!this.#slot.granted) return this.#show("queued", "slot");
     this.#show("running");
-    this.#callBack();
+    this.#runSlotCallbacks();
     // A listener may have stopped it just now.
     if (idleness || this.#ending) return;
     if (!this.#run) this.#start();
     else if (this.#resting !== undefined) this.#sendMail(this.#resting, true);
   }
 
-  /** Why it has nothing to run, if so. */
+  /** Why it has nothing to run, if so. One that has nothing left to wait for either is ended here. */
   #idleness(): Idleness | undefined {
     const agent = this.#agent;
     if (!agent.inputs && agent.spec.after) return this.#awaitInputs();
@@ -174,6 +177,7 @@ export class Actor<Config> implements RunOwner {
       const on = this.#blockedOn.includes("approval") ? "approval" : this.#blockedOn[0];
       return isBlocked ? { status: "waiting", on } : undefined;
     }
+    // From here on its run rests, or it has none. With no verdict either, one has to start.
     const verdict = this.#verdict;
     if (!this.#run && !verdict) return undefined;
     if (!this.isHandedOff && this.#services.mailroom.isDue(agent)) return undefined;
@@ -192,8 +196,8 @@ export class Actor<Config> implements RunOwner {
     return sources.every(({ status }) => isSettled(status)) ? undefined : { status: "queued", on: "inputs" };
   }
 
-  #callBack(): void {
-    for (const callback of this.#needSlot.splice(0)) callback();
+  #runSlotCallbacks(): void {
+    for (const callback of this.#awaitingSlot.splice(0)) callback();
   }
 
   #standBy({ status, on }: Idleness): void {
@@ -253,7 +257,7 @@ export class Actor<Config> implements RunOwner {
 
   #windDown(ending: Exit | "pause"): void {
     // A blocked call needs no slot to learn that it was cancelled, and the run may be waiting for just that.
-    this.#callBack();
+    this.#runSlotCallbacks();
     if (this.#run) return;
     this.#cancelBackoff?.();
     this.#cancelTimeout?.();
@@ -269,9 +273,12 @@ export class Actor<Config> implements RunOwner {
   async #settle({ kind: reason, cause, output }: Exit): Promise<void> {
     const agent = this.#agent;
     const { ledger, finalize } = this.#services;
-    const action = actionFor(reason, Infinity, agent.spec);
-    const status = action.type === "settle" ? action.status : "failed";
-    let outcome: Outcome = { status, reason, cause, output: output ?? agent.progress.output ?? "" };
+    let outcome: Outcome = {
+      status: statusAfter(reason),
+      reason,
+      cause,
+      output: output ?? agent.progress.output ?? "",
+    };
     const unread = [...ledger.tree.mailOf(agent).values()].flatMap((letter) =>
       letter.kind === "result" ? worthPassingOn(letter.result) : [],
     );

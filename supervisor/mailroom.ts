@@ -78,7 +78,8 @@ export class Mailroom<Config> {
   }
 
   putBack(owner: Agent<Config>, ids = this.#takenFrom(owner)): void {
-    if (ids.filter((id) => this.#taken.delete(id)).length > 0) this.review(owner);
+    const returned = ids.filter((id) => this.#taken.delete(id));
+    if (returned.length > 0) this.review(owner);
   }
 
   /** The mail that is there now will wake nobody. It still goes along with the next turn. */

@@ -59,6 +59,10 @@ export class Run<Config> {
     return Boolean(this.#requests?.size);
   }
 
+  get #isStopping(): boolean {
+    return this.#cancelGrace !== undefined;
+  }
+
   start(start: Start<Config>): void {
     try {
       this.#down = this.#services.runner(start, (message) => this.#receive(message));
@@ -79,7 +83,7 @@ export class Run<Config> {
   }
 
   stop(): void {
-    if (this.#cancelGrace || this.#over) return;
+    if (this.#isStopping || this.#over) return;
     this.#cancelGrace = this.#services.ledger.clock.after(GRACE_MS, () => this.#close({ kind: "terminated" }));
     this.send({ type: "stop" });
   }
@@ -91,14 +95,16 @@ export class Run<Config> {
     switch (message.type) {
       case "progress":
         ledger.announce({ ...message, id });
-        return (message.progress.tools ?? message.progress.delay) === undefined ? undefined : this.#owner.poke();
+        // Only these two bear on whether it needs its slot.
+        if (message.progress.tools !== undefined || message.progress.delay !== undefined) this.#owner.poke();
+        return;
       case "detail":
         return ledger.announce({ ...message, id });
       case "changed":
       case "noted":
         return ledger.record({ ...message, id });
       case "listen":
-        return this.#cancelGrace ? undefined : this.#owner.listen(message.request, message.resting);
+        return this.#isStopping ? undefined : this.#owner.listen(message.request, message.resting);
       case "received":
         return mailroom.confirm(this.#agent, message.letters);
       case "returned":
@@ -124,7 +130,7 @@ export class Run<Config> {
     const agent = this.#agent;
     if (turn && agent.stint.turns >= (agent.spec.maxTurns ?? Infinity)) return this.#owner.end({ kind: "max_turns" });
     const depart = (): void => {
-      if (this.#cancelGrace) return;
+      if (this.#isStopping) return;
       request.silence = new Deadline(ledger.clock, this.#stallTime(), () => {
         this.#stall ??= { kind: "transient", cause: `The model was silent for ${ledger.limits.stallSeconds} s.` };
         this.stop();
@@ -171,7 +177,7 @@ export class Run<Config> {
     const cancel = new AbortController();
     const calls = (this.#calls ??= new Map()).set(request, cancel);
     try {
-      if (this.#cancelGrace) throw new Error("This agent is being stopped.");
+      if (this.#isStopping) throw new Error("This agent is being stopped.");
       if (!this.#services.serve) throw new Error(`Nobody serves "${name}": pass \`serve\` to the supervisor.`);
       const value = await this.#services.serve(this.#agent, name, args, cancel.signal);
       this.send({ type: "answer", request, value });
@@ -184,13 +190,12 @@ export class Run<Config> {
 
   #close(exit: Exit): void {
     if (this.#over) return;
-    const wasStopped = this.#cancelGrace !== undefined;
     this.#over = true;
     this.#cancelGrace?.();
     for (const call of this.#calls?.values() ?? []) call.abort();
     for (const request of this.#requests?.keys() ?? []) this.#abandon(request);
     const { mailroom } = this.#services;
-    if (exit.kind === "finished" && !wasStopped) mailroom.confirm(this.#agent);
+    if (exit.kind === "finished" && !this.#isStopping) mailroom.confirm(this.#agent);
     else mailroom.putBack(this.#agent);
     this.#owner.exited({ ...exit, ...this.#stall });
   }

@@ -17,7 +17,7 @@ import {
   isSettled,
 } from "../domain.ts";
 import { descendantsOf } from "../format.ts";
-import type { ActorServices } from "./actor.ts";
+import type { Actor, ActorServices } from "./actor.ts";
 import { Actors } from "./actors.ts";
 import * as admission from "./admission.ts";
 import { Budgets } from "./budget.ts";
@@ -30,8 +30,6 @@ import { Slots } from "./slots.ts";
 import { type Snapshot, snapshotOf } from "./snapshot.ts";
 import { type Tree, recipientOf } from "./tree.ts";
 import { type Claim, type WaitOptions, Waits } from "./waits.ts";
-
-export type { Claim };
 
 const SHUT_DOWN = "The supervisor has shut down.";
 
@@ -63,6 +61,11 @@ interface MessageOptions extends Caller {
   followUp?: boolean;
 }
 
+const subtreeOf = <Config>(agent: Agent<Config>): Agent<Config>[] => [agent, ...descendantsOf(agent)];
+
+const allRetired = <Config>(actors: Actor<Config>[]): Promise<unknown> =>
+  Promise.all(actors.map(({ retired }) => retired));
+
 /** The front door: it checks each command, and hands it to the part whose job it is. */
 export class Supervisor<Config = unknown> implements AsyncDisposable {
   readonly mailroom: Mailroom<Config>;
@@ -81,7 +84,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     const questions = (this.#questions = new Questions(mailroom, askPerson));
     const waits = (this.#waits = new Waits(ledger, mailroom, actors, questions));
     const budgets = (this.#budgets = new Budgets(ledger, ({ owner, label }) => {
-      const awake = [owner, ...descendantsOf(owner)].filter((agent) => actors.has(agent));
+      const awake = subtreeOf(owner).filter((agent) => actors.has(agent));
       actors.end(awake, { kind: "budget", cause: `Reached ${label}.` });
     }));
     const services: ActorServices<Config> = {
@@ -93,7 +96,9 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
       finalize,
       slots: this.#slots,
       rested: (agent) => questions.escalate(agent, false),
-      ending: (agent) => agent.unsettledBelow > 0 && actors.end(descendantsOf(agent), { kind: "parent" }),
+      ending: (agent) => {
+        if (agent.unsettledBelow > 0) actors.end(descendantsOf(agent), { kind: "parent" });
+      },
       retired: (agent) => {
         const recipient = recipientOf(agent);
         actors.delete(agent);
@@ -116,7 +121,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
 
   /** Those that are left out go back to their defaults. */
   setLimits(limits: Partial<Limits>): void {
-    this.#slots.setLimits((this.#ledger.limits = admission.admitLimits(limits)));
+    this.#ledger.limits = admission.admitLimits(limits);
+    this.#slots.setLimits(this.limits);
   }
 
   /** A listener that throws harms nobody. Returns the function that unsubscribes. */
@@ -144,7 +150,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     const { signal } = options;
     signal?.throwIfAborted();
     this.#actors.checkOpen();
-    if (parent.parent && this.#actors.get(parent)?.isEnding !== false) throw new Error(`${parent.name} has ended.`);
+    const hasEnded = parent !== this.tree.root && (this.#actors.get(parent)?.isEnding ?? true);
+    if (hasEnded) throw new Error(`${parent.name} has ended.`);
     const admitted = admission.admitSpec(spec, parent, this.tree, this.limits);
     this.#budgets.checkFunds(parent);
     const id = admission.nextId(this.tree);
@@ -214,10 +221,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   async stop(references: Reference[], options: Caller & { cause?: string } = {}): Promise<void> {
     const agents = references.map((reference) => this.find(reference, options));
     this.#actors.checkOpen();
-    const subtrees = agents.flatMap((agent) => [agent, ...descendantsOf(agent)]);
-    await Promise.all(
-      this.#actors.end(subtrees, { kind: "terminated", cause: options.cause }).map(({ retired }) => retired),
-    );
+    await allRetired(this.#actors.end(agents.flatMap(subtreeOf), { kind: "terminated", cause: options.cause }));
   }
 
   /** Asks the agent's parent, and blocks for the answer. */
@@ -262,10 +266,11 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.#actors.checkOpen();
     this.#actors.resume(agent);
     this.#actors.of(agent).handOff();
-    if (note)
-      this.mailroom.confirm(agent, [
-        this.mailroom.post(agent, { kind: "message", from: ROOT, author: "person", text: note }),
-      ]);
+    if (note) {
+      // Delivered at once, so that it is in the result without starting a turn.
+      const letter = this.mailroom.post(agent, { kind: "message", from: ROOT, author: "person", text: note });
+      this.mailroom.confirm(agent, [letter]);
+    }
     this.hold(agent, false);
     this.#questions.escalate(agent, true);
   }
@@ -292,14 +297,14 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   async pause(reason = SHUT_DOWN): Promise<void> {
     this.#actors.closed = reason;
     for (const actor of this.#actors.values()) actor.end("pause");
-    await Promise.all([...this.#actors.values()].map(({ retired }) => retired));
+    await allRetired([...this.#actors.values()]);
   }
 
   /** Stops every agent that is not paused. */
   async [Symbol.asyncDispose](): Promise<void> {
     this.#actors.closed ??= SHUT_DOWN;
     const awake = [...this.tree.unsettled].filter((agent) => this.#actors.has(agent));
-    await Promise.all(this.#actors.end(awake, { kind: "terminated" }).map(({ retired }) => retired));
+    await allRetired(this.#actors.end(awake, { kind: "terminated" }));
   }
 
   #caller({ as = ROOT }: Caller): Agent<Config> {

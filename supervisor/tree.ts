@@ -76,16 +76,12 @@ export class Tree<Config> {
     // A journal that lost an agent's first record loses that agent, and nothing else.
     if (!agent) return;
     switch (event.type) {
-      case "status":
+      case "status": {
         if (event.status === "running") agent.inputs ??= this.sourcesOf(agent).flatMap(({ result }) => result ?? []);
         // The person who took it over is gone by the time that it resumes.
-        return this.#move(
-          agent,
-          event.at,
-          event.status,
-          event.on,
-          agent.held && (event.status !== "paused" || !!agent.spec.held),
-        );
+        const isLetGo = event.status === "paused" && !agent.spec.held;
+        return this.#move(agent, event.at, event.status, event.on, agent.held && !isLetGo);
+      }
       case "held":
         return this.#move(agent, event.at, agent.status, agent.on, event.held);
       case "funded":

@@ -4,7 +4,7 @@ import type { AgentConfig } from "../host/config.ts";
 import { type ToolAnswer, type ToolCall, treeTool } from "../host/tool.ts";
 import { NOTHING_TO_WAIT_FOR, WORDING, describeMail, withoutResult } from "../prompts.ts";
 import { checkNumber } from "../supervisor/admission.ts";
-import type { Claim } from "../supervisor/supervisor.ts";
+import type { Claim } from "../supervisor/waits.ts";
 import { RESULTS, resultsData } from "./shapes.ts";
 
 const CLAIM_SCHEMA = Type.Object({ results: RESULTS });
