@@ -211,6 +211,10 @@ export interface Agent<Config = unknown> {
   liveBelow: number;
 }
 
+/** None while it is unsettled, though a continued agent still has its earlier `result`. */
+export const currentResult = ({ status, result }: Agent): Result | undefined =>
+  isSettled(status) ? result : undefined;
+
 /** The events that the journal stores. The tree is a fold of them. */
 export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   | { type: "spawned"; parent: AgentId; spec: AgentSpec<Config> }

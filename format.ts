@@ -47,6 +47,16 @@ export function formatDuration(ms: number): string {
 
 export const formatChange = ({ path, added, removed }: FileChange): string => `${oneLine(path)} +${added} −${removed}`;
 
+/** `provider/id`, or nothing for no model. */
+export const modelName = (model?: { provider: string; id: string }): string =>
+  model ? `${model.provider}/${model.id}` : "";
+
+/** An id may have slashes of its own. */
+export function splitModelName(name: string): [provider: string, id: string] {
+  const [provider = "", ...id] = name.split("/");
+  return [provider, id.join("/")];
+}
+
 export const labelOf = ({ id, name }: Pick<Agent, "id" | "name">): string => (name === id ? id : `${name} (${id})`);
 
 /** `migrate/orders`: the names from the top of the tree down. */
@@ -68,13 +78,15 @@ export function formatState({ status, on, result, progress }: Agent): string {
   return on ? `${status} ${HINDRANCES[on]}` : status;
 }
 
+export const spendOf = ({ total, budget }: Agent): string =>
+  formatCost(total) + (budget === undefined ? "" : ` of ${formatDollars(budget)}`);
+
 export function agentLine(agent: Agent): string {
-  const budget = agent.budget === undefined ? "" : ` of ${formatDollars(agent.budget)}`;
   const { group, after } = agent.spec;
   return [
     labelOf(agent),
     formatState(agent),
-    formatCost(agent.total) + budget,
+    spendOf(agent),
     group && `group ${group}`,
     after && `after ${someOf(after, 5)}`,
   ]

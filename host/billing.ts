@@ -1,5 +1,6 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type AgentEvent, type Usage, NO_USAGE, addUsage, tokensOf } from "../domain.ts";
+import { splitModelName } from "../format.ts";
 import { fromPiUsage, toPiUsage } from "../session/usage.ts";
 import type { Socket } from "./attachment.ts";
 
@@ -43,10 +44,10 @@ export class Billing {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     for (const [name, usage] of this.#unbilled) {
-      const [provider = "", ...id] = name.split("/");
+      const [provider, model] = splitModelName(name);
       const pi = this.#socket.current?.pi;
       try {
-        pi?.appendUsage({ kind: KIND, provider, model: id.join("/"), usage: toPiUsage(usage), note: this.#sessionId });
+        pi?.appendUsage({ kind: KIND, provider, model, usage: toPiUsage(usage), note: this.#sessionId });
         if (pi) this.#unbilled.delete(name);
       } catch {
         // pi cannot write its session. The amount stays owed, for the next flush.

@@ -1,6 +1,6 @@
 import { type Static, type TObject, Type } from "typebox";
 import { Value } from "typebox/value";
-import { type AgentEvent, type Result, isSettled } from "../domain.ts";
+import { type AgentEvent, type Result, currentResult, isSettled } from "../domain.ts";
 import { descendantsOf, labelOf } from "../format.ts";
 import { type TreeAgent, configOf } from "./config.ts";
 import type { Host } from "./host.ts";
@@ -66,7 +66,7 @@ const requests = {
     }
     if (!isSettled(agent.status)) host.checkWritable();
     const claim = await supervisor.claim([agent.id], { signal: stale }).catch(() => undefined);
-    const result = claim && isSettled(agent.status) ? agent.result : undefined;
+    const result = claim && currentResult(agent);
     const taken = claim?.letters.map(({ id }) => id) ?? [];
     if (result && taken.includes(result.letter)) supervisor.mailroom.confirm(root, [result.letter]);
     supervisor.mailroom.putBack(root, taken);

@@ -1,3 +1,4 @@
+import { contentText } from "@earendil-works/pi-ai";
 import {
   type ExtensionAPI,
   type ExtensionContext,
@@ -5,8 +6,8 @@ import {
   convertToLlm,
   serializeConversation,
 } from "@earendil-works/pi-coding-agent";
-import { oneLine } from "../format.ts";
-import { cheapestRated, modelName } from "../presets/models.ts";
+import { modelName, oneLine } from "../format.ts";
+import { cheapestRated } from "../presets/models.ts";
 import { HANDOFF_WORDING } from "../prompts.ts";
 import { findModel } from "../session/open.ts";
 import type { Host } from "./host.ts";
@@ -38,10 +39,7 @@ export async function writePrompt(
   );
   const { usage, stopReason, errorMessage } = reply;
   if (usage.totalTokens > 0) onBill({ kind: "handoff", provider: model.provider, model: model.id, usage });
-  const prompt = reply.content
-    .map((part) => (part.type === "text" ? part.text : ""))
-    .join("")
-    .trim();
+  const prompt = contentText(reply.content, "").trim();
   if (stopReason === "stop" && prompt) return prompt;
   const cause = errorMessage ?? (prompt ? "Its reply was cut off." : "Its reply was empty.");
   throw new Error(`${modelName(model)} could not write the prompt, so this session goes on. ${oneLine(cause, 500)}`);

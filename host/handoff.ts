@@ -6,8 +6,8 @@ import {
   type ExtensionContext,
 } from "@earendil-works/pi-coding-agent";
 import { type Usage, addUsage } from "../domain.ts";
-import { agentLine, descendantsOf, labelOf, messageOf, plain, someOf } from "../format.ts";
-import { chooseModel, modelName } from "../presets/models.ts";
+import { agentLine, descendantsOf, labelOf, messageOf, modelName, plain, someOf } from "../format.ts";
+import { chooseModel } from "../presets/models.ts";
 import { HANDOFF_WORDING, notice } from "../prompts.ts";
 import { findModel } from "../session/open.ts";
 import { lettersIn } from "../session/receipts.ts";

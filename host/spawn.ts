@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { AgentSpec } from "../domain.ts";
-import { labelOf, oneLine } from "../format.ts";
+import { labelOf, modelName, oneLine } from "../format.ts";
 import { projectChildExtensions } from "../presets/child-extensions.ts";
 import { chooseModel } from "../presets/models.ts";
 import type { Preset } from "../presets/preset.ts";
@@ -91,7 +91,7 @@ export class Spawner {
       : await host.presets.resolve(request.agent, asker);
     const config = await this.#configure(parent, request, preset, options, asker, notes);
     const { ctx } = await host.socket.ready();
-    const parentModel = parent.model ?? (ctx.model && `${ctx.model.provider}/${ctx.model.id}`) ?? "";
+    const parentModel = parent.model ?? modelName(ctx.model);
     const chosen = chooseModel({ requested: request.model, preset, parent: parentModel }, host.modelChoices());
     notes.push(...chosen.notes);
     const spec: AgentSpec<AgentConfig> = {

@@ -1,5 +1,5 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
-import { messageOf } from "../format.ts";
+import { messageOf, modelName, splitModelName } from "../format.ts";
 import type { Preset } from "./preset.ts";
 import {
   CAPABILITY_CODE,
@@ -30,10 +30,6 @@ interface ModelRequest {
 }
 
 const MAX_LISTED = 20;
-
-/** provider/id, or nothing for no model. */
-export const modelName = (model?: Pick<Model<Api>, "provider" | "id">): string =>
-  model ? `${model.provider}/${model.id}` : "";
 
 /** The call wins, then the preset, then the parent. Models are returned as provider/id. */
 export function chooseModel(
@@ -90,15 +86,14 @@ export function describeModels(search: string, choices: ModelChoices): string {
 function resolveModel(value: string, parent: string, choices: ModelChoices): string {
   const model = findModel(value, parent, choices);
   if (model) return model;
-  const provider = parent.split("/")[0] ?? "";
+  const [provider] = splitModelName(parent);
   const isSibling = (other: string): number => Number(other.startsWith(`${provider}/`));
   const valid = usableModels(choices).toSorted((a, b) => isSibling(b) - isSibling(a));
   const advice = valid.length > 0 ? `Choose from: ${capped(valid, MAX_LISTED).join(", ")}.` : "No model can be used.";
-  const [named = "", ...id] = value.split("/");
   const forbidden = findModel(value, parent, { ...choices, allowed: undefined });
   if (forbidden) throw new Error(`Model ${forbidden} is not in agentTree.allowedModels. ${advice}`);
-  if (choices.known(named, id.join("/"))) throw new Error(`Model ${quoted(value)} has no credentials. ${advice}`);
-  const where = id.length > 0 ? "" : ` in provider ${provider}, the only one where a short name is looked up`;
+  if (choices.known(...splitModelName(value))) throw new Error(`Model ${quoted(value)} has no credentials. ${advice}`);
+  const where = value.includes("/") ? "" : ` in provider ${provider}, the only one where a short name is looked up`;
   throw new Error(`There is no model ${quoted(value)}${where}. ${advice}`);
 }
 

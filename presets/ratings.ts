@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Api, Model } from "@earendil-works/pi-ai";
+import { modelName, splitModelName } from "../format.ts";
 import { readJsonObject } from "./files.ts";
 import { excerptLine } from "./text.ts";
 
@@ -34,13 +35,12 @@ export function readRatings(agentDir: string, known: KnownModels): Rating[] | un
     }
     const code = typeof value === "string" || typeof value === "number" ? String(value).trim() : "";
     if (!CAPABILITY_CODE.test(code)) throw refuse(`needs a four-digit rating, as in ${RATINGS_FORM}.`);
-    const [provider = "", ...id] = key.trim().split("/");
-    const model = known(provider, id.join("/")) ?? known(provider.toLowerCase(), id.join("/").toLowerCase());
+    const model = known(...splitModelName(key.trim())) ?? known(...splitModelName(key.trim().toLowerCase()));
     if (!model) throw refuse("is not a provider/id that pi knows. See pi --list-models.");
     if (!code.endsWith("0") && !model.input.includes("image")) {
       throw refuse("takes only text, so its last digit (multimodal) must be 0.");
     }
-    return { model: `${model.provider}/${model.id}`, code };
+    return { model: modelName(model), code };
   });
 }
 

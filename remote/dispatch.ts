@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { Down, Exit, Start, Up, Worktree } from "../domain.ts";
 import { messageOf, oneLine } from "../format.ts";
-import type { Detail, Launch } from "../session/launch.ts";
+import { type Launch, detailIn } from "../session/launch.ts";
 import { applyProgram } from "../workspace/command.ts";
 import { Channel } from "./channel.ts";
 import type { Fleet } from "./fleet.ts";
@@ -161,7 +161,7 @@ export class Dispatch {
     if (frame.type === "checkpoint") return this.#mirror?.advance(frame);
     if (frame.type === "exit") return this.#finish(frame.exit);
     if (frame.type === "call" && frame.name === "guard") return this.#judge(frame);
-    const detail = frame.type === "detail" ? (frame.detail as Detail) : undefined;
+    const detail = detailIn(frame);
     if (detail?.kind === "entries") this.#guards.follow(detail.entries);
     // Facts name directories on this machine, which are not a worker's to choose.
     if (frame.type !== "noted") this.#send(frame);

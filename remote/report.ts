@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Up } from "../domain.ts";
-import type { Detail, Launch } from "../session/launch.ts";
+import { type Launch, detailIn } from "../session/launch.ts";
 import type { Sequence } from "./sequence.ts";
 
 const READING_TOOLS = new Set(["read", "grep", "find", "ls"]);
@@ -45,15 +45,15 @@ export function reporter({ launch, steps, checkpoint, send }: ReportOptions): (m
 const toolOf = (call: Extract<Up, { type: "call" }>): string => (call.args as { name: string }).name;
 
 function isLive(message: Up): boolean {
-  const detail = message.type === "detail" ? (message.detail as Detail) : undefined;
+  const detail = detailIn(message);
   return detail?.kind === "reply" || (detail?.kind === "tool" && detail.isError === undefined);
 }
 
 /** A tool's result describes files, a new agent starts from them, and an exit leaves them behind. */
 function needsFiles(message: Up): boolean {
   if (message.type === "call") return message.name === "tool" && toolOf(message) === "create_agent";
-  if (message.type !== "detail") return message.type === "exit";
-  const detail = message.detail as Detail;
+  const detail = detailIn(message);
+  if (!detail) return message.type === "exit";
   return (
     detail.kind === "entries" &&
     detail.entries.some((entry) => entry.type === "message" && entry.message.role === "toolResult")

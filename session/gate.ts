@@ -11,6 +11,7 @@ import {
 } from "@earendil-works/pi-ai";
 import { type ModelRuntime, estimateTokens } from "@earendil-works/pi-coding-agent";
 import { type Usage, NO_USAGE, addUsage, tokensOf } from "../domain.ts";
+import { modelName } from "../format.ts";
 import type { Link, Permit } from "../supervisor/link.ts";
 import { excess, fromPiUsage, isUnpriced, toPiUsage } from "./usage.ts";
 
@@ -95,10 +96,7 @@ export class RequestGate {
         const prompt = this.#estimatePrompt(model, context);
         const reply = priced(model, { ...NO_USAGE, output: this.#last?.output ?? TYPICAL_REPLY_TOKENS });
         const turn = options?.sessionId === this.#sessionId;
-        const permit = await this.#link.permit(
-          { model: `${model.provider}/${model.id}`, prompt, reply, turn },
-          options?.signal,
-        );
+        const permit = await this.#link.permit({ model: modelName(model), prompt, reply, turn }, options?.signal);
         return this.#metered(() => stream(model, context, { ...options, signal }), model, prompt, permit, turn);
       };
       return lazyStream(model, request, undefined, signal);

@@ -59,6 +59,9 @@ export type Detail =
   /** A running tool's output so far, or, with `isError`, its end. */
   | { kind: "tool"; callId: string; result: AgentToolResult<unknown>; isError?: boolean };
 
+export const detailIn = (message: { type: string; detail?: unknown }): Detail | undefined =>
+  message.type === "detail" ? (message.detail as Detail) : undefined;
+
 export type Dialog =
   | { kind: "select"; title: string; options: string[] }
   | { kind: "confirm"; title: string; message: string }

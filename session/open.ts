@@ -16,6 +16,7 @@ import {
   createAgentSession,
   createBashToolDefinition,
 } from "@earendil-works/pi-coding-agent";
+import { splitModelName } from "../format.ts";
 import { childUI } from "./dialogs.ts";
 import { blankExtension, loadExtensions } from "./extensions.ts";
 import { defineHostTool } from "./host-tools.ts";
@@ -125,8 +126,7 @@ export function findModel(
   runtime: Pick<ModelRuntime, "getModel">,
   name = "",
 ): NonNullable<ReturnType<ModelRuntime["getModel"]>> {
-  const slash = name.indexOf("/");
-  const model = runtime.getModel(name.slice(0, slash), name.slice(slash + 1));
+  const model = runtime.getModel(...splitModelName(name));
   if (!model) throw new Error(`pi knows no model "${name}".`);
   return model;
 }

@@ -1,5 +1,5 @@
 import type { Down, Start, Up } from "../domain.ts";
-import type { Detail, Launch } from "./launch.ts";
+import { type Launch, detailIn } from "./launch.ts";
 import type { Marks } from "./reaper.ts";
 
 /** pi does not start without a model, and the agent's own may come from an extension that has yet to load. */
@@ -46,7 +46,7 @@ function apply(old: unknown, patch: Patch): unknown {
 }
 
 function laneOf(message: Up): string | undefined {
-  const kind = message.type === "detail" ? (message.detail as Detail).kind : message.type;
+  const kind = detailIn(message)?.kind ?? message.type;
   return kind === "progress" || kind === "reply" || kind === "tool" ? kind : undefined;
 }
 

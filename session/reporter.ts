@@ -1,5 +1,6 @@
 import { isAbsolute, relative, resolve } from "node:path";
 import type { AgentMessage, AgentToolResult } from "@earendil-works/pi-agent-core";
+import { contentText } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import type { FileChange, Progress } from "../domain.ts";
 import { oneLine } from "../format.ts";
@@ -127,10 +128,7 @@ export class Reporter {
     for (const detail of this.#pending.values()) {
       this.#link.send({ type: "detail", detail });
       const call = detail.kind === "tool" && this.#calls.get(detail.callId);
-      if (call)
-        call.lastLine = lastLineOf(
-          detail.result.content.map((part) => (part.type === "text" ? part.text : "")).join(""),
-        );
+      if (call) call.lastLine = lastLineOf(contentText(detail.result.content, ""));
     }
     const reply = this.#pending.has("reply") && { activity: lastLineOf(textOf(this.#streaming)) || "thinking" };
     this.#pending.clear();

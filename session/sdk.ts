@@ -3,11 +3,11 @@ import { resolve } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { ModelRuntime, SettingsManager, getAgentDir, loadProjectContextFiles } from "@earendil-works/pi-coding-agent";
 import type { Runner, Start } from "../domain.ts";
-import { someOf } from "../format.ts";
+import { modelName, someOf, splitModelName } from "../format.ts";
 import { AGENT_ROLE } from "../prompts.ts";
 import { childRunner } from "./child.ts";
 import { checkSchema } from "./contract.ts";
-import type { Detail, HostTool, Launch } from "./launch.ts";
+import { type HostTool, type Launch, detailIn } from "./launch.ts";
 import { Reaper } from "./reaper.ts";
 import { withoutHost } from "./sdk-calls.ts";
 import { TranscriptShelf } from "./sdk-transcripts.ts";
@@ -85,7 +85,7 @@ export async function piRunner(options: PiRunnerOptions = {}): Promise<Runner<Pi
     if (!start.resume) shelf.begin(start.id);
     const model = checkModel(start.model ?? usualModel, modelRuntime);
     return child({ ...start, model, config: launchOf(start) }, (message) => {
-      const detail = message.type === "detail" ? (message.detail as Detail) : undefined;
+      const detail = detailIn(message);
       if (detail?.kind === "entries") shelf.append(start.id, detail.entries);
       send(message);
     });
@@ -98,9 +98,8 @@ function checkTools(tools: string[], known: string[]): void {
 }
 
 function checkModel(name: string | undefined, runtime: ModelRuntime): string {
-  const [provider = "", ...id] = name?.split("/") ?? [];
-  if (name && runtime.getModel(provider, id.join("/"))) return name;
-  const usable = runtime.getAvailableSnapshot().map((model) => `${model.provider}/${model.id}`);
+  if (name && runtime.getModel(...splitModelName(name))) return name;
+  const usable = runtime.getAvailableSnapshot().map(modelName);
   const problem = name ? `pi knows no model "${name}".` : "No model is named, and pi has no default.";
   throw new Error(`${problem} ${usable.length > 0 ? `Choose from: ${someOf(usable)}.` : "No provider is signed in."}`);
 }

@@ -2,6 +2,7 @@ import { isSettled } from "../domain.ts";
 import { descendantsOf, formatCost, oneLine } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Host } from "../host/host.ts";
+import { hasUsedUpBudget } from "../supervisor/budget.ts";
 import { counted } from "./text.ts";
 
 /** What a person can do to agents, from whichever view. */
@@ -39,12 +40,9 @@ export function send(
 }
 
 /** What to ask before the agent can be continued, if it has used up its budget. */
-export function budgetQuestion({ name, status, budget, result, total }: TreeAgent): string | undefined {
-  const isSpent =
-    isSettled(status) && budget !== undefined && (result?.reason === "budget" || total.cost >= budget - 1e-9);
-  return isSpent
-    ? `${name} has used up its budget (${formatCost(total)} spent). How many more dollars may it spend?`
-    : undefined;
+export function budgetQuestion(agent: TreeAgent): string | undefined {
+  if (!isSettled(agent.status) || !hasUsedUpBudget(agent)) return undefined;
+  return `${agent.name} has used up its budget (${formatCost(agent.total)} spent). How many more dollars may it spend?`;
 }
 
 export function parseDollars(text: string): number {

@@ -1,10 +1,10 @@
 import { matchesKey, visibleWidth } from "@earendil-works/pi-tui";
-import { descendantsOf } from "../format.ts";
+import { descendantsOf, spendOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/dialogs.ts";
 import type { Board } from "./board.ts";
 import { Composer } from "./composer.ts";
-import { LOOKS, detailOf, lookOf, spendOf, stateOf, timeOf, trailOf } from "./looks.ts";
+import { LOOKS, detailOf, lookOf, stateOf, timeOf, trailOf } from "./looks.ts";
 import { QuestionPanel, askedBy } from "./question.ts";
 import type { Page, Screen } from "./screen.ts";
 import { type Hint, dotted, fill, keyOf, pressed, spread } from "./text.ts";

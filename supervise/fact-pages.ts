@@ -1,7 +1,7 @@
 import type { Theme } from "@earendil-works/pi-coding-agent";
-import { formatDuration, formatState, someOf } from "../format.ts";
+import { formatDuration, formatState, someOf, spendOf } from "../format.ts";
 import { type TreeAgent, configOf, directoryOf } from "../host/config.ts";
-import { spendOf, tiesOf, trailOf } from "./looks.ts";
+import { tiesOf, trailOf } from "./looks.ts";
 import { TextPage } from "./pager.ts";
 import type { Page, Screen } from "./screen.ts";
 import { counted, dotted, fit, keyOf, widest, wrap } from "./text.ts";

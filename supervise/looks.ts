@@ -1,6 +1,6 @@
 import type { ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Result, type Status, isLive, isSettled } from "../domain.ts";
-import { formatCost, formatDollars, formatDuration, formatState, oneLine, someOf } from "../format.ts";
+import { formatDuration, formatState, oneLine, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/dialogs.ts";
 import type { Board } from "./board.ts";
@@ -82,9 +82,6 @@ export const tiesOf = (board: Board, agent: TreeAgent): string =>
 /** The clock stands still unless it is live. */
 export const timeOf = ({ status, since, stint }: TreeAgent): string =>
   formatDuration(Math.max(0, (isLive(status) ? Date.now() : since) - stint.startedAt));
-
-export const spendOf = ({ total, budget }: TreeAgent): string =>
-  formatCost(total) + (budget === undefined ? "" : ` of ${formatDollars(budget)}`);
 
 export const trailOf = (agent: TreeAgent): string =>
   agent.parent?.parent ? `${trailOf(agent.parent)} › ${agent.name}` : agent.name;

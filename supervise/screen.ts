@@ -2,7 +2,7 @@ import type { Component, Focusable, TuiMouseEvent, TuiMouseEventResult } from "@
 import type { AgentEvent } from "../domain.ts";
 import { messageOf, oneLine } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
-import type { Detail } from "../session/launch.ts";
+import { detailIn } from "../session/launch.ts";
 import type { Display } from "./blocks.ts";
 import type { Board } from "./board.ts";
 import { type Hint, MIN_WIDTH, clip, fill, hintLine, indent, wrap } from "./text.ts";
@@ -76,7 +76,7 @@ export class Screen implements Component, Focusable {
   }
 
   observe(event: AgentEvent): void {
-    const detail = event.type === "detail" ? (event.detail as Detail) : undefined;
+    const detail = detailIn(event);
     if (detail?.kind === "entries") this.#transcripts.get(event.id)?.append(detail.entries);
   }
 

@@ -30,6 +30,9 @@ const isSpent = ({ spent, limit }: Cap<unknown>): boolean => spent >= limit - EP
 
 const dollarsOf = (usage: Usage): number => usage.cost;
 
+export const hasUsedUpBudget = ({ budget, result, total }: Agent): boolean =>
+  budget !== undefined && (result?.reason === "budget" || total.cost >= budget - EPSILON);
+
 /** The gate that every model request passes. */
 export class Budgets<Config> {
   readonly #ledger: Ledger<Config>;
@@ -68,8 +71,7 @@ export class Budgets<Config> {
 
   checkContinuation(agent: Agent<Config>, extraBudget: number | undefined): void {
     this.checkFunds(agent.parent ?? agent);
-    if (agent.budget === undefined || extraBudget) return;
-    if (agent.result?.reason === "budget" || agent.total.cost >= agent.budget - EPSILON) {
+    if (!extraBudget && hasUsedUpBudget(agent)) {
       throw new Error(`${labelOf(agent)} has used up its budget. Give it extra dollars in "budget" to continue it.`);
     }
   }

@@ -13,6 +13,7 @@ import {
   type Runner,
   type Usage,
   ROOT,
+  currentResult,
   isLive,
   isSettled,
 } from "../domain.ts";
@@ -172,7 +173,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     const { agents, letters } = await this.claim(references, options);
     const ids = letters.map(({ id }) => id);
     this.mailroom.confirm(this.#caller(options), ids);
-    const latest = agents.flatMap(({ status, result }) => (isSettled(status) && result) || []);
+    const latest = agents.flatMap((agent) => currentResult(agent) ?? []);
     const taken = letters.flatMap((letter) => (letter.kind === "result" ? letter.result : []));
     const known = new Set(latest);
     return [...latest, ...taken.filter((earlier) => !known.has(earlier))];

@@ -1,10 +1,11 @@
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { isSettled } from "../domain.ts";
+import { modelName } from "../format.ts";
 import { DISCOVERY_TOOLS, SEARCH_TOOLS } from "../host/capabilities.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
 import type { Host } from "../host/host.ts";
-import { chooseModel, modelName } from "../presets/models.ts";
+import { chooseModel } from "../presets/models.ts";
 import { selectTools } from "../presets/tools.ts";
 import { findModel } from "../session/open.ts";
 import { checkAllowlists } from "./allowlists.ts";

@@ -1,3 +1,4 @@
+import { contentText } from "@earendil-works/pi-ai";
 import type { ThemeColor, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { Container, Text, TruncatedText } from "@earendil-works/pi-tui";
 import type { Status } from "../domain.ts";
@@ -51,7 +52,7 @@ export const ROW_RENDERERS: Partial<ToolDefinition> = {
     for (const { status, text } of rows) {
       view.addChild(new TruncatedText(`${theme.fg(COLORS[status] ?? "muted", "●")} ${oneLine(text, 400)}`, 0, 0));
     }
-    const output = content.map((part) => (part.type === "text" ? plain(part.text) : "")).join("\n");
+    const output = plain(contentText(content));
     if (rows.length === 0 || (expanded && !isPartial)) view.addChild(new Text(theme.fg("toolOutput", output), 0, 0));
     return view;
   },

@@ -1,5 +1,5 @@
 import { Type } from "typebox";
-import { isSettled, tokensOf } from "../domain.ts";
+import { currentResult, isSettled, tokensOf } from "../domain.ts";
 import { agentLine, descendantsOf, formatTokens, treeLine } from "../format.ts";
 import { treeTool } from "../host/tool.ts";
 import { NO_AGENTS, WORDING, checkedResult, quoteOutput } from "../prompts.ts";
@@ -17,7 +17,7 @@ export const checkAgent = treeTool({
   async run({ id }, call) {
     const { host, caller } = call;
     const agent = host.supervisor.find(id, { as: caller.id });
-    const result = isSettled(agent.status) ? agent.result : undefined;
+    const result = currentResult(agent);
     const { activity = "", output: live } = agent.progress;
     const stored = result ? host.results.wholeText(result) : undefined;
     const said = stored ?? live ?? (agent.status === "paused" ? host.transcripts.lastWords(agent) : "");

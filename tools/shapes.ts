@@ -1,5 +1,5 @@
 import { Type } from "typebox";
-import { type Result, isSettled, tokensOf } from "../domain.ts";
+import { type Result, currentResult, tokensOf } from "../domain.ts";
 import { head } from "../format.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
 import type { Host } from "../host/host.ts";
@@ -70,8 +70,8 @@ async function resultData(host: Host, agent: TreeAgent, result: Result, inScript
 export async function resultsData(host: Host, agents: TreeAgent[], inScript: boolean): Promise<Record<string, object>> {
   const results: Record<string, object> = {};
   for (const agent of agents) {
-    const result = isSettled(agent.status) && agent.result && (await resultData(host, agent, agent.result, inScript));
-    results[agent.id] = { ...agentData(agent), ...result };
+    const result = currentResult(agent);
+    results[agent.id] = { ...agentData(agent), ...(result && (await resultData(host, agent, result, inScript))) };
   }
   return results;
 }

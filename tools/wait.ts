@@ -1,5 +1,5 @@
 import { Type } from "typebox";
-import { isSettled } from "../domain.ts";
+import { currentResult } from "../domain.ts";
 import type { AgentConfig } from "../host/config.ts";
 import { type ToolAnswer, type ToolCall, treeTool } from "../host/tool.ts";
 import { NOTHING_TO_WAIT_FOR, WORDING, describeMail, withoutResult } from "../prompts.ts";
@@ -17,7 +17,7 @@ export async function answerClaim(
   const letters = host.results.expand(taken);
   const delivered = new Set(letters.map(({ id }) => id));
   const others = agents.flatMap((agent) => {
-    const result = isSettled(agent.status) ? agent.result : undefined;
+    const result = currentResult(agent);
     return result && delivered.has(result.letter) ? [] : withoutResult(agent, result && host.results.pathOf(result));
   });
   const text = [describeMail(letters), ...others].filter(Boolean).join("\n") || NOTHING_TO_WAIT_FOR;
