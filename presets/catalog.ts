@@ -1,10 +1,11 @@
 import { join } from "node:path";
+import { oneLine, someOf } from "../format.ts";
 import { stampOf } from "./files.ts";
 import { NameIndex } from "./names.ts";
 import { fileNameOf, type Preset } from "./preset.ts";
 import { readPreset, scan, type PresetFile } from "./scan.ts";
 import { findSources, type SourceOptions } from "./sources.ts";
-import { capped, excerptLine, matchesSearch, withinEdits } from "./text.ts";
+import { matchesSearch, withinEdits } from "./text.ts";
 
 interface CatalogOptions extends SourceOptions {
   /** The decision so far; undefined when nobody has been asked. */
@@ -35,7 +36,7 @@ export class PresetCatalog {
     confirmTrust: (root: string) => Promise<boolean>,
   ): Promise<{ preset: Preset; notes: string[] }> {
     const key = name?.trim().toLowerCase() || DEFAULT_PRESET;
-    const shown = `"${excerptLine(name || key, 100)}"`;
+    const shown = `"${oneLine(name || key, 100)}"`;
     const { all, withoutProject } = this.#snapshotFor(key);
     const root = all.files.get(key)?.source.projectRoot;
     const denied = root !== undefined && !(this.#options.trusted() ?? (await confirmTrust(root)));
@@ -114,7 +115,7 @@ export class PresetCatalog {
 
 function load(file: PresetFile, shown: string): Preset {
   const { preset, problem = "" } = readPreset(file);
-  if (!preset) throw new Error(`Preset ${shown} cannot be loaded. ${excerptLine(problem, 500)}`);
+  if (!preset) throw new Error(`Preset ${shown} cannot be loaded. ${oneLine(problem, 500)}`);
   return preset;
 }
 
@@ -123,10 +124,10 @@ function refuseIfMeantAnother(key: string, shown: string, visible: NameIndex, al
   const nearIn = (index: NameIndex): string[] => [...index.files.keys()].filter((name) => withinEdits(key, name, 2));
   const unknown = `There is no preset ${shown}.`;
   const near = nearIn(visible);
-  if (near.length > 0) throw new Error(`${unknown} Did you mean ${capped(near, 5).join(", ")}?`);
+  if (near.length > 0) throw new Error(`${unknown} Did you mean ${someOf(near, 5)}?`);
   if (nearIn(all).length > 0) {
     throw new Error(`${unknown} One with a similar name is in this project, which is not trusted. ${HOW_TO_TRUST}`);
   }
   const unread = visible.sources.find((source) => source.problem)?.problem;
-  if (unread) throw new Error(`${unknown} Some presets could not be read: ${excerptLine(unread, 500)}`);
+  if (unread) throw new Error(`${unknown} Some presets could not be read: ${oneLine(unread, 500)}`);
 }

@@ -1,6 +1,6 @@
+import { oneLine } from "../format.ts";
 import { isRecord } from "./files.ts";
 import type { Frontmatter } from "./frontmatter.ts";
-import { excerptLine } from "./text.ts";
 
 const YES = ["true", "yes", "on"];
 const NO = ["false", "no", "off"];
@@ -72,6 +72,6 @@ export class Field {
   }
 
   #refuse(expected: string): never {
-    throw new Error(`${this.#key} must be ${expected}, not ${excerptLine(JSON.stringify(this.#value), 60)}.`);
+    throw new Error(`${this.#key} must be ${expected}, not ${oneLine(JSON.stringify(this.#value), 60)}.`);
   }
 }

@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
+import { oneLine, plain } from "../format.ts";
 import type { Preset } from "./preset.ts";
-import { capped, excerpt, excerptLine } from "./text.ts";
+import { capped } from "./text.ts";
 
 const SKILL = fileURLToPath(new URL("../skills/using-subagents/SKILL.md", import.meta.url));
 const MAX_PRESETS = 40;
@@ -14,7 +15,7 @@ export function describePresets({ presets, problems }: { presets: Preset[]; prob
     !first ? "No preset matches. Search for * to see all." : presets.length === 1 ? inFull(first) : inBrief(presets),
   ];
   if (problems.length > 0) {
-    const lines = problems.map((problem) => `- ${excerptLine(problem, 400)}`);
+    const lines = problems.map((problem) => `- ${oneLine(problem, 400)}`);
     sections.push(["Load problems:", ...capped(lines, MAX_PROBLEMS)].join("\n"));
   }
   return [...sections, `How to delegate well: ${SKILL}`].join("\n\n");
@@ -24,7 +25,7 @@ function inBrief(presets: Preset[]): string {
   // The bundled presets come last in precedence, but must not be the ones that a long list cuts off.
   const lines = presets
     .toSorted((a, b) => Number(b.source === "bundled") - Number(a.source === "bundled"))
-    .map(({ name, source, description }) => `- ${name} (${source}): ${excerptLine(description, 120)}`);
+    .map(({ name, source, description }) => `- ${name} (${source}): ${oneLine(description, 120)}`);
   return [
     `${presets.length} presets (search for a name to see one in full):`,
     ...capped(lines, MAX_PRESETS, ". Narrow the search with words from a name or description."),
@@ -39,7 +40,8 @@ function inFull({ name, source, body, tools, skills, ...settings }: Preset): str
   const lines = Object.entries({ ...settings, ...allowlists }).flatMap(([key, value]) => {
     const text = value === undefined || value === false ? "" : [value].flat().join(", ");
     const label = key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
-    return text ? `${label}: ${excerptLine(text, 2000)}` : [];
+    return text ? `${label}: ${oneLine(text, 2000)}` : [];
   });
-  return [`Preset ${name} (${source})`, ...lines, "", excerpt(body, MAX_BODY_LENGTH)].join("\n").trimEnd();
+  const opening = plain(body.slice(0, MAX_BODY_LENGTH)).toWellFormed() + (body.length > MAX_BODY_LENGTH ? "…" : "");
+  return [`Preset ${name} (${source})`, ...lines, "", opening].join("\n").trimEnd();
 }

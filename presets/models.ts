@@ -1,5 +1,5 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
-import { messageOf, modelName, splitModelName } from "../format.ts";
+import { messageOf, modelName, oneLine, someOf, splitModelName } from "../format.ts";
 import type { Preset } from "./preset.ts";
 import {
   CAPABILITY_CODE,
@@ -11,7 +11,7 @@ import {
   type Rating,
 } from "./ratings.ts";
 import { findByShortName } from "./short-names.ts";
-import { capped, excerptLine, matchesSearch, matchesWildcard } from "./text.ts";
+import { capped, matchesSearch, matchesWildcard } from "./text.ts";
 
 export interface ModelChoices {
   /** The models that have credentials. */
@@ -72,11 +72,11 @@ export function describeModels(search: string, choices: ModelChoices): string {
   try {
     for (const { model, code } of usableRatings(choices) ?? []) codes.set(model, code);
   } catch (error) {
-    footer.push(`Load problem: ${excerptLine(messageOf(error), 600)}`);
+    footer.push(`Load problem: ${oneLine(messageOf(error), 600)}`);
   }
   const lines = [...new Set([...codes.keys(), ...usableModels(choices)])]
     .filter((model) => matchesSearch(search, `models ${model}`))
-    .map((model) => `- ${excerptLine(model, 150)}${codes.has(model) ? ` (rated ${codes.get(model)})` : ""}`);
+    .map((model) => `- ${oneLine(model, 150)}${codes.has(model) ? ` (rated ${codes.get(model)})` : ""}`);
   if (lines.length === 0) return ["No model matches.", ...footer].join("\n");
   if (codes.size > 0)
     footer.push("A four-digit model value picks the closest rating: price, intelligence, speed, multimodal.");
@@ -89,7 +89,7 @@ function resolveModel(value: string, parent: string, choices: ModelChoices): str
   const [provider] = splitModelName(parent);
   const isSibling = (other: string): number => Number(other.startsWith(`${provider}/`));
   const valid = usableModels(choices).toSorted((a, b) => isSibling(b) - isSibling(a));
-  const advice = valid.length > 0 ? `Choose from: ${capped(valid, MAX_LISTED).join(", ")}.` : "No model can be used.";
+  const advice = valid.length > 0 ? `Choose from: ${someOf(valid, MAX_LISTED)}.` : "No model can be used.";
   const forbidden = findModel(value, parent, { ...choices, allowed: undefined });
   if (forbidden) throw new Error(`Model ${forbidden} is not in agentTree.allowedModels. ${advice}`);
   if (choices.known(...splitModelName(value))) throw new Error(`Model ${quoted(value)} has no credentials. ${advice}`);
@@ -131,5 +131,5 @@ function isAllowed(model: string, { allowed }: ModelChoices): boolean {
 }
 
 function quoted(value: string): string {
-  return `"${excerptLine(value, 100)}"`;
+  return `"${oneLine(value, 100)}"`;
 }

@@ -1,9 +1,9 @@
 import { basename, dirname, extname } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
+import { oneLine } from "../format.ts";
 import { Field } from "./fields.ts";
 import type { Frontmatter } from "./frontmatter.ts";
 import { extensionPath, resolveFrom } from "./paths.ts";
-import { excerptLine } from "./text.ts";
 
 export interface Preset {
   name: string;
@@ -43,12 +43,12 @@ const EVERYTHING = ["*", "all", "all tools", "inherit", "true"];
 const MAX_NAME_LENGTH = 100;
 
 export function fileNameOf(path: string): string {
-  return excerptLine(basename(path, extname(path)), MAX_NAME_LENGTH);
+  return oneLine(basename(path, extname(path)), MAX_NAME_LENGTH);
 }
 
 export function nameOf(frontmatter: Frontmatter, path: string): string {
   const name = frontmatter.value("name");
-  return (typeof name === "string" && excerptLine(name, MAX_NAME_LENGTH)) || fileNameOf(path);
+  return (typeof name === "string" && oneLine(name, MAX_NAME_LENGTH)) || fileNameOf(path);
 }
 
 /** Throws the cause if a value cannot be used. `projectRoot` confines the preset's extensions. */

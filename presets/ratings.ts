@@ -1,8 +1,7 @@
 import { join } from "node:path";
 import type { Api, Model } from "@earendil-works/pi-ai";
-import { modelName, splitModelName } from "../format.ts";
+import { modelName, oneLine, splitModelName } from "../format.ts";
 import { readJsonObject } from "./files.ts";
-import { excerptLine } from "./text.ts";
 
 export interface Rating {
   model: string;
@@ -26,7 +25,7 @@ export function readRatings(agentDir: string, known: KnownModels): Rating[] | un
   const json = readJsonObject(path);
   if (!json) return undefined;
   return Object.entries(json).map(([key, value]) => {
-    const refuse = (cause: string): Error => new Error(`${path}: "${excerptLine(key, 100)}" ${cause}`);
+    const refuse = (cause: string): Error => new Error(`${path}: "${oneLine(key, 100)}" ${cause}`);
     if ([key, value].flat().some((word) => typeof word === "string" && OLD_LABEL.test(word))) {
       throw refuse(
         `is in the old label form. Convert the file to ${RATINGS_FORM}: ` +

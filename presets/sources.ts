@@ -1,11 +1,10 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { messageOf } from "../format.ts";
+import { messageOf, oneLine } from "../format.ts";
 import { isRecord, pathList, readJsonObject } from "./files.ts";
 import type { OfferedDirectory } from "./offers.ts";
 import { findProjectRoot, isInside, resolveFrom, upwardsFrom } from "./paths.ts";
-import { excerptLine } from "./text.ts";
 
 export interface SourceOptions {
   cwd: string;
@@ -78,7 +77,7 @@ function offeredSources(offer: OfferedDirectory, cwd: string): Source[] {
 
 function packageLabel({ name, version }: Record<string, unknown>, root: string): string {
   const suffix = typeof version === "string" ? `@${version}` : "";
-  return excerptLine(`package ${typeof name === "string" ? name : basename(root)}${suffix}`, 100);
+  return oneLine(`package ${typeof name === "string" ? name : basename(root)}${suffix}`, 100);
 }
 
 function fromJson(file: string, read: (json: Record<string, unknown>) => Source[]): Source[] {

@@ -1,5 +1,3 @@
-import { plain } from "../format.ts";
-
 /** Whether `text` is `pattern`, in which `*` stands for any characters. Never backtracks. */
 export function matchesWildcard(pattern: string, text: string): boolean {
   const [first = "", ...parts] = pattern.split("*");
@@ -32,17 +30,7 @@ export function withinEdits(a: string, b: string, edits: number): boolean {
   return skip(1, 1) || skip(1, 0) || skip(0, 1) || (swapped && skip(2, 2));
 }
 
-/** Text from a file, cut to `max` characters and safe to show in a terminal. */
-export function excerpt(text: string, max: number): string {
-  const shown = plain(text.slice(0, max));
-  return shown.toWellFormed() + (text.length > max ? "…" : "");
-}
-
-export function excerptLine(text: string, max: number): string {
-  return excerpt(text.replace(/\s+/g, " ").trim(), max);
-}
-
-/** The first `max` items, then how many were left out. */
-export function capped(items: string[], max: number, advice = ""): string[] {
-  return items.length > max ? [...items.slice(0, max), `and ${items.length - max} more${advice}`] : items;
+/** The first `max` lines, then one on how many were left out. */
+export function capped(lines: string[], max: number, advice = ""): string[] {
+  return lines.length > max ? [...lines.slice(0, max), `and ${lines.length - max} more${advice}`] : lines;
 }
