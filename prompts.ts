@@ -47,8 +47,10 @@ export const WORDING = {
   },
 } as const;
 
-export const AGENT_ROLE =
+const AGENT_ROLE =
   "You are a background agent, working on one task for another agent. Your last reply is all that it will see, so make that a complete report.";
+export const roleWith = (instructions = ""): string => `${AGENT_ROLE}\n\n${instructions}`.trim();
+
 export const INTERRUPTED_CALL = "This call was interrupted, and may have taken effect. Check before you repeat it.";
 export const RESUME =
   "You were interrupted, and your last step may have taken effect. Go on with your task from where you were.";
@@ -85,7 +87,34 @@ export const DEMANDS = {
   sections: (titles: string[]): string => `Your result must have these Markdown headings: ${titles.join(", ")}.`,
 };
 
+/** How an answer falls short of those demands. */
+export const MISSES = {
+  output: (path: string): string => `The file ${path} was not written, or is empty.`,
+  json: (cause: string): string => `The reply is not JSON: ${cause}`,
+  section: (title: string): string => `The heading "${title}" is missing.`,
+};
+
+/** The words around the lists of `list_agent`. */
+export const LISTING = {
+  ended: (count: number): string => `(${count} earlier agents have ended.)`,
+  presets: (count: number): string => `${count} presets (search for a name to see one in full):`,
+  noPreset: "No preset matches. Search for * to see all.",
+  narrowPresets: "Narrow the search with words from a name or description.",
+  hiddenPresets: "This project's own presets are hidden, because it is not trusted.",
+  mayAsk: "Using one by name asks the user.",
+  skill: (path: string): string => `How to delegate well: ${path}`,
+  noModel: "No model matches.",
+  narrowModels: "Narrow the search with part of an id.",
+  ratings: "A four-digit model value picks the closest rating: price, intelligence, speed, multimodal.",
+};
+
 export const NOTES = {
+  untrustedPreset: (name: string): string => `The project is not trusted, so its own preset ${name} was not used.`,
+  unknownPreset: (name: string, used: string): string => `There is no preset ${name}, so ${used} is used.`,
+  pinnedModel: (name: string): string => `The preset pins its model, so ${name} is ignored.`,
+  unavailableModel: (name: string, used: string): string =>
+    `The preset's model ${name} is not available, so ${used} is used.`,
+  skippedFallback: (name: string): string => `Fallback model ${name} cannot be used, and is skipped.`,
   droppedTools: (tools: string[]): string => `It runs without these tools, which you lack: ${someOf(tools)}.`,
   unknownOptions: (names: string[]): string => `There are no such options, so they did nothing: ${someOf(names)}.`,
   unpriced: (model: string): string => `${model} has no prices, so a dollar budget cannot be enforced on it.`,

@@ -6,7 +6,7 @@ import { labelOf, modelName, oneLine } from "../format.ts";
 import { projectChildExtensions } from "../presets/child-extensions.ts";
 import { chooseModel } from "../presets/models.ts";
 import type { Preset } from "../presets/preset.ts";
-import { AGENT_ROLE, NOTES, inert } from "../prompts.ts";
+import { NOTES, inert, roleWith } from "../prompts.ts";
 import { type Contract, checkSchema } from "../session/contract.ts";
 import { findModel } from "../session/open.ts";
 import { isUnpriced } from "../session/usage.ts";
@@ -157,7 +157,7 @@ export class Spawner {
     const presetThinking = fork && !request.agent ? undefined : preset.thinking;
     return {
       preset: preset.name,
-      role: `${AGENT_ROLE}\n\n${preset.body}`.trim(),
+      role: roleWith(preset.body),
       runner,
       cwd,
       worktree,

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { oneLine, someOf } from "../format.ts";
+import { LISTING, NOTES } from "../prompts.ts";
 import { stampOf } from "./files.ts";
 import { NameIndex } from "./names.ts";
 import { fileNameOf, type Preset } from "./preset.ts";
@@ -42,14 +43,14 @@ export class PresetCatalog {
     const denied = root !== undefined && !(this.#options.trusted() ?? (await confirmTrust(root)));
     const file = (denied ? withoutProject : all).files.get(key);
     if (file) {
-      const notes = denied ? [`The project is not trusted, so its own preset ${shown} was not used.`] : [];
+      const notes = denied ? [NOTES.untrustedPreset(shown)] : [];
       return { preset: load(file, shown), notes };
     }
     if (denied) throw new Error(`Preset ${shown} belongs to this project, which is not trusted. ${HOW_TO_TRUST}`);
     if (key === DEFAULT_PRESET) throw new Error(`The bundled preset ${shown} is missing. Reinstall the package.`);
     refuseIfMeantAnother(key, shown, this.#options.trusted() ? all : withoutProject, all);
     const { preset, notes } = await this.resolve(DEFAULT_PRESET, confirmTrust);
-    return { preset, notes: [`There is no preset ${shown}, so ${DEFAULT_PRESET} is used.`, ...notes] };
+    return { preset, notes: [NOTES.unknownPreset(shown, DEFAULT_PRESET), ...notes] };
   }
 
   /** The preset of that name, or else those whose name, description or source hold every word. Never asks for trust. */
@@ -64,8 +65,8 @@ export class PresetCatalog {
         : matchesSearch(search, `${name} ${fileNameOf(path)} ${description} ${source}`);
     });
     if (index !== all && [...all.files.values()].some((file) => file.source.projectRoot)) {
-      const asking = this.#options.trusted() === undefined ? " Using one by name asks the user." : "";
-      problems.unshift(`This project's own presets are hidden, because it is not trusted.${asking} ${HOW_TO_TRUST}`);
+      const asking = this.#options.trusted() === undefined ? [LISTING.mayAsk] : [];
+      problems.unshift([LISTING.hiddenPresets, ...asking, HOW_TO_TRUST].join(" "));
     }
     return Promise.resolve({ presets, problems });
   }

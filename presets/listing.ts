@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { oneLine, plain } from "../format.ts";
+import { LISTING } from "../prompts.ts";
 import type { Preset } from "./preset.ts";
 import { capped } from "./text.ts";
 
@@ -11,14 +12,12 @@ const MAX_BODY_LENGTH = 12_000;
 /** A search result as bounded text, for a model or a terminal. */
 export function describePresets({ presets, problems }: { presets: Preset[]; problems: string[] }): string {
   const [first] = presets;
-  const sections = [
-    !first ? "No preset matches. Search for * to see all." : presets.length === 1 ? inFull(first) : inBrief(presets),
-  ];
+  const sections = [!first ? LISTING.noPreset : presets.length === 1 ? inFull(first) : inBrief(presets)];
   if (problems.length > 0) {
     const lines = problems.map((problem) => `- ${oneLine(problem, 400)}`);
     sections.push(["Load problems:", ...capped(lines, MAX_PROBLEMS)].join("\n"));
   }
-  return [...sections, `How to delegate well: ${SKILL}`].join("\n\n");
+  return [...sections, LISTING.skill(SKILL)].join("\n\n");
 }
 
 function inBrief(presets: Preset[]): string {
@@ -26,10 +25,7 @@ function inBrief(presets: Preset[]): string {
   const lines = presets
     .toSorted((a, b) => Number(b.source === "bundled") - Number(a.source === "bundled"))
     .map(({ name, source, description }) => `- ${name} (${source}): ${oneLine(description, 120)}`);
-  return [
-    `${presets.length} presets (search for a name to see one in full):`,
-    ...capped(lines, MAX_PRESETS, ". Narrow the search with words from a name or description."),
-  ].join("\n");
+  return [LISTING.presets(presets.length), ...capped(lines, MAX_PRESETS, LISTING.narrowPresets)].join("\n");
 }
 
 function inFull({ name, source, body, tools, skills, ...settings }: Preset): string {

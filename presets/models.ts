@@ -1,5 +1,6 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { messageOf, modelName, oneLine, someOf, splitModelName } from "../format.ts";
+import { LISTING, NOTES } from "../prompts.ts";
 import type { Preset } from "./preset.ts";
 import {
   CAPABILITY_CODE,
@@ -41,7 +42,7 @@ export function chooseModel(
     try {
       return resolveModel(value, parent, choices);
     } catch {
-      notes.push(`Fallback model ${quoted(value)} cannot be used, and is skipped.`);
+      notes.push(NOTES.skippedFallback(quoted(value)));
       return [];
     }
   });
@@ -49,13 +50,13 @@ export function chooseModel(
   let model: string;
   if (called && !(preset?.pinModel && preset.model)) model = resolveModel(called, parent, choices);
   else {
-    if (called) notes.push(`The preset pins its model, so ${quoted(called)} is ignored.`);
+    if (called) notes.push(NOTES.pinnedModel(quoted(called)));
     const value = preset?.model ?? "inherit";
     const found = findModel(value, parent, choices);
     // Presets travel between people: `sonnet` must not stop one from running on another provider.
     const standIn = value.includes("/") ? fallbacks[0] : "inherit";
     model = found ?? resolveModel(standIn ?? value, parent, choices);
-    if (!found) notes.push(`The preset's model ${quoted(value)} is not available, so ${model} is used.`);
+    if (!found) notes.push(NOTES.unavailableModel(quoted(value), model));
   }
   return { model, fallbacks: [...new Set(fallbacks)].filter((fallback) => fallback !== model), notes };
 }
@@ -77,10 +78,9 @@ export function describeModels(search: string, choices: ModelChoices): string {
   const lines = [...new Set([...codes.keys(), ...usableModels(choices)])]
     .filter((model) => matchesSearch(search, `models ${model}`))
     .map((model) => `- ${oneLine(model, 150)}${codes.has(model) ? ` (rated ${codes.get(model)})` : ""}`);
-  if (lines.length === 0) return ["No model matches.", ...footer].join("\n");
-  if (codes.size > 0)
-    footer.push("A four-digit model value picks the closest rating: price, intelligence, speed, multimodal.");
-  return ["Models:", ...capped(lines, MAX_LISTED, ". Narrow the search with part of an id."), ...footer].join("\n");
+  if (lines.length === 0) return [LISTING.noModel, ...footer].join("\n");
+  if (codes.size > 0) footer.push(LISTING.ratings);
+  return ["Models:", ...capped(lines, MAX_LISTED, LISTING.narrowModels), ...footer].join("\n");
 }
 
 function resolveModel(value: string, parent: string, choices: ModelChoices): string {

@@ -32,5 +32,7 @@ export function withinEdits(a: string, b: string, edits: number): boolean {
 
 /** The first `max` lines, then one on how many were left out. */
 export function capped(lines: string[], max: number, advice = ""): string[] {
-  return lines.length > max ? [...lines.slice(0, max), `and ${lines.length - max} more${advice}`] : lines;
+  return lines.length > max
+    ? [...lines.slice(0, max), `and ${lines.length - max} more${advice && `. ${advice}`}`]
+    : lines;
 }

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
 import { messageOf, oneLine } from "../format.ts";
-import { DEMANDS } from "../prompts.ts";
+import { DEMANDS, MISSES } from "../prompts.ts";
 
 /** What an agent's result must be like. With `output` the sections are looked for in that file. */
 export interface Contract {
@@ -41,17 +41,17 @@ export function parseAnswer(answer: string): unknown {
 export function problemsWith(answer: string, contract: Contract, cwd: string, stampBefore?: string): string[] {
   const { output, schema, json, sections = [] } = contract;
   const stamp = outputStamp(contract, cwd);
-  if (output && (!stamp || stamp === stampBefore)) return [`The file ${output} was not written, or is empty.`];
+  if (output && (!stamp || stamp === stampBefore)) return [MISSES.output(output)];
   const document = output && sections.length > 0 ? readFileSync(resolve(cwd, output), "utf8") : answer;
   const headings = document.split("\n").flatMap((line) => (/^\W{0,3}(?:#|\*\*)/.test(line) ? bare(line) : []));
   const missing = sections.filter((title) => !headings.some((heading) => heading.includes(bare(title))));
-  const problems = missing.map((title) => `The heading "${title}" is missing.`);
+  const problems = missing.map(MISSES.section);
   if (!json && !schema) return problems;
   try {
     const value = parseAnswer(answer);
     return [...problems, ...(schema ? errorsOf(schema, value) : [])];
   } catch (error) {
-    return [...problems, `The reply is not JSON: ${oneLine(messageOf(error))}`];
+    return [...problems, MISSES.json(oneLine(messageOf(error)))];
   }
 }
 

@@ -4,7 +4,7 @@ import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { ModelRuntime, SettingsManager, getAgentDir, loadProjectContextFiles } from "@earendil-works/pi-coding-agent";
 import type { Runner, Start } from "../domain.ts";
 import { modelName, someOf, splitModelName } from "../format.ts";
-import { AGENT_ROLE } from "../prompts.ts";
+import { roleWith } from "../prompts.ts";
 import { childRunner } from "./child.ts";
 import { checkSchema } from "./contract.ts";
 import { type HostTool, type Launch, detailIn } from "./launch.ts";
@@ -70,7 +70,7 @@ export async function piRunner(options: PiRunnerOptions = {}): Promise<Runner<Pi
     return {
       cwd,
       thinking: own.thinking ?? options.thinking,
-      role: `${AGENT_ROLE}\n\n${own.instructions ?? options.instructions ?? ""}`.trim(),
+      role: roleWith(own.instructions ?? options.instructions),
       tools,
       hostTools: servedTools.flatMap((tool) => (tools.includes(tool.name) ? { ...tool, exposure: "direct" } : [])),
       extensions: [],

@@ -2,7 +2,7 @@ import { Type } from "typebox";
 import { currentResult, isSettled, tokensOf } from "../domain.ts";
 import { agentLine, descendantsOf, formatTokens, treeLine } from "../format.ts";
 import { treeTool } from "../host/tool.ts";
-import { NO_AGENTS, WORDING, checkedResult, quoteOutput } from "../prompts.ts";
+import { LISTING, NO_AGENTS, WORDING, checkedResult, quoteOutput } from "../prompts.ts";
 import { AGENT_FIELDS, agentData } from "./shapes.ts";
 
 const LATEST_OUTPUT_CHARS = 2000;
@@ -57,7 +57,7 @@ export const listAgent = treeTool({
       agents.filter(({ status }) => isSettled(status)).slice(0, Math.max(0, agents.length - MAX_LISTED)),
     );
     const lines = agents.filter((agent) => !skipped.has(agent)).map((agent) => treeLine(agent, caller));
-    if (skipped.size > 0) lines.unshift(`(${skipped.size} earlier agents have ended.)`);
+    if (skipped.size > 0) lines.unshift(LISTING.ended(skipped.size));
     return { text: lines.join("\n") || NO_AGENTS, data: { agents: agents.map(agentData) } };
   },
 });
