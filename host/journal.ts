@@ -12,22 +12,23 @@ export class FileJournal<Config> implements Journal<Config> {
   /** Why this process may only look, if so. */
   readOnly?: string;
   readonly #store: Store;
+  /** It keeps nothing. */
+  readonly #isEphemeral: boolean;
   #preface = `${JSON.stringify(HEADER)}\n`;
   #hasHistory: boolean;
   #isClaimed = false;
   #isLocked = false;
 
-  /** An `ephemeral` one keeps nothing. */
-  constructor(store: Store, ephemeral: boolean) {
+  constructor(store: Store, isEphemeral: boolean) {
     this.#store = store;
-    this.#hasHistory = !ephemeral && existsSync(store.pathOf(FILE));
-    if (ephemeral) this.append = this.claim = () => {};
+    this.#isEphemeral = isEphemeral;
+    this.#hasHistory = !isEphemeral && existsSync(store.pathOf(FILE));
     if (this.#hasHistory) this.claim();
   }
 
   /** Becomes the one writer, or sets `readOnly`. A session without agents never has to. */
   claim(): void {
-    if (this.#isClaimed) return;
+    if (this.#isClaimed || this.#isEphemeral) return;
     this.#isClaimed = true;
     try {
       if (!this.#hasHistory) this.#store.make();
@@ -63,7 +64,7 @@ export class FileJournal<Config> implements Journal<Config> {
 
   append(event: StoredEvent<Config>): void {
     this.claim();
-    if (this.readOnly) return;
+    if (this.readOnly || this.#isEphemeral) return;
     this.#store.append(FILE, `${this.#preface}${JSON.stringify(event)}\n`);
     this.#preface = "";
   }

@@ -37,7 +37,10 @@ export function takeLock(folder: string): number | undefined {
   for (const name of readdirSync(folder)) {
     if (!name.startsWith(PREFIX) || name === own) continue;
     const pid = Number.parseInt(name.slice(PREFIX.length));
-    if (pid > 0 && lockNameOf(pid) === name) return (releaseLock(folder), pid);
+    if (pid > 0 && lockNameOf(pid) === name) {
+      releaseLock(folder);
+      return pid;
+    }
     ifPossible(() => rmSync(join(folder, name)));
   }
   return undefined;

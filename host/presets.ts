@@ -39,7 +39,7 @@ export class SessionPresets {
   }
 
   async search(search: string): Promise<{ text: string; presets: Preset[]; problems: string[] }> {
-    const found = await this.#catalog.list(search);
+    const found = this.#catalog.list(search);
     const others = await Promise.all([...this.listings.values()].map(async (list) => list(search)));
     const sections = [describePresets(found), ...others, describeModels(search, this.#host.modelChoices())];
     return { ...found, text: sections.filter(Boolean).join("\n\n") };

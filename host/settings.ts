@@ -65,11 +65,14 @@ export function readSettings(settings: object, env: NodeJS.ProcessEnv): TreeSett
   }
 }
 
+/** What is not a plain number stays text, for the error to show. */
+const numberOrText = (text: string): number | string => (/^(?:\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : text);
+
 function readLimits(section: Record<string, unknown>, env: NodeJS.ProcessEnv): Partial<Limits> {
   const limits: Record<string, unknown> = {};
   for (const key of Object.keys(VARIABLES) as (keyof typeof VARIABLES)[]) {
     const text = env[VARIABLES[key]]?.trim();
-    limits[key] = text ? (/^(?:\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : text) : section[key];
+    limits[key] = text ? numberOrText(text) : section[key];
     checkNumber(text ? VARIABLES[key] : `agentTree.${key}`, limits[key], LIMIT_KINDS[key]);
   }
   const { providerLimits = {} } = section;

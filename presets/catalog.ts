@@ -54,7 +54,7 @@ export class PresetCatalog {
   }
 
   /** The preset of that name, or else those whose name, description or source hold every word. Never asks for trust. */
-  list(search: string): Promise<{ presets: Preset[]; problems: string[] }> {
+  list(search: string): { presets: Preset[]; problems: string[] } {
     const { all, withoutProject } = this.#rescan();
     const index = this.#options.trusted() ? all : withoutProject;
     const exact = index.files.get(search.trim().toLowerCase());
@@ -68,7 +68,7 @@ export class PresetCatalog {
       const asking = this.#options.trusted() === undefined ? [LISTING.mayAsk] : [];
       problems.unshift([LISTING.hiddenPresets, ...asking, HOW_TO_TRUST].join(" "));
     }
-    return Promise.resolve({ presets, problems });
+    return { presets, problems };
   }
 
   /** Reads what has changed, so that no spawn has to. */

@@ -36,7 +36,7 @@ export default async function worker(): Promise<never> {
 }
 
 async function equip(onWaiting: () => void): Promise<Workshop> {
-  if (!pi.ModelRuntime) throw new Error(`A worker needs pi 1.11 or later, and this is pi ${pi.VERSION}.`);
+  if (!pi.ModelRuntime) throw new Error(`A worker needs pi 1.10 or later, and this is pi ${pi.VERSION}.`);
   hidePasswords();
   const connection = await connect();
   const reaper = new Reaper();
@@ -100,8 +100,14 @@ async function serve(concurrency: number): Promise<void> {
   }).on("error", () => {});
 
   let isAway = false;
-  redis.on("close", () => isAway || ((isAway = true), log(`The Redis at ${address} is away; reconnecting`)));
-  redis.on("ready", () => ((isAway = false), log(`The Redis at ${address} is back`)));
+  redis.on("close", () => {
+    if (!isAway) log(`The Redis at ${address} is away; reconnecting`);
+    isAway = true;
+  });
+  redis.on("ready", () => {
+    log(`The Redis at ${address} is back`);
+    isAway = false;
+  });
   // One agent's stray promise must not end all the others.
   process.on("unhandledRejection", (error) => log(`Unhandled: ${messageOf(error)}`));
 

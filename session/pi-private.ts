@@ -15,6 +15,7 @@ import {
   createExtensionRuntime,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
+import type { TUI } from "@earendil-works/pi-tui";
 
 /** A fresh runtime would lack extension providers, virtual models and `--api-key`. */
 export const modelRuntimeOf = (ctx: ExtensionContext): ModelRuntime =>
@@ -66,6 +67,9 @@ export async function registerModels(extensions: ExtensionRuntime, models: Model
 
 /** `pi.sendMessage` holds a message back until the turn has ended. One written here is in the very next request. */
 export const writableSession = (ctx: ExtensionContext): SessionManager => ctx.sessionManager as SessionManager;
+
+/** pi's TUI has this method, but the type that extensions are given leaves it out. */
+export const focusedIn = (tui: TUI & { getFocusedComponent?(): unknown }): unknown => tui.getFocusedComponent?.();
 
 /** `dispose` alone tells a session's extensions nothing. */
 export async function announceShutdown(session: AgentSession): Promise<void> {

@@ -1,11 +1,12 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { CustomEditor, type ExtensionUIContext } from "@earendil-works/pi-coding-agent";
-import { type Component, type TUI, isKeyRelease } from "@earendil-works/pi-tui";
+import { type Component, isKeyRelease } from "@earendil-works/pi-tui";
 import { type AgentEvent, ROOT, isLive } from "../domain.ts";
 import { messageOf, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Host } from "../host/host.ts";
 import { asLetter } from "../prompts.ts";
+import { focusedIn } from "../session/pi-private.ts";
 import type { MailDetails } from "../session/receipts.ts";
 import { Board } from "./board.ts";
 import { type CallRenderers, callRenderers } from "./calls.ts";
@@ -171,8 +172,7 @@ export class Terminal {
 
   /** Only keys that are on their way to pi's own editor: dialogs, pickers and completions keep theirs. */
   #intercepts(data: string): boolean {
-    const tui: TUI & { getFocusedComponent?(): Component | null } = this.#board.tui;
-    const editor = tui.getFocusedComponent?.();
+    const editor = focusedIn(this.#board.tui);
     if (isKeyRelease(data) || !(editor instanceof CustomEditor) || editor.isShowingAutocomplete()) return false;
     if (pressed(data, "tui.select.cancel") && performance.now() - this.#closedAt < ESCAPE_GUARD_MS) return true;
     const opens = pressed(data, "tui.editor.cursorDown") && !editor.getText() && this.#host.root.children.length > 0;

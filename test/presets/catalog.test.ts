@@ -22,7 +22,7 @@ test("each source shadows the later ones, and a removed file gives way at once",
     { scope: "project", installedPath: at("local") },
   ];
   const presets = catalog({ packages, cwd: at("project/src") });
-  expect((await presets.list("*")).problems.filter((problem) => problem.includes("shadowed"))).toHaveLength(5);
+  expect(presets.list("*").problems.filter((problem) => problem.includes("shadowed"))).toHaveLength(5);
   const sources: string[] = [];
   for (const path of order) {
     sources.push((await presets.resolve("SCOUT")).preset.source);
@@ -77,7 +77,7 @@ test("only a name that is nothing like a preset falls back to worker", async () 
   });
   await expect(presets.resolve("reveiwer")).rejects.toThrow("Did you mean reviewer?");
   await expect(presets.resolve("auditor")).rejects.toThrow(/file\.md: budget/);
-  const found = await presets.list("*");
+  const found = presets.list("*");
   expect([found.presets.length, found.problems.length]).toEqual([4, 1]);
   write("project/.pi/subagents.json", "{");
   await expect(presets.resolve("zookeeper")).rejects.toThrow(/not valid JSON/);
@@ -92,7 +92,7 @@ test("an untrusted project is asked about only when needed, shadows nothing and 
   const confirmTrust = vi.fn<() => Promise<boolean>>().mockResolvedValue(false);
   const presets = catalog({ trusted: () => undefined });
   await presets.resolve("scout", confirmTrust);
-  expect(describePresets(await presets.list("*"))).not.toMatch(/secret/i);
+  expect(describePresets(presets.list("*"))).not.toMatch(/secret/i);
   await expect(presets.resolve("secrat", confirmTrust)).rejects.toThrow(/^(?!.*secret).*not trusted/);
   expect(confirmTrust).not.toHaveBeenCalled();
   expect((await presets.resolve(undefined, confirmTrust)).preset.source).toBe("bundled");
@@ -108,12 +108,12 @@ test("a listing is bounded, free of escape sequences, and points to the skill", 
     presetText(`description: \x1b[2Jtopic${i}x`),
   ]);
   const presets = folder(Object.fromEntries(files)).catalog();
-  const all = describePresets(await presets.list("*"));
+  const all = describePresets(presets.list("*"));
   expect(all).toMatch(/worker[^]*464 more/);
   expect(all).not.toContain("\x1b");
   expect(existsSync(all.split(": ").at(-1) ?? "")).toBe(true);
-  expect(describePresets(await presets.list("TOPIC417x"))).toMatch(/Preset p417[^]*ROLE/);
-  expect((await presets.list("p4")).presets).toHaveLength(1);
+  expect(describePresets(presets.list("TOPIC417x"))).toMatch(/Preset p417[^]*ROLE/);
+  expect(presets.list("p4").presets).toHaveLength(1);
 });
 
 test("an offer works in either load order, for one session, until it is withdrawn", async () => {

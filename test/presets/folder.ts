@@ -1,8 +1,9 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
 import { PresetCatalog } from "../../presets/catalog.ts";
+import { write as writeAt } from "../../rig/home.ts";
 
 /** A temporary home directory with a project in it. Objects are written as JSON. */
 export function folder(files = {}) {
@@ -13,10 +14,7 @@ export function folder(files = {}) {
     rmSync(home, { recursive: true });
   });
   const at = (path: string) => join(home, path);
-  const write = (path: string, content: unknown) => {
-    mkdirSync(dirname(at(path)), { recursive: true });
-    writeFileSync(at(path), typeof content === "string" ? content : JSON.stringify(content));
-  };
+  const write = (path: string, content: string | object) => writeAt(at(path), content);
   for (const [path, content] of Object.entries({ "project/src/a.txt": "", ...files })) write(path, content);
   const catalog = (options = {}) =>
     new PresetCatalog({
