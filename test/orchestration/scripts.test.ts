@@ -44,6 +44,8 @@ test("a script that Escape cancels owes its results again", async () => {
   await s.pi.send({ type: "abort" });
   await s.pi.prompt("go on");
   await reported(s, "a");
+  await s.quiet();
+  expect(count(s.heard(), "RESULT-a.")).toBe(1);
 });
 
 test("every tool gives a script data, in a child too", async () => {
