@@ -22,33 +22,54 @@ export interface Team {
   members: Role[];
 }
 
+export interface BrokenTeam {
+  /** Its leader's name, if its file gives one. */
+  leader?: string;
+  problem: string;
+}
+
 const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u;
 
 export const sameName = (a: string, b: string): boolean => a.trim().toLowerCase() === b.trim().toLowerCase();
 
 /** Every team under `folder`. A broken one is named with its cause, and affects no other. */
-export function readTeams(folder: string): { teams: Team[]; problems: string[] } {
+export function readTeams(folder: string): { teams: Team[]; broken: BrokenTeam[] } {
   const found: Team[] = [];
-  const problems: string[] = [];
+  const broken: BrokenTeam[] = [];
+  const refuse = (id: string, leader: string | undefined, cause: string): void =>
+    void broken.push({ leader, problem: oneLine(`Team ${id} cannot be loaded: ${cause}`, 500) });
   for (const id of isFolder(folder) ? readdirSync(folder).toSorted() : []) {
+    let text = "";
     try {
-      if (!id.startsWith(".") && isFolder(join(folder, id))) found.push(readTeam(join(folder, id)));
+      if (id.startsWith(".") || !isFolder(join(folder, id))) continue;
+      const file = fileIn(join(folder, id));
+      text = readText(file);
+      found.push(parseTeam(file, text));
     } catch (error) {
-      problems.push(oneLine(`Team ${id} cannot be loaded: ${messageOf(error)}`, 500));
+      refuse(id, leaderIn(text), messageOf(error));
     }
   }
   const teams = found.filter((team) => {
     const rival = found.find((other) => other !== team && sameName(other.leader.name, team.leader.name));
-    if (rival) problems.push(`Team ${team.id} cannot be loaded: ${rival.id} has a leader ${team.leader.name} too.`);
+    if (rival) refuse(team.id, team.leader.name, `${rival.id} has a leader ${team.leader.name} too.`);
     return !rival;
   });
-  return { teams, problems };
+  return { teams, broken };
 }
 
-function readTeam(directory: string): Team {
+function fileIn(directory: string): string {
   const file = join(directory, readdirSync(directory).find((name) => /^team\.ya?ml$/i.test(name)) ?? "team.yaml");
   if (!existsSync(file)) throw new Error(`${file} does not exist.`);
-  const text = readText(file);
+  return file;
+}
+
+/** The first name after `leader:`, found without parsing, since the text may not be YAML. */
+function leaderIn(text: string): string | undefined {
+  const [, rest = ""] = text.replace(/(?<!\S)#.*/g, "").split(/\bleader["']?:/i);
+  return /\bname["']?:[ \t"']*([\p{L}\p{N}_-]{1,64})/iu.exec(rest)?.[1];
+}
+
+function parseTeam(file: string, text: string): Team {
   return within(file, () => {
     // In this schema every value is text, so `model: 0550` keeps its zero.
     const values = mappingOf(parse(text, { schema: "failsafe", logLevel: "error", merge: true }));
@@ -58,7 +79,7 @@ function readTeam(directory: string): Team {
     const members = listed.map((member, index) => within(`member ${index + 1}`, () => roleOf(member, file)));
     const twin = members.find((member) => members.find(({ name }) => sameName(name, member.name)) !== member);
     if (twin) throw new Error(`duplicate member name ${twin.name}.`);
-    return { id: oneLine(basename(directory)), description: descriptionOf(values), leader, members };
+    return { id: oneLine(basename(dirname(file))), description: descriptionOf(values), leader, members };
   });
 }
 

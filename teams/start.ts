@@ -27,7 +27,8 @@ export async function startTeams(
   entryType: string,
 ): Promise<Command> {
   const host = await hosting.host();
-  const { teams, problems } = readTeams(folder);
+  const { teams, broken } = readTeams(folder);
+  const problems = broken.map(({ problem }) => problem);
   const mode = new TeamMode(pi, host, teams, entryType);
 
   const find = (id: string): Team => {
@@ -63,15 +64,27 @@ export async function startTeams(
     await prompt(pi, ctx, task);
   };
 
-  const taken = pi.getCommands().map(({ name }) => name.replace(/:\d+$/, ""));
+  const taken = new Set(pi.getCommands().map(({ name }) => name.replace(/:\d+$/, "")));
+  /** Whether the name was free. A task that cannot start goes back into the editor. */
+  const offer = (name: string, description: string, start: Command): boolean => {
+    if (BUILT_IN.test(name) || taken.has(name)) return false;
+    const handler: Command = (task, ctx) =>
+      start(task.trim(), ctx).catch((error: unknown) => {
+        fail(error, ctx);
+        if (ctx.mode === "tui" && task) ctx.ui.setEditorText(`/${name} ${task}`);
+      });
+    pi.registerCommand(name, { description: oneLine(description), handler });
+    taken.add(name);
+    return true;
+  };
   for (const team of teams) {
     const { name } = team.leader;
-    if (BUILT_IN.test(name) || taken.includes(name)) {
+    if (!offer(name, `Lead ${team.id}: ${team.description}`, (task, ctx) => lead(team, task, ctx)))
       problems.push(`/${name} is another command, so start its team with /team ${team.id}.`);
-      continue;
-    }
-    const handler: Command = (task, ctx) => lead(team, task.trim(), ctx).catch((error: unknown) => fail(error, ctx));
-    pi.registerCommand(name, { description: oneLine(`Lead ${team.id}: ${team.description}`), handler });
+  }
+  // Without a command, the task would reach the model as plain text, and run without the leader's limits.
+  for (const { leader, problem } of broken) {
+    if (leader) offer(leader, problem, () => Promise.reject(new Error(`${problem}\nFix that, then /reload.`)));
   }
   if (teams.length > 0) {
     // Calls after it in the same message are the leader's.

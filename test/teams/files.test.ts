@@ -32,7 +32,7 @@ test.for([
   ["anchors", CLEAN.replace("prompt: role.md", "prompt: &role role.md").replace("prompt: role.md", "prompt: *role")],
 ])("team.yaml reads the same: %s", ([, text, file]) => {
   expect(read({ dev: text }, file)).toMatchObject({
-    problems: [],
+    broken: [],
     teams: [
       {
         id: "dev",
@@ -55,12 +55,22 @@ test.for([
   [CLEAN.replace("tools", "Tools: all\n  tools"), /tools is given twice/],
   [CLEAN.replace("off", "lots"), /one of off, minimal/],
 ])("a broken team is named with its cause, and affects no other: %#", ([text, cause]) => {
-  const { teams, problems } = read({ bad: text, good: CLEAN.replace("lead\n", "boss\n") });
+  const { teams, broken } = read({ bad: text, good: CLEAN.replace("lead\n", "boss\n") });
+  const problems = broken.map(({ problem }) => problem);
   expect([teams.map(({ id }) => id), problems]).toEqual([["good"], [expect.stringMatching(cause)]]);
   expect(problems[0]).toContain("bad/team.yaml");
 });
 
 test("teams that share a leader's name are both refused", () => {
-  const { teams, problems } = read({ one: CLEAN, two: CLEAN.replace("lead\n", "Lead\n") });
-  expect([teams, problems.length]).toEqual([[], 2]);
+  const { teams, broken } = read({ one: CLEAN, two: CLEAN.replace("lead\n", "Lead\n") });
+  expect([teams, broken.map(({ leader }) => leader)]).toEqual([[], ["lead", "Lead"]]);
+});
+
+test.for([
+  CLEAN.replaceAll("  ", "\t"),
+  CLEAN.replace("Builds", "Builds: all of it").replace("  name: lead", "  # name: old\n  Name: 'lead'"),
+  `members:\n  - name: coder\nleader: { prompt: role.md, name: lead`,
+  `{ "leader": { "name": "lead" } }`,
+])("a broken team still has its leader's name: %#", (text) => {
+  expect(read({ bad: text }).broken).toMatchObject([{ leader: "lead" }]);
 });

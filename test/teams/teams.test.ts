@@ -249,6 +249,16 @@ test("a faulty team is named with its cause, and takes no command and no tool aw
   expect([s.pi.stderr, s.of("unbound")]).toEqual([expect.stringContaining("unknown tool reed"), []]);
 });
 
+test("the command of a team that cannot load says why, keeps the task, and sends the model nothing", async () => {
+  const s = await scene({}, { start: false, files: team("torn", { prompt: "gone.md" }) });
+  expect(await s.launch({ args: ["-p", "/torn-lead", "ROOT go"] }).finished).toBe(1);
+  expect(s.pi.stderr).toMatch(/Team torn cannot be loaded.*gone\.md/);
+  const screen = await openScreen(s.home);
+  await screen.submit("/torn-lead ROOT go");
+  await screen.shows(/then \/reload[^]*\/torn-lead ROOT go/);
+  expect(s.model.requests).toEqual([]);
+});
+
 test("without a team there are no team tools, and /team says where one goes", async () => {
   const s = await scene({});
   expect((await s.asked("root")).tools.join()).not.toContain("team_");
