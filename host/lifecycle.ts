@@ -39,7 +39,7 @@ export interface Hosting {
   host(): Promise<Host>;
   /** Runs once the host has started, also after a reload. The signal aborts before `ctx` goes stale. */
   onStart(listener: (host: Host, ctx: ExtensionContext, signal: AbortSignal) => void | Promise<void>): void;
-  /** Offers a tool to its audience. `extras` go into the main conversation's definition, such as its renderers. */
+  /** Offers a tool to its audience. `extras` go into the main conversation's definition. */
   addTool(tool: TreeTool, extras?: Partial<ToolDefinition>): void;
 }
 

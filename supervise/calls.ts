@@ -2,8 +2,10 @@ import type { ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { contentText } from "@earendil-works/pi-ai";
 import { formatDollars, oneLine } from "../format.ts";
 import type { MailDetails } from "../session/receipts.ts";
+import type { Row } from "../teams/rows.ts";
 import type { Board } from "./board.ts";
-import { drawn, mailCards } from "./cards.ts";
+import { cardLines, drawn } from "./cards.ts";
+import { LOOKS } from "./looks.ts";
 import { counted, dotted, indent, keyOf, wrap } from "./text.ts";
 
 /** This package's tool calls, in a line or two each. */
@@ -18,6 +20,8 @@ const VERBS: Record<string, string> = {
   terminate_agent: "stop",
   message_agent: "message",
   ask_parent: "ask parent",
+  team_activate: "lead",
+  team_delegate: "delegate to",
 };
 const RESULT_LINES = 4;
 
@@ -39,14 +43,18 @@ function describe(
       .join(", ");
   const { budget, presets } = args;
   const after = names(args.after);
+  const tasks = [args.tasks].flat().map((task) => ({ ...(task as { member?: unknown; task?: unknown }) }));
+  const members = names(tasks.map(({ member }) => member));
   const otherwise = {
     wait_for_agent: "all agents",
     list_agent: presets ? "presets" : "agents",
     create_agent: "an agent",
   }[tool];
   return {
-    subject: oneLine(textIn(args.name) || names(args.ids ?? args.id) || (otherwise ?? "")),
-    text: textIn(args.prompt ?? args.message ?? args.question ?? presets),
+    subject: oneLine(textIn(args.name ?? args.team) || names(args.ids ?? args.id) || members || (otherwise ?? "")),
+    text: textIn(
+      args.prompt ?? args.message ?? args.question ?? presets ?? tasks.map(({ task }) => textIn(task)).join("\n"),
+    ),
     options: oneLine(
       dotted(
         textIn(args.agent),
@@ -61,6 +69,9 @@ function describe(
   };
 }
 
+const memberLine = ({ theme }: Board, { status, text }: Row): string =>
+  `${theme.fg(LOOKS[status].color, LOOKS[status].glyph)} ${oneLine(text, 400)}`;
+
 export function callRenderers(board: Board, tool: string): CallRenderers {
   const { theme } = board;
   return {
@@ -74,13 +85,17 @@ export function callRenderers(board: Board, tool: string): CallRenderers {
         return [line, ...indent(text ? wrap(text, width - 2).map((part) => theme.fg("muted", part)) : [], 2)];
       }),
     renderResult({ content, details }, { expanded }, _theme, context) {
-      const { mail, notes = [] } = { ...(details as Partial<MailDetails> & { notes?: string[] }) };
-      if (mail && !context.isError) return mailCards(board, mail, context);
+      const { mail, rows, notes = [] } = { ...(details as Partial<MailDetails> & { notes?: string[]; rows?: Row[] }) };
       return drawn(board, context, (width) => {
+        if ((mail || rows) && !context.isError)
+          return [
+            ...(rows ?? []).map((row) => memberLine(board, row)),
+            ...cardLines(board, mail ?? [], context, width),
+          ];
         const said = contentText(content)
           .replace(/^<\/?agent-output>\n?/gm, "")
           .trim();
-        const isPlain = tool === "create_agent" || tool === "message_agent";
+        const isPlain = ["create_agent", "message_agent", "team_activate"].includes(tool);
         const text = context.isError || !isPlain ? said : notes.join("\n");
         const lines = text ? wrap(text, width - 2) : [];
         const shown = expanded || context.isError ? lines : lines.slice(0, RESULT_LINES);

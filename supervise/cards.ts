@@ -35,8 +35,11 @@ export function drawn(board: Board, { outputPad = 1 }: CardOptions, draw: (width
   };
 }
 
+export const cardLines = (board: Board, mail: Letter[], options: CardOptions, width: number): string[] =>
+  mail.flatMap((letter) => ["", ...card(board, letter, options, width)]).slice(1);
+
 export const mailCards = (board: Board, mail: Letter[], options: CardOptions): Component =>
-  drawn(board, options, (width) => mail.flatMap((letter) => ["", ...card(board, letter, options, width)]).slice(1));
+  drawn(board, options, (width) => cardLines(board, mail, options, width));
 
 function card(board: Board, letter: Letter, { expanded }: CardOptions, width: number): string[] {
   const { theme } = board;

@@ -105,7 +105,8 @@ async function collect(assignments: Assignment[], call: ToolCall, isReleased: bo
       ...answer,
       text: [answer.text, ...remarks].join("\n"),
       data: { ...answer.data, unstarted: Object.fromEntries(unstarted) },
-      details: { rows: assignments.map(rowOf) },
+      // The others have a card by now.
+      details: { rows: assignments.filter(({ agent }) => !agent).map(rowOf) },
     };
   } finally {
     stopShowing();

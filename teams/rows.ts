@@ -1,8 +1,5 @@
-import { contentText } from "@earendil-works/pi-ai";
-import type { ThemeColor, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import { Container, Text, TruncatedText } from "@earendil-works/pi-tui";
 import type { Status } from "../domain.ts";
-import { formatCost, formatState, oneLine, plain } from "../format.ts";
+import { formatCost, formatState, oneLine } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { ToolCall } from "../host/tool.ts";
 import type { Role } from "./files.ts";
@@ -16,13 +13,12 @@ export interface Assignment {
   notes: string[];
 }
 
-interface Row {
+export interface Row {
   status: Status;
   text: string;
 }
 
 const REFRESH_MS = 100;
-const COLORS: Partial<Record<Status, ThemeColor>> = { running: "accent", done: "success", failed: "error" };
 
 export function rowOf({ member, task, agent, failure }: Assignment): Row {
   const state = agent ? [formatState(agent), formatCost(agent.total), agent.progress.activity] : ["failed", failure];
@@ -43,17 +39,3 @@ export function showRows(assignments: Assignment[], { update }: ToolCall): () =>
   const timer = setInterval(refresh, REFRESH_MS);
   return () => clearInterval(timer);
 }
-
-export const ROW_RENDERERS: Partial<ToolDefinition> = {
-  renderCall: (_args, theme) => new Text(theme.fg("toolTitle", theme.bold("team_delegate")), 0, 0),
-  renderResult({ content, details }, { expanded, isPartial }, theme) {
-    const rows = (details as { rows?: Row[] } | undefined)?.rows ?? [];
-    const view = new Container();
-    for (const { status, text } of rows) {
-      view.addChild(new TruncatedText(`${theme.fg(COLORS[status] ?? "muted", "●")} ${oneLine(text, 400)}`, 0, 0));
-    }
-    const output = plain(contentText(content));
-    if (rows.length === 0 || (expanded && !isPartial)) view.addChild(new Text(theme.fg("toolOutput", output), 0, 0));
-    return view;
-  },
-};

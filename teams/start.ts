@@ -9,7 +9,6 @@ import { bindLeader } from "./allowlists.ts";
 import { teamDelegate } from "./delegate.ts";
 import { type Role, type Team, readTeams, sameName } from "./files.ts";
 import { TeamMode } from "./mode.ts";
-import { ROW_RENDERERS } from "./rows.ts";
 
 export type Command = (args: string, ctx: ExtensionCommandContext) => Promise<void>;
 
@@ -89,7 +88,7 @@ export async function startTeams(
   if (teams.length > 0) {
     // Calls after it in the same message are the leader's.
     hosting.addTool(teamActivate(teams, find, enter), { executionMode: "sequential" });
-    hosting.addTool(teamDelegate(mode), ROW_RENDERERS);
+    hosting.addTool(teamDelegate(mode));
     bindLeader(pi, mode, warn);
   }
   host.presets.listings.set("teams", list);

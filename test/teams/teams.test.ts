@@ -266,7 +266,7 @@ test("without a team there are no team tools, and /team says where one goes", as
   expect(notices(s)).toContain("pi-subagents-team");
 });
 
-test("the terminal shows a live row for each member, and /team exit stops them", async () => {
+test("the terminal shows a live row for each member and then its card, and /team exit stops them", async () => {
   const s = await scene(
     {
       root: [calls(delegate(["a", `TASK-a \x1b[2J${"long ".repeat(50)}`], ["b", "TASK-b"]))],
@@ -276,8 +276,9 @@ test("the terminal shows a live row for each member, and /team exit stops them",
   );
   const screen = await openScreen(s.home, { columns: 70 });
   await screen.submit("/dev-lead ROOT go");
-  await screen.shows(/● a · running.*sleep 300.*\n.*● b · done/);
+  await screen.shows(/● a · running.*sleep 300.*\n.*✓ b · done/);
   await screen.submit("/team exit");
-  await screen.shows(/● a · stopped/);
+  await screen.shows(/delegate to a, b[^]*■ a stopped/);
+  expect(screen.text()).toMatch(/✓ b done.*\n +RESULT-b/);
   expect((await s.asked("root", 2)).system).not.toContain("LEADS-dev");
 });
