@@ -24,6 +24,8 @@ const FRAME_MS = 50;
 const TICK_MS = 1000;
 /** One Escape too many would interrupt the main conversation, and two would open `/tree`. */
 const ESCAPE_GUARD_MS = 500;
+/** Keys this close together are one burst of typing. */
+const BURST_MS = 700;
 
 /** Ties the views to pi's terminal, for one load of the extension. */
 export class Terminal {
@@ -34,6 +36,7 @@ export class Terminal {
   readonly #isKept: boolean;
   #screen?: Screen;
   #closedAt = -Infinity;
+  #typedAt = -Infinity;
   #frame?: NodeJS.Timeout;
   #tick?: NodeJS.Timeout;
 
@@ -50,7 +53,7 @@ export class Terminal {
     ui.addAutocompleteProvider((base) => completeAgents(host, base));
     const undo = [
       host.supervisor.subscribe((event) => this.#observe(event)),
-      ui.onTerminalInput((data) => (this.#intercepts(data) ? { consume: true } : undefined)),
+      ui.onTerminalInput((data) => (this.#isStray(data) || this.#intercepts(data) ? { consume: true } : undefined)),
       pi.on("input", (event) => routeMention(host, event, (agent) => this.drive(agent))),
       pi.on("tool_execution_end", ({ toolName }) =>
         toolName === "bash" ? this.#board.branches.recheckUnapplied() : undefined,
@@ -168,6 +171,19 @@ export class Terminal {
 
   #working(): TreeAgent[] {
     return [...this.#host.supervisor.tree.unsettled].filter(({ status }) => status !== "paused");
+  }
+
+  /** A dialog of pi's can take the focus in mid-sentence. The Enter that was to end the message must not answer it. */
+  #isStray(data: string): boolean {
+    if (!this.#screen || isKeyRelease(data)) return false;
+    const now = performance.now();
+    const { focused } = this.#screen;
+    if (!focused && now - this.#typedAt > BURST_MS) return false;
+    const isEnter = pressed(data, "tui.select.confirm");
+    const isMove = pressed(data, "tui.select.up") || pressed(data, "tui.select.down");
+    // Moving through the dialog's choices shows that it has been seen.
+    this.#typedAt = !focused && (isMove || isEnter) ? -Infinity : now;
+    return !focused && isEnter;
   }
 
   /** Only keys that are on their way to pi's own editor: dialogs, pickers and completions keep theirs. */

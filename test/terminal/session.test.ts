@@ -54,6 +54,23 @@ test.for(["fullscreen", "regular"])(
   },
 );
 
+test("the Enter that ends a message to an agent does not answer a dialog that has just taken the focus", async () => {
+  const dialog = gate();
+  const s = await scene(
+    { ...nested, root: [calls(create("digger")), dialog.hold(calls(["list_agent", {}]))] },
+    { start: false, files: { ".pi/agent/extensions/ask.ts": ASKS_IN_MAIN } },
+  );
+  const screen = await openScreen(s.home, { args: ["ROOT go"] });
+  await screen.shows(/digger +\$ echo/);
+  await screen.press("Down", "Enter", "h", "i");
+  dialog.open();
+  while (!screen.text().includes("MAIN-DIALOG")) await screen.press("i");
+  await screen.press("i", "Enter");
+  expect([screen.text().includes("MAIN-DIALOG"), s.of("root").length]).toEqual([true, 2]);
+  await screen.press("Enter");
+  await screen.shows(/to digger.*\n hi/);
+});
+
 test("reload keeps the views, /new asks first, quitting says what it paused, and r resumes it", async () => {
   const s = await scene({ ...nested, root: [calls(create("planner"), create("docs"))] }, { start: false });
   const screen = await openScreen(s.home, { args: ["ROOT go"] });
