@@ -1,6 +1,7 @@
 import { CombinedAutocompleteProvider } from "@earendil-works/pi-tui";
 import { type Letter, isLive } from "../domain.ts";
 import { oneLine, plain } from "../format.ts";
+import { isCommand } from "../host/commands.ts";
 import { type TreeAgent, directoryOf } from "../host/config.ts";
 import { budgetQuestion, parseDollars, send } from "./actions.ts";
 import { LabelledEditor } from "./editor.ts";
@@ -97,7 +98,7 @@ export class Composer {
       host.supervisor.handOff(agent, note);
       return this.#screen.close();
     }
-    if (command && (!note || host.socket.now.pi.getCommands().some(({ name }) => name === command))) {
+    if (command && (!note || isCommand(host.socket.now.pi, command))) {
       throw new Error(`/${command} belongs to the main conversation. The one command here is /handoff [note].`);
     }
     const question = budget === undefined && budgetQuestion(agent);

@@ -1,6 +1,7 @@
 import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { agentLine, messageOf, oneLine, someOf } from "../format.ts";
+import { isCommand } from "../host/commands.ts";
 import type { Hosting } from "../host/lifecycle.ts";
 import { type TreeTool, treeTool } from "../host/tool.ts";
 import { matchesSearch } from "../presets/text.ts";
@@ -12,9 +13,6 @@ import { TeamMode } from "./mode.ts";
 
 export type Command = (args: string, ctx: ExtensionCommandContext) => Promise<void>;
 
-/** pi's own commands, which it does not list for extensions. */
-const BUILT_IN =
-  /^(?:bug|changelog|clone|compact|copy|export|fork|hotkeys|import|login|logout|model|name|new|quit|reload|resume|scoped-models|session|settings|share|thinking|tree|trust)$/;
 /** How long a prompt may take to start its run. One that fails, or that an extension takes, starts none. */
 const RUN_START_MS = 10_000;
 
@@ -63,17 +61,15 @@ export async function startTeams(
     await prompt(pi, ctx, task);
   };
 
-  const taken = new Set(pi.getCommands().map(({ name }) => name.replace(/:\d+$/, "")));
   /** Whether the name was free. A task that cannot start goes back into the editor. */
   const offer = (name: string, description: string, start: Command): boolean => {
-    if (BUILT_IN.test(name) || taken.has(name)) return false;
+    if (isCommand(pi, name)) return false;
     const handler: Command = (task, ctx) =>
       start(task.trim(), ctx).catch((error: unknown) => {
         fail(error, ctx);
         if (ctx.mode === "tui" && task) ctx.ui.setEditorText(`/${name} ${task}`);
       });
     pi.registerCommand(name, { description: oneLine(description), handler });
-    taken.add(name);
     return true;
   };
   for (const team of teams) {

@@ -127,6 +127,17 @@ test("a message that is refused comes back as the draft", async () => {
   expect(a.held).toBe(false);
 });
 
+test("a command of pi's own is not sent to the agent, while a sentence that starts with a path is", async () => {
+  const s = seated();
+  const a = await s.spawn({ name: "a" });
+  s.screen.push(new DrivePage(s.screen, a));
+  await s.press(..."/model mini".split(""), ENTER);
+  expect(s.text()).toMatch(/\/model mini[^]*belongs to the main conversation/);
+  s.screen.replace(new DrivePage(s.screen, await s.spawn({ name: "b" })));
+  await s.press(..."/tmp is full".split(""), ENTER);
+  expect(s.host.root.children.map(({ stint }) => stint.steering)).toEqual([[], ["/tmp is full"]]);
+});
+
 test("the tree folds, scrolls to its selection, shows ties and why an agent waits, and never says $0 for no price", async () => {
   const s = seated();
   const lead = await s.spawn({ name: "lead", group: "g" });
