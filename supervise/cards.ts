@@ -5,6 +5,7 @@ import { formatChange, formatCost, formatDuration, oneLine, plain, someOf } from
 import { NOTES } from "../prompts.ts";
 import type { Board } from "./board.ts";
 import { LOOKS, causeOf } from "./looks.ts";
+import { wayTo } from "./mentions.ts";
 import { MIN_WIDTH, clip, counted, dotted, indent, keyOf, spread, wrap } from "./text.ts";
 
 /** Mail as a person reads it: a card for each result, question or message. */
@@ -127,7 +128,9 @@ function changeLines(board: Board, result: Result, expanded: boolean, width: num
   if (!expanded && clashes.length > FEW) clashes.splice(FEW, Infinity, `! and ${clashes.length - FEW} more files`);
   const lines = muted(list && status !== "done" ? `${list} kept` : list);
   return [
-    ...(agent && status !== "done" ? withHint(lines, theme.fg("dim", `@${agent.name} to continue`), width) : lines),
+    ...(agent && status !== "done"
+      ? withHint(lines, theme.fg("dim", `${wayTo(board.host, agent)} to continue`), width)
+      : lines),
     ...clashes.flatMap((clash) => wrap(clash, width)).map((line) => theme.fg("warning", line)),
   ];
 }

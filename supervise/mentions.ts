@@ -17,7 +17,11 @@ export const agentCalled = ({ root, supervisor }: Host, name: string): TreeAgent
   descendantsOf(root).findLast((agent) => pathOf(agent) === name) ?? supervisor.find(name);
 
 /** `@` is also how pi names a file, and the file comes first. */
-const isFile = (host: Host, name: string): boolean => existsSync(resolve(host.socket.now.ctx.cwd, name));
+const isFile = (host: Host, name: string): boolean => existsSync(resolve(host.socket.current?.ctx.cwd ?? "", name));
+
+/** What to type to reach the agent from the main editor. */
+export const wayTo = (host: Host, agent: TreeAgent): string =>
+  (isFile(host, pathOf(agent)) ? "/agents " : "@") + pathOf(agent);
 
 /** The longest, since a name may have spaces in it. */
 function nameIn(host: Host, text: string): string | undefined {

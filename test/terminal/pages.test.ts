@@ -1,10 +1,14 @@
 // What the pages do with keys, without pi around them.
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
 import { setImmediate as tick } from "node:timers/promises";
 import { stripTerminalSequences } from "@earendil-works/pi-tui";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { NO_USAGE } from "../../domain.ts";
+import { asLetter } from "../../prompts.ts";
 import { range } from "../../rig/script.ts";
 import { reply, stage, toolTurn } from "../../rig/stage.ts";
+import { cardLines } from "../../supervise/cards.ts";
 import { DrivePage } from "../../supervise/drive-page.ts";
 import { TreePage } from "../../supervise/tree-page.ts";
 import { renderWidget } from "../../supervise/widget.ts";
@@ -167,6 +171,17 @@ test("a failure stays in the widget until it is seen, and the widget is absent w
   expect(s.widget()).toMatch(/1 failed[^]*✗ cart +failed: 400 invalid request/);
   s.screen.push(new TreePage(s.screen, false));
   expect([s.text().includes("› ✗ cart"), s.widget()]).toEqual([true, ""]);
+});
+
+test("a card does not offer @name for an agent that is named like a folder, which pi would get instead", async () => {
+  const s = seated();
+  mkdirSync(join(s.host.socket.now.ctx.cwd, "docs"));
+  const agents = [await s.spawn({ name: "docs" }), await s.spawn({ name: "cart" })];
+  await s.host.supervisor.stop(["docs", "cart"]);
+  const mail = agents.map(({ result }) => asLetter(result));
+  expect(cardLines(s.board, mail, { expanded: false }, 80).join("\n")).toMatch(
+    /\/agents docs to continue[^]*@cart to continue/,
+  );
 });
 
 test("a minified file in a transcript is abridged, and says so", async () => {
