@@ -7,7 +7,7 @@ import { Composer } from "./composer.ts";
 import { LOOKS, detailOf, lookOf, stateOf, timeOf, trailOf } from "./looks.ts";
 import { QuestionPanel, askedBy } from "./question.ts";
 import type { Page, Screen } from "./screen.ts";
-import { type Hint, dotted, fill, keyOf, pressed, spread } from "./text.ts";
+import { type Hint, dotted, fill, keyOf, pressed, pressedBack, spread } from "./text.ts";
 
 interface Open {
   panel: QuestionPanel;
@@ -88,7 +88,7 @@ export class DrivePage implements Page {
     else if (matchesKey(data, "shift+up")) this.#switch(-1);
     else if (matchesKey(data, "shift+down")) this.#switch(1);
     else if (open) this.#decide(open, data);
-    else if (pressed(data, "tui.select.cancel") && !pressed(data, "app.clear")) screen.back();
+    else if (pressedBack(data)) screen.back();
     else if (pressed(data, "tui.input.submit") && this.#mayAnswer()) this.#openApproval(false);
     else this.#composer.handleInput(data);
   }
@@ -148,7 +148,7 @@ export class DrivePage implements Page {
       if (panel.editor?.getText()) return panel.editor.setText("");
       approval?.answer(undefined);
       this.#question = undefined;
-    } else if (pressed(data, "tui.select.cancel")) {
+    } else if (pressedBack(data)) {
       this.#dismiss();
       return isErrand ? this.#screen.back() : undefined;
     } else if (!panel.handleInput(data)) {

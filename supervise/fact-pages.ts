@@ -4,7 +4,7 @@ import { type TreeAgent, configOf, directoryOf } from "../host/config.ts";
 import { tiesOf, trailOf } from "./looks.ts";
 import { TextPage } from "./pager.ts";
 import type { Page, Screen } from "./screen.ts";
-import { counted, dotted, fit, keyOf, widest, wrap } from "./text.ts";
+import { backHint, counted, dotted, fit, keyOf, widest, wrap } from "./text.ts";
 
 /** The pages that only list facts: an agent's, and the keys. */
 
@@ -82,7 +82,7 @@ export function helpPage(screen: Screen): Page {
       [`${keyOf("tui.select.pageUp")} ${keyOf("tui.select.pageDown")}`, "Scroll"],
       [keyOf("tui.altScreen.bottom"), "Follow the end"],
       ["shift+↑ shift+↓", "Switch agent"],
-      [keyOf("tui.select.cancel"), "Back. It never interrupts"],
+      [backHint()[0], "Back. It never interrupts"],
     ],
     "In the main editor": [
       [`${keyOf("tui.editor.cursorDown")} alt+a`, "Open the agents"],

@@ -1,7 +1,7 @@
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
 import type { Page, Screen } from "./screen.ts";
-import { type Hint, backHint, clamp, counted, indent, keyOf, pressed, spread } from "./text.ts";
+import { type Hint, backHint, clamp, counted, indent, keyOf, pressed, pressedCancel, spread } from "./text.ts";
 
 /** How far a key moves through a list of which `page` items show. */
 export function stepOf(data: string, page: number): number {
@@ -61,12 +61,12 @@ export class TextPage implements Page {
   }
 
   hints(): Hint[] {
-    const scroll: Hint = [keyOf("tui.select.up") + keyOf("tui.select.down"), "scroll"];
+    const scroll: Hint = [`${keyOf("tui.select.up")} ${keyOf("tui.select.down")}`, "scroll"];
     return [...(this.#pager.overflows ? [scroll] : []), backHint()];
   }
 
   handleInput(data: string): void {
-    if (pressed(data, "tui.select.cancel")) this.#screen.back();
+    if (pressedCancel(data)) this.#screen.back();
     else this.scroll(stepOf(data, this.#pager.page));
   }
 

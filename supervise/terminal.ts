@@ -15,7 +15,7 @@ import { DrivePage } from "./drive-page.ts";
 import { completeAgents, routeMention } from "./mentions.ts";
 import { TextPage } from "./pager.ts";
 import { type Page, Screen } from "./screen.ts";
-import { counted, pressed, wrap } from "./text.ts";
+import { counted, pressed, pressedBack, wrap } from "./text.ts";
 import { TreePage } from "./tree-page.ts";
 import { renderWidget } from "./widget.ts";
 
@@ -190,7 +190,8 @@ export class Terminal {
   #intercepts(data: string): boolean {
     const editor = focusedIn(this.#board.tui);
     if (isKeyRelease(data) || !(editor instanceof CustomEditor) || editor.isShowingAutocomplete()) return false;
-    if (pressed(data, "tui.select.cancel") && performance.now() - this.#closedAt < ESCAPE_GUARD_MS) return true;
+    const isEscape = pressedBack(data) || pressed(data, "app.clear");
+    if (isEscape && performance.now() - this.#closedAt < ESCAPE_GUARD_MS) return true;
     const opens = pressed(data, "tui.editor.cursorDown") && !editor.getText() && this.#host.root.children.length > 0;
     if (opens && !this.#screen) this.showTree(false);
     return opens;

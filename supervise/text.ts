@@ -1,7 +1,9 @@
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import {
+  type KeyId,
   type Keybinding,
   getKeybindings,
+  matchesKey,
   truncateToWidth,
   visibleWidth,
   wrapTextWithAnsi,
@@ -60,13 +62,28 @@ export const pressed = (data: string, action: Keybinding): boolean => getKeybind
 
 const KEY_NAMES: Record<string, string> = { escape: "esc", up: "↑", down: "↓", pageUp: "pgup", pageDown: "pgdn" };
 
+const nameOf = (key = ""): string => key.replace(/\w+$/, (last) => KEY_NAMES[last] ?? last);
+
 /** The first key that is bound to an action. */
-export const keyOf = (action: Keybinding): string =>
-  (getKeybindings().getKeys(action)[0] ?? "").replace(/\w+$/, (key) => KEY_NAMES[key] ?? key);
+export const keyOf = (action: Keybinding): string => nameOf(getKeybindings().getKeys(action)[0]);
+
+/** Beside an editor, a letter is typed and the key that clears interrupts. Some way out is always left. */
+function backKeys(): KeyId[] {
+  const bound = getKeybindings();
+  const keys = bound
+    .getKeys("tui.select.cancel")
+    .filter((key) => key.length > 1 && !bound.getKeys("app.clear").includes(key));
+  return keys.length > 0 ? keys : ["escape"];
+}
+
+export const pressedBack = (data: string): boolean => backKeys().some((key) => matchesKey(data, key));
+
+/** Where nothing is typed, every key that cancels goes back. */
+export const pressedCancel = (data: string): boolean => pressedBack(data) || pressed(data, "tui.select.cancel");
 
 export type Hint = [key: string, does: string, rank?: "minor"];
 
-export const backHint = (does = "back"): Hint => [keyOf("tui.select.cancel"), does];
+export const backHint = (does = "back"): Hint => [nameOf(backKeys()[0]), does];
 
 /** The last hint is the way out, and always stays. The others go from the right, minor ones first. */
 export function hintLine(theme: Theme, hints: Hint[], width: number): string {

@@ -26,6 +26,7 @@ import {
   indent,
   keyOf,
   pressed,
+  pressedCancel,
   spread,
   wrap,
 } from "./text.ts";
@@ -103,7 +104,7 @@ export class TreePage implements Page {
     const doomed = this.#doomed;
     this.#doomed = undefined;
     if (doomed) return pressed(data, "tui.select.confirm") ? this.#stop(doomed) : undefined;
-    if (pressed(data, "tui.select.cancel") || matchesKey(data, "alt+a")) screen.back();
+    if (pressedCancel(data) || matchesKey(data, "alt+a")) screen.back();
     else if (pressed(data, "tui.input.tab")) this.#showsCosts = !this.#showsCosts;
     else if (matchesKey(data, "?")) screen.push(helpPage(screen));
     else if (!agent) return;

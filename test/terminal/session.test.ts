@@ -71,6 +71,22 @@ test("the Enter that ends a message to an agent does not answer a dialog that ha
   await screen.shows(/to digger.*\n hi/);
 });
 
+test("rebound keys work and are named, and leave the drive view its letters and a way out", async () => {
+  const keys = { "tui.select.cancel": ["q", "ctrl+c"], "tui.input.submit": ["ctrl+s"], "tui.select.confirm": ["l"] };
+  const s = await scene(
+    { ...nested, root: [calls(create("digger"))] },
+    { start: false, files: { ".pi/agent/keybindings.json": keys } },
+  );
+  const screen = await openScreen(s.home, { args: ["ROOT go"] });
+  await screen.shows(/digger +\$ echo/);
+  await screen.press("Down");
+  await screen.shows(/l drive/);
+  await screen.press("l", "s", "q", "l", "C-s");
+  await screen.shows(/Queued.*: sql[^]*ctrl\+s steer.*esc release/);
+  await screen.press("Escape", "q");
+  await screen.shows(/↓ open/);
+});
+
 test("reload keeps the views, /new asks first, quitting says what it paused, and r resumes it", async () => {
   const s = await scene({ ...nested, root: [calls(create("planner"), create("docs"))] }, { start: false });
   const screen = await openScreen(s.home, { args: ["ROOT go"] });
