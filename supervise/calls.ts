@@ -20,6 +20,7 @@ const VERBS: Record<string, string> = {
   terminate_agent: "stop",
   message_agent: "message",
   ask_parent: "ask parent",
+  handoff: "hand off",
   team_activate: "lead",
   team_delegate: "delegate to",
 };
@@ -45,6 +46,7 @@ function describe(
   const after = names(args.after);
   const tasks = [args.tasks].flat().map((task) => ({ ...(task as { member?: unknown; task?: unknown }) }));
   const members = names(tasks.map(({ member }) => member));
+  const said = [args.prompt, args.goal, args.result, args.message, args.question, presets];
   const otherwise = {
     wait_for_agent: "all agents",
     list_agent: presets ? "presets" : "agents",
@@ -52,9 +54,7 @@ function describe(
   }[tool];
   return {
     subject: oneLine(textIn(args.name ?? args.team) || names(args.ids ?? args.id) || members || (otherwise ?? "")),
-    text: textIn(
-      args.prompt ?? args.message ?? args.question ?? presets ?? tasks.map(({ task }) => textIn(task)).join("\n"),
-    ),
+    text: said.map(textIn).find(Boolean) ?? tasks.map(({ task }) => textIn(task)).join("\n"),
     options: oneLine(
       dotted(
         textIn(args.agent),
@@ -95,7 +95,7 @@ export function callRenderers(board: Board, tool: string): CallRenderers {
         const said = contentText(content)
           .replace(/^<\/?agent-output>\n?/gm, "")
           .trim();
-        const isPlain = ["create_agent", "message_agent", "team_activate"].includes(tool);
+        const isPlain = ["create_agent", "message_agent", "handoff", "team_activate"].includes(tool);
         const text = context.isError || !isPlain ? said : notes.join("\n");
         const lines = text ? wrap(text, width - 2) : [];
         const shown = expanded || context.isError ? lines : lines.slice(0, RESULT_LINES);

@@ -11,7 +11,7 @@ const COMMANDS = {
   "agent-stat": "Tokens, time and cost of every agent",
   split: "Open a fresh agent beside this conversation, until /handoff",
 };
-const TOOLS = /^((create|wait_for|check|list|terminate|message)_agent|ask_parent|team_(activate|delegate))$/;
+const TOOLS = /^((create|wait_for|check|list|terminate|message)_agent|ask_parent|handoff|team_(activate|delegate))$/;
 const CARD_TYPE = "agent-card";
 
 export type Command = keyof typeof COMMANDS;

@@ -87,6 +87,15 @@ test("rebound keys work and are named, and leave the drive view its letters and 
   await screen.shows(/↓ open/);
 });
 
+test("escape sequences in the arguments of a handoff do not reach the terminal", async () => {
+  const call = ["handoff", { prompt: "BEFORE\u001B[2J\u001B[H-AFTER", model: "none" }];
+  const s = await scene({ root: [calls(call)] }, { start: false });
+  const screen = await openScreen(s.home, { args: ["ROOT go"] });
+  await screen.shows(/There is no model/);
+  await screen.press("C-o");
+  await screen.shows(/hand off · none\n +BEFORE-AFTER/);
+});
+
 test("reload keeps the views, /new asks first, quitting says what it paused, and r resumes it", async () => {
   const s = await scene({ ...nested, root: [calls(create("planner"), create("docs"))] }, { start: false });
   const screen = await openScreen(s.home, { args: ["ROOT go"] });
