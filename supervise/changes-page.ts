@@ -1,7 +1,7 @@
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
 import { type Worktree, isSettled } from "../domain.ts";
-import { oneLine, someOf } from "../format.ts";
+import { descendantsOf, oneLine, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import { lazily } from "../lazy.ts";
 import { WORKTREE_DECISIONS, notice } from "../prompts.ts";
@@ -12,6 +12,7 @@ import { trailOf } from "./looks.ts";
 import { TextPage } from "./pager.ts";
 import type { Page, Screen } from "./screen.ts";
 import { type Hint, backHint, fill, indent, keyOf, marked, pressed, wrap } from "./text.ts";
+import { hasUnappliedWork } from "./tree-rows.ts";
 
 const MAX_LINES = 20_000;
 const STATES = { unapplied: "NOT APPLIED", applied: "applied", gone: "no branch" };
@@ -51,6 +52,14 @@ export class ChangesPage implements Page {
     return isSettled(this.#agent.status) ? this.#agent.facts.worktree : undefined;
   }
 
+  /** A card says to press `d`, but the tree may have opened on another agent. */
+  get #nextToReview(): TreeAgent | undefined {
+    const { board } = this.#screen;
+    const agents = descendantsOf(board.host.root);
+    const at = agents.indexOf(this.#agent);
+    return [...agents.slice(at + 1), ...agents.slice(0, at)].find((agent) => hasUnappliedWork(board, agent));
+  }
+
   render(width: number, height: number): string[] {
     const { theme } = this.#screen.board;
     const conflicts =
@@ -65,9 +74,11 @@ export class ChangesPage implements Page {
 
   hints(): Hint[] {
     if (this.#intent) return [[keyOf("tui.select.confirm"), this.#intent], backHint("cancel")];
+    const next = this.#nextToReview;
     const actions: Hint[] = [
       [this.#may("apply") ? "a" : "", "apply"],
       [this.#may("discard") ? "x" : "", "discard"],
+      [next ? "d" : "", `review ${next?.name}`],
     ];
     return [...actions, ...this.#text.hints()];
   }
@@ -80,6 +91,7 @@ export class ChangesPage implements Page {
         this.#work((worktree) => this.#decide(intent, worktree));
     } else if (matchesKey(data, "a") && this.#may("apply")) this.#intent = "apply";
     else if (matchesKey(data, "x") && this.#may("discard")) this.#intent = "discard";
+    else if (matchesKey(data, "d")) this.#review(this.#nextToReview);
     else this.#text.handleInput(data);
   }
 
@@ -89,6 +101,12 @@ export class ChangesPage implements Page {
 
   invalidate(): void {
     this.#text.invalidate();
+  }
+
+  #review(agent: TreeAgent | undefined): void {
+    if (!agent || this.#isBusy) return;
+    this.#screen.board.memory.lastViewed = agent;
+    this.#screen.replace(new ChangesPage(this.#screen, agent));
   }
 
   #may(intent: keyof typeof QUESTIONS): boolean {

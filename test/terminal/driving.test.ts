@@ -154,6 +154,12 @@ test("cards warn of shared files and unapplied work, which d applies or discards
   expect(screen.text()).not.toMatch(/HIDDEN-DETAIL|agent-\d|pi-agent\//);
   await screen.press("Down", "d");
   await screen.shows(/Changes by clash[^]*\+CLASH[^]*conflicts in config.js/);
+  await screen.press("Escape", "Home", "d");
+  await screen.shows(/Changes by one[^]*d review good/);
+  await screen.press("d");
+  await screen.shows(/Changes by good[^]*a apply.*d review clash/);
+  await screen.press("d");
+  await screen.shows(/conflicts in config.js/);
   await screen.press("a", "Enter", "x", "Enter");
   await screen.shows(/Discarded/);
   await screen.press("Escape", "Up", "d");
