@@ -3,6 +3,7 @@ import { type Result, type Status, isLive, isSettled } from "../domain.ts";
 import { formatDuration, formatState, oneLine, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/dialogs.ts";
+import { STOPPED_BY_PERSON } from "../prompts.ts";
 import type { Board } from "./board.ts";
 import { dotted, marked } from "./text.ts";
 
@@ -49,6 +50,7 @@ const ENDINGS: Partial<Record<Result["reason"], string>> = {
 
 /** A provider's error is a status and a JSON body, of which a person needs only the message. */
 export function causeOf({ cause, reason }: Result): string {
+  if (cause === STOPPED_BY_PERSON) return "by you";
   const line = oneLine(cause ?? ENDINGS[reason] ?? "", 400);
   const [, status, message] = /^(\d{3}):? \{.*?"message": ?"((?:[^"\\]|\\.)+)"/.exec(line) ?? [];
   return message ? `${status} ${message.replaceAll(String.raw`\"`, '"')}` : line;

@@ -85,7 +85,7 @@ test("approvals queue without taking the focus, and go when their asker is stopp
   await screen.press("Enter");
   await screen.shows(/migrate +stopped[^]*users +stopped/);
   await screen.press("Escape");
-  await screen.shows(/■ migrate stopped/);
+  await screen.shows(/■ migrate stopped.* · by you/);
   expect([existsSync(s.path("users")), screen.text().includes("needs")]).toEqual([false, false]);
 });
 
