@@ -2,10 +2,12 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { InputEvent, InputEventResult } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteProvider } from "@earendil-works/pi-tui";
+import { isSettled } from "../domain.ts";
 import { descendantsOf, messageOf, oneLine, pathOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Host } from "../host/host.ts";
 import { budgetQuestion, parseDollars, send } from "./actions.ts";
+import { LOOKS } from "./looks.ts";
 
 /** `@name message` in the main editor. */
 
@@ -64,7 +66,7 @@ async function deliver(host: Host, agent: TreeAgent, message: string): Promise<v
   ui.notify(`${OUTCOMES[outcome]} ${agent.name}: ${oneLine(message)}`);
 }
 
-/** Puts agents before files when a prompt starts with `@`. */
+/** Puts agents before files when a prompt starts with `@`: those that have not ended, and then the newest. */
 export function completeAgents(host: Host, base: AutocompleteProvider): AutocompleteProvider {
   return {
     triggerCharacters: base.triggerCharacters,
@@ -78,9 +80,15 @@ export function completeAgents(host: Host, base: AutocompleteProvider): Autocomp
       const newest = new Map(descendantsOf(host.root).map((agent) => [pathOf(agent), agent]));
       const items = [...newest]
         .filter(([path, { name }]) => [path, name].some((each) => each.toLowerCase().startsWith(typed)))
-        .slice(-MAX_SUGGESTIONS)
+        .toReversed()
+        .toSorted(([, a], [, b]) => Number(isSettled(a.status)) - Number(isSettled(b.status)))
+        .slice(0, MAX_SUGGESTIONS)
         .filter(([path]) => !isFile(host, path))
-        .map(([path, { status }]) => ({ value: `@${path}`, label: `@${path}`, description: `agent, ${status}` }));
+        .map(([path, { status }]) => ({
+          value: `@${path}`,
+          label: `@${path}`,
+          description: `agent, ${LOOKS[status].word}`,
+        }));
       return items.length > 0 ? { prefix, items: [...items, ...(files?.prefix === prefix ? files.items : [])] } : files;
     },
   };

@@ -10,6 +10,7 @@ import { range } from "../../rig/script.ts";
 import { reply, stage, toolTurn } from "../../rig/stage.ts";
 import { cardLines } from "../../supervise/cards.ts";
 import { DrivePage } from "../../supervise/drive-page.ts";
+import { completeAgents } from "../../supervise/mentions.ts";
 import { TreePage } from "../../supervise/tree-page.ts";
 import { renderWidget } from "../../supervise/widget.ts";
 
@@ -182,6 +183,14 @@ test("a card does not offer @name for an agent that is named like a folder, whic
   expect(cardLines(s.board, mail, { expanded: false }, 80).join("\n")).toMatch(
     /\/agents docs to continue[^]*@cart to continue/,
   );
+});
+
+test("@ offers a running agent before any number of newer ones that have ended", async () => {
+  const s = seated();
+  await s.spawn({ name: "auth" });
+  for (const n of range(10)) await s.host.supervisor.stop([await s.spawn({ name: `n${n}` })]);
+  const { items } = await completeAgents(s.host, { getSuggestions: async () => null }).getSuggestions(["@"], 0, 1, {});
+  expect(items.slice(0, 2).map(({ value }) => value)).toEqual(["@auth", "@n9"]);
 });
 
 test("a minified file in a transcript is abridged, and says so", async () => {
