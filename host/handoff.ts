@@ -146,6 +146,8 @@ export class Handoff {
       setup: (session) => Promise.resolve(void session.appendCustomEntry(this.#entryType, baggage)),
       async withSession(next) {
         const { ui, hasUI } = next;
+        // The conversation has just vanished from the screen, maybe without the person having asked for it.
+        if (next.mode === "tui") ui.notify("Handed off to a fresh session. /resume reopens the old one.");
         const run = next.sendUserMessage(prompt);
         // Without a UI pi exits when the command returns.
         if (!hasUI) return run;

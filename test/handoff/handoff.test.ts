@@ -120,6 +120,6 @@ test("in the terminal, Escape cancels the summary, and Enter accepts the draft",
   await screen.submit("/handoff onward");
   await screen.shows(/Review the new[^]*TASK-next/);
   await screen.press("Enter");
-  await screen.shows(/RESULT-next/);
+  await screen.shows(/\/resume reopens the old one[^]*RESULT-next/);
   expect(screen.text()).not.toContain("HELLO");
 });
