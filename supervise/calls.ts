@@ -54,7 +54,9 @@ function describe(
   }[tool];
   return {
     subject: oneLine(textIn(args.name ?? args.team) || names(args.ids ?? args.id) || members || (otherwise ?? "")),
-    text: said.map(textIn).find(Boolean) ?? tasks.map(({ task }) => textIn(task)).join("\n"),
+    text:
+      said.map(textIn).find(Boolean) ??
+      tasks.flatMap(({ member, task }) => (task ? `${textIn(member)}: ${textIn(task)}` : [])).join("\n"),
     options: oneLine(
       dotted(
         textIn(args.agent),

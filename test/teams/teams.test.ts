@@ -278,7 +278,7 @@ test("the terminal shows a live row for each member and then its card, and /team
   await screen.submit("/dev-lead ROOT go");
   await screen.shows(/● a · running.*sleep 300.*\n.*✓ b · done/);
   await screen.submit("/team exit");
-  await screen.shows(/delegate to a, b[^]*■ a stopped/);
+  await screen.shows(/delegate to a, b · a: TASK-a[^]*■ a stopped/);
   expect(screen.text()).toMatch(/✓ b done.*\n +RESULT-b/);
   expect((await s.asked("root", 2)).system).not.toContain("LEADS-dev");
 });
