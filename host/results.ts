@@ -38,10 +38,12 @@ export class Results {
   /** The letters with all the text that one message could show, and a path for each result that it will cut. */
   expand(letters: Letter[]): Letter[] {
     // A few bytes more than will be shown are how the message knows that there is more.
-    const within = (maxBytes: number, result: Result): Result => ({
-      ...result,
-      output: head(this.wholeText(result), maxBytes + 8),
-    });
+    const texts = new Map<Result, string>();
+    const within = (maxBytes: number, result: Result): Result => {
+      const output = head(texts.get(result) ?? this.wholeText(result), maxBytes + 8);
+      texts.set(result, output);
+      return { ...result, output };
+    };
     const loaded = mapResults(letters, (result) => within(MAX_OUTPUT_BYTES, result));
     const share = fairShare(outputsOf(loaded));
     if (share === Infinity) return loaded;
