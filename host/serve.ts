@@ -35,6 +35,7 @@ export async function serve(
       if (!capabilities.mayCall(caller, call.name)) return { reason: toolForbidden(call.name), answered: [] };
       return askMainGuards(host, caller, call, signal);
     },
+    seat: () => host.supervisor.seated(caller),
     admit: (names) => capabilities.admit(caller, names),
     dialog: (dialog) => host.dialogs.ask(caller, dialog, signal),
     roster: () => rosterOf(caller),

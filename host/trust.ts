@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import {
@@ -84,6 +85,8 @@ export class Trust {
     asker.signal.throwIfAborted();
     const question = this.#questions.get(key) ?? ask();
     this.#questions.set(key, question);
-    return (await question) ?? this.#confirm(key, title, message, asker);
+    // The question may be another agent's, which this signal does not withdraw.
+    const left = once(asker.signal, "abort").then(() => undefined);
+    return (await Promise.race([question, left])) ?? this.#confirm(key, title, message, asker);
   }
 }

@@ -45,3 +45,22 @@ export function childUI(
     notify: (message, level) => void call("notify", { message, level }).catch(() => {}),
   };
 }
+
+/** An agent gives up its run slot to ask the person. It takes one again only once all of the call's guards are through. */
+export function watchApprovals(call: CallHost): {
+  call: CallHost;
+  regainSlot: (signal?: AbortSignal) => Promise<void>;
+} {
+  let hasAsked = false;
+  return {
+    async call(name, args, signal) {
+      const answer = await call(name, args, signal);
+      hasAsked ||= name === "dialog" || (name === "vet" && (answer as Verdict).answered.length > 0);
+      return answer;
+    },
+    async regainSlot(signal) {
+      if (hasAsked) await call("seat", null, signal);
+      hasAsked = false;
+    },
+  };
+}

@@ -84,6 +84,8 @@ export interface HostCalls {
   tool(args: { name: string; input: unknown; callId: string }): AgentToolResult<unknown>;
   /** Before each tool call, nested ones too. */
   vet(args: { name: string; input: unknown; callId: string }): Verdict;
+  /** After the guards of a call that the person was asked about: waits for a run slot. */
+  seat(args: null): void;
   /** Which of the tools that its added extensions brought it may have. */
   admit(names: string[]): string[];
   dialog(dialog: Dialog): DialogAnswer;

@@ -17,7 +17,7 @@ import {
   createBashToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import { splitModelName } from "../format.ts";
-import { childUI } from "./dialogs.ts";
+import { childUI, watchApprovals } from "./dialogs.ts";
 import { blankExtension, loadExtensions } from "./extensions.ts";
 import { defineHostTool } from "./host-tools.ts";
 import type { CallHost, Inheritance, Launch } from "./launch.ts";
@@ -60,7 +60,8 @@ function settingsOf(inherited: Inheritance): SettingsManager {
 
 /** Builds a pi session from a launch alone. It discovers nothing on disk, so nothing loads from its directory. */
 export async function openSession(parts: SessionParts): Promise<OpenSession> {
-  const { launch, modelRuntime, sessionManager, call } = parts;
+  const { launch, modelRuntime, sessionManager } = parts;
+  const { call, regainSlot } = watchApprovals(parts.call);
   const { cwd, inherited } = launch;
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`The directory ${cwd} is gone.`);
   const settingsManager = settingsOf(inherited);
@@ -83,7 +84,8 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
   // The first extension to name a tool wins it: the host's tools are its own, but a user's sandboxed bash beats ours.
   const first = withTools(blankExtension("<agent-tree>"), hostTools);
   const last = withTools(blankExtension("<agent-tree-shell>"), [bash]);
-  listen(first, parts);
+  listen(first, { ...parts, call });
+  last.handlers.set("tool_call", [(_event, ctx) => regainSlot((ctx as ExtensionContext).signal)]);
   loaded.extensions = [first, ...loaded.extensions, ...(parts.extensions ?? []), last];
 
   const { session } = await createAgentSession({

@@ -5,6 +5,7 @@ import type { HostCalls, Launch } from "./launch.ts";
 /** Only the child's own list of tools and its own guards bind it, and there is nobody to show a dialog to. */
 const ANSWERS: { [Name in Exclude<keyof HostCalls, "tool">]: ReturnType<HostCalls[Name]> } = {
   vet: { answered: [] },
+  seat: undefined,
   admit: [],
   dialog: undefined,
   notify: undefined,

@@ -111,8 +111,15 @@ export class Actor<Config> implements RunOwner {
       return await work;
     } finally {
       this.#blockedOn.splice(this.#blockedOn.indexOf(on), 1);
-      if (this.#run) await new Promise<void>((resolve) => this.withSlot(resolve));
+      // Others may hold every slot while they wait for this same approval, or for their turn at the guard that asked.
+      if (on === "approval") this.poke();
+      else await this.seated();
     }
+  }
+
+  /** Resolves once its run holds a slot again, or is ending. */
+  async seated(): Promise<void> {
+    if (this.#run) await new Promise<void>((resolve) => this.withSlot(resolve));
   }
 
   withSlot(callback: () => void): void {

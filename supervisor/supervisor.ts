@@ -246,6 +246,11 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     return this.#actors.get(agent)?.block(on, work) ?? work;
   }
 
+  /** An approval comes back without a run slot. This waits for one, before what was approved begins. */
+  async seated(agent: Agent): Promise<void> {
+    await this.#actors.get(agent)?.seated();
+  }
+
   /** A held agent is `idle` between turns instead of settling. Released, it settles with its last reply. */
   hold(agent: Agent<Config>, held: boolean): void {
     if (isSettled(agent.status) || agent.held === held) return;
