@@ -220,9 +220,11 @@ class Child {
   }
 }
 
-/** pi goes by words such as "timeout" in the message, which a refusal of the request itself may have in it too. */
-const isTransient = (reply: AssistantMessage): boolean =>
-  !/^\W*4(?!08|29)\d\d\b/.test(reply.errorMessage ?? "") && isRetryableAssistantError(reply);
+/** The status decides if there is one. pi goes by words: it would retry a 400 that says "timeout", and give a 507 up. */
+function isTransient(reply: AssistantMessage): boolean {
+  const status = /^\W*([45]\d\d)\b/.exec(reply.errorMessage ?? "")?.[1];
+  return status ? /^(?:408|429|5)/.test(status) : isRetryableAssistantError(reply);
+}
 
 function patiently(work: Promise<void>): Promise<void> {
   return new Promise((resolve) => {

@@ -106,3 +106,20 @@ test("a pause in the middle of a compaction loses none of the conversation", asy
   expect(await say(s, "RESUME")).toContain("RESULT-a.");
   expect(s.of("a").at(-1)?.heard).toContain("EARLIER-WORK");
 });
+
+test("any 5xx or 429 moves to the fallback, also one that pi would not retry", async () => {
+  const files = { ".pi/agent/agents/spare.md": "---\nfallback_models: rig/mini\n---\nWork." };
+  const s = await scene(
+    {
+      root: [calls(create("a", { agent: "spare" }), create("b", { agent: "spare" })), calls(wait("a", "b"))],
+      a: [{ status: 507, text: "no room" }],
+      b: [{ status: 429, text: "insufficient_quota" }],
+    },
+    { files },
+  );
+  await s.asked("root", 3);
+  for (const name of ["a", "b"]) {
+    expect(s.heard()).toContain(`RESULT-${name}.`);
+    expect(s.of(name).map(({ model }) => model)).toEqual(["main", "mini"]);
+  }
+});
