@@ -89,7 +89,7 @@ export const DEMANDS = {
 
 /** How an answer falls short of those demands. */
 export const MISSES = {
-  output: (path: string): string => `The file ${path} was not written, or is empty.`,
+  output: (path: string): string => `The file ${path} was not written with the agent's own tools, or is empty.`,
   json: (cause: string): string => `The reply is not JSON: ${cause}`,
   section: (title: string): string => `The heading "${title}" is missing.`,
 };

@@ -10,11 +10,12 @@ import type {
 import type { Exit, Letter, Runner } from "../domain.ts";
 import { RESUME, correction, forkNote, withInputs } from "../prompts.ts";
 import { type Link, defineRunner } from "../supervisor/link.ts";
-import { demandsOf, outputStamp, problemsWith } from "./contract.ts";
+import { demandsOf, problemsWith } from "./contract.ts";
 import { RequestGate } from "./gate.ts";
 import { defineHandBack } from "./host-tools.ts";
 import type { CallHost, Launch } from "./launch.ts";
 import { type OpenSession, openSession } from "./open.ts";
+import { watchOutput } from "./output.ts";
 import { announceShutdown } from "./pi-private.ts";
 import { type Reaper, markShells } from "./reaper.ts";
 import { ToolReceipts, lettersIn, mailMessage } from "./receipts.ts";
@@ -89,6 +90,7 @@ class Child {
     // The first hears an event before pi stores it, and the second after.
     session.subscribe((event) => this.#beforeStoring(event));
     session.agent.subscribe((event) => this.#afterStoring(event));
+    watchOutput(session, link.start.config, () => parts.transcript.markOutputWritten());
     link.onInterrupt = () => {
       this.#isInterrupted = true;
       void session.abort();
@@ -138,7 +140,7 @@ class Child {
       if (reply.stopReason === "length")
         return this.#exit("fatal", "The reply was cut off at the model's output limit.");
       if (!answer) return this.#exit("fatal", "The model's last reply was empty.");
-      const problems = contract ? problemsWith(answer, contract, cwd, transcript.stampBefore) : [];
+      const problems = contract ? problemsWith(answer, contract, cwd, transcript.hasWrittenOutput) : [];
       if (problems.length === 0) return { kind: "finished", output: answer };
       if (corrections++ === MAX_CORRECTIONS) return this.#exit("fatal", problems.join(" "));
       await this.#turn([this.#note(correction(problems))]);
@@ -154,14 +156,14 @@ class Child {
     const letters = mail.filter(({ id }) => !known.has(id));
     const { lastReply } = transcript;
     if (transcript.hasTask || !prompt) {
-      if (config.entries.length === 0) transcript.markTask(undefined);
+      if (config.entries.length === 0) transcript.markTask();
       const isAtRest = lastReply ? lastReply.stopReason === "stop" : !transcript.hasTask && known.size === 0;
       if (letters.length > 0 || !isAtRest) await this.#turn(letters.length > 0 ? letters : [this.#note(RESUME)]);
       return;
     }
     this.#link.signal.throwIfAborted();
     this.#offerHandBack();
-    transcript.markTask(outputStamp(config.contract, config.cwd));
+    transcript.markTask();
     if (letters.length > 0) this.#steer(letters);
     const task = [
       config.forkRole ? forkNote(config.forkRole) : [],

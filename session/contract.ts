@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
@@ -24,7 +24,8 @@ export const demandsOf = ({ output, schema, json, sections }: Contract): string[
 
 /** Changes whenever the output file is written. */
 export function outputStamp(contract: Contract | undefined, cwd: string): string | undefined {
-  const stat = contract?.output ? statSync(resolve(cwd, contract.output), { throwIfNoEntry: false }) : undefined;
+  const path = contract?.output && resolve(cwd, contract.output);
+  const stat = path && existsSync(path) ? statSync(path) : undefined;
   return stat?.isFile() && stat.size > 0 ? `${stat.mtimeMs} ${stat.size}` : undefined;
 }
 
@@ -37,11 +38,10 @@ export function parseAnswer(answer: string): unknown {
   return JSON.parse((parts.length > 2 && parts.at(-2)) || answer.trim());
 }
 
-/** The one result check. `stampBefore` is the output file's from before the task. */
-export function problemsWith(answer: string, contract: Contract, cwd: string, stampBefore?: string): string[] {
+/** The one result check. `hasWritten` says whether one of the agent's own tools wrote the output file. */
+export function problemsWith(answer: string, contract: Contract, cwd: string, hasWritten = false): string[] {
   const { output, schema, json, sections = [] } = contract;
-  const stamp = outputStamp(contract, cwd);
-  if (output && (!stamp || stamp === stampBefore)) return [MISSES.output(output)];
+  if (output && !(hasWritten && outputStamp(contract, cwd))) return [MISSES.output(output)];
   const document = output && sections.length > 0 ? readFileSync(resolve(cwd, output), "utf8") : answer;
   const headings = document.split("\n").flatMap((line) => (/^\W{0,3}(?:#|\*\*)/.test(line) ? bare(line) : []));
   const missing = sections.filter((title) => !headings.some((heading) => heading.includes(bare(title))));

@@ -9,6 +9,8 @@ import { lettersIn } from "./receipts.ts";
 /** The entry that an agent's own conversation starts at. What a fork inherited comes before it. */
 const TASK_TYPE = "agent-task";
 
+/** The `output` file changed during one of the agent's own tool calls. */
+const OUTPUT_TYPE = "agent-output-written";
 export const ROSTER_TYPE = "agent-roster";
 
 /** Tells a conversation that was just compacted which of its agents are at work, if any are. */
@@ -67,10 +69,10 @@ export class Transcript {
     );
   }
 
-  /** The output file's stamp from before the task. */
-  get stampBefore(): string | undefined {
-    const task = this.manager.getEntries().findLast(isTask);
-    return task?.type === "custom" ? (task.data as { stamp?: string }).stamp : undefined;
+  get hasWrittenOutput(): boolean {
+    return ownEntries(this.manager.getEntries()).some(
+      (entry) => entry.type === "custom" && entry.customType === OUTPUT_TYPE,
+    );
   }
 
   /** The reply that it ends with, if it does. */
@@ -83,8 +85,12 @@ export class Transcript {
     return last?.type === "message" && last.message.role === "assistant" ? last.message : undefined;
   }
 
-  markTask(stamp: string | undefined): void {
-    this.manager.appendCustomEntry(TASK_TYPE, { stamp });
+  markTask(): void {
+    this.manager.appendCustomEntry(TASK_TYPE);
+  }
+
+  markOutputWritten(): void {
+    this.manager.appendCustomEntry(OUTPUT_TYPE);
   }
 
   /** Sends what is new, and only then the receipts in it. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { calls, create, gate, scene } from "../../rig/scene.ts";
+import { bash, calls, create, gate, scene, wait } from "../../rig/scene.ts";
 import { put, reported } from "../../rig/talk.ts";
 import { checkSchema, parseAnswer, problemsWith } from "../../session/contract.ts";
 
@@ -88,4 +88,19 @@ test("a recursive schema is accepted and enforced, without coercion", () => {
   checkSchema(tree);
   expect(problemsWith('{"below":{"size":1}}', { schema: tree }, ".")).toEqual([]);
   expect(problemsWith('{"below":{"size":"1"}}', { schema: tree }, ".")).toEqual(["/below/size must be number."]);
+});
+
+test("an output file counts if the agent's own command wrote it, also before a restart, and not if another agent did", async () => {
+  const s = await scene(
+    {
+      root: [calls(create("a", { output: "a.md" }), create("lazy", { output: "lazy.md" }))],
+      a: [calls(bash("echo REPORT > a.md")), { status: 500 }],
+      lazy: [calls(bash(":")), calls(create("b"), wait("b"))],
+      b: [calls(put("lazy.md"))],
+    },
+    { settings: { retry: { enabled: false } } },
+  );
+  expect(await reported(s, "a")).toContain('status="done"');
+  expect(s.of("a")).toHaveLength(3);
+  expect(await reported(s, "lazy")).toMatch(/failed[^]*lazy\.md was not written with the agent's own tools/);
 });
