@@ -32,11 +32,14 @@ export class Capabilities {
     return [...new Set([...tools, ...search])];
   }
 
-  /** A new child's tools, and those of its preset that it cannot have. */
+  /**
+   * A new child's tools, and those of its preset that it cannot have. A `twin` is a fork that can share its parent's
+   * cached prefix, if it declares just what its parent does.
+   */
   choose(
     parent: TreeAgent,
     rules: AgentConfig["toolRules"],
-    wants: { spawning: boolean; asking: boolean; fork: boolean },
+    wants: { spawning: boolean; asking: boolean; twin: boolean },
   ): { tools: string[]; dropped: string[] } {
     const offered = rules.tools ? this.ceilingOf(parent) : this.toolsOf(parent);
     const { tools, dropped } = selectTools(
@@ -47,11 +50,12 @@ export class Capabilities {
     const isWanted = (name: string): boolean =>
       chosen.has(name) ||
       (this.#audienceOf(name) === "parents" && wants.spawning) ||
-      // A fork declares what its parent does, so that its first request shares the parent's cached prefix.
-      (wants.fork && (name === "handoff" || this.#audienceOf(name) === "children"));
-    const asking = wants.asking && !wants.fork && rules.tools?.length !== 0;
+      (wants.twin && (name === "handoff" || this.#audienceOf(name) === "children"));
+    const asking = wants.asking && !wants.twin && rules.tools?.length !== 0;
     const own = this.#socket.now.tools.flatMap(({ name, audience }) => (asking && audience === "children" ? name : []));
     const allowed = selectTools({ disallowedTools: rules.disallowedTools }, [...offered.filter(isWanted), ...own]);
+    if (wants.twin && allowed.tools.length !== this.toolsOf(parent).length)
+      return this.choose(parent, rules, { ...wants, twin: false });
     return { tools: allowed.tools, dropped };
   }
 

@@ -89,11 +89,13 @@ export class Spawner {
     const { preset, notes } = options.preset
       ? { preset: options.preset, notes: [] }
       : await host.presets.resolve(request.agent, asker);
-    const config = await this.#configure(parent, request, preset, options, asker, notes);
+
     const { ctx } = await host.socket.ready();
     const parentModel = parent.model ?? modelName(ctx.model);
     const chosen = chooseModel({ requested: request.model, preset, parent: parentModel }, host.modelChoices());
     notes.push(...chosen.notes);
+    const isSameModel = chosen.model === parentModel;
+    const config = await this.#configure(parent, request, preset, { ...options, isSameModel }, asker, notes);
     const spec: AgentSpec<AgentConfig> = {
       prompt: request.prompt,
       // Names turn up in lists and errors, outside any frame.
@@ -109,6 +111,7 @@ export class Spawner {
       held: options.held,
       config,
     };
+    const { sessionManager } = (await host.socket.ready()).ctx;
     asker.signal.throwIfAborted();
     this.#checkOutputIsFree(config);
     const agent = host.supervisor.spawn(spec, { as: parent.id });
@@ -116,7 +119,7 @@ export class Spawner {
       host.transcripts.seed(
         agent,
         config.cwd,
-        parent.parent ? host.transcripts.read(parent) : ctx.sessionManager.getBranch(),
+        parent.parent ? host.transcripts.read(parent) : sessionManager.getBranch(),
       );
     const hasBudget =
       host.supervisor.limits.maxBudget !== undefined || lineage(agent).some(({ budget }) => budget !== undefined);
@@ -128,7 +131,7 @@ export class Spawner {
     parent: TreeAgent,
     request: SpawnRequest,
     preset: Preset,
-    options: SpawnOptions,
+    options: SpawnOptions & { isSameModel: boolean },
     asker: Asker,
     notes: string[],
   ): Promise<AgentConfig> {
@@ -147,7 +150,8 @@ export class Spawner {
     const { pi, ctx } = await host.socket.connected();
     const fork = request.fork ?? false;
     const toolRules = { tools: preset.tools, disallowedTools: preset.disallowedTools };
-    const wants = { spawning: request.spawning ?? preset.spawning, asking: options.asking ?? true, fork };
+    const twin = fork && options.isSameModel && cwd === home && !worktree;
+    const wants = { spawning: request.spawning ?? preset.spawning, asking: options.asking ?? true, twin };
     const { tools, dropped } = host.capabilities.choose(parent, toolRules, wants);
     const added = above?.extensions ?? (host.trust.project ? projectChildExtensions(ctx.cwd) : []);
     const extensions = [...new Set([...added, ...preset.extensions])];

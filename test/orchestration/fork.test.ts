@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { type ModelRequest, textOf } from "../../rig/model.ts";
 import { bash, calls, create, scene, wait } from "../../rig/scene.ts";
-import { reported, rested } from "../../rig/talk.ts";
+import { reported, rested, tell } from "../../rig/talk.ts";
 
 /** A fork on its parent's model opens like its parent, so it is told apart by its own task. */
 const forkOf = ({ body }: ModelRequest) =>
@@ -93,3 +93,18 @@ test("a fork with a read-only preset has that preset's role and tools", async ()
   expect(tools.filter((name) => ["read", "bash", "write", "create_agent"].includes(name))).toEqual(["read"]);
   expect(heard).toMatch(/ROOT go[^]*separate agent[^]*background agent[^]*TASK-a/);
 });
+
+test.each([{ model: "mini" }, { agent: "scout" }, { worktree: true }])(
+  "a fork with %j has no cache to share, and can ask its parent",
+  async (options) => {
+    const replies = {
+      root: [calls(create("a", { fork: true, ...options }), wait("a")), calls(tell("a", "USE-POSTGRES"))],
+      a: [calls(["ask_parent", { question: "Which?" }])],
+    };
+    const script = (r) => replies[(r.who = forkOf(r) ?? "root")].shift();
+    const s = await scene({ root: script, a: script }, { git: true });
+    const { tools, results } = await s.asked("a", 2);
+    expect(results).toEqual(["USE-POSTGRES"]);
+    expect(tools).not.toContain("handoff");
+  },
+);
