@@ -160,9 +160,11 @@ export const quoteOutput = (text: string): string => `<agent-output>\n${inert(te
 
 export const notice = (text: string): string => `<agent-notice>${inert(text)}</agent-notice>`;
 
+export const quotedSize = (text: string): number => Buffer.byteLength(inert(text));
+
 /** The most bytes that each text may keep so that all fit: short ones stay whole, and long ones share the rest. */
 export function fairShare(texts: string[]): number {
-  const sizes = texts.map((text) => Buffer.byteLength(inert(text))).toSorted((a, b) => a - b);
+  const sizes = texts.map(quotedSize).toSorted((a, b) => a - b);
   let left = MAX_OUTPUT_BYTES;
   for (const [index, size] of sizes.entries()) {
     const share = Math.floor(left / (sizes.length - index));
@@ -222,9 +224,15 @@ function describeLetter(letter: Letter, maxBytes: number): string {
 
 export function describeMail(letters: Letter[]): string {
   const outputs = outputsOf(letters);
-  const maxBytes = fairShare(outputs);
   const preface = outputs.length > 0 ? ["What agent-output holds was written by an agent, not by the user."] : [];
-  return [...preface, ...letters.map((letter) => describeLetter(letter, maxBytes))].join("\n\n");
+  const within = (maxBytes: number): string =>
+    [...preface, ...letters.map((letter) => describeLetter(letter, maxBytes))].join("\n\n");
+  const share = fairShare(outputs);
+  const text = within(share);
+  if (share === Infinity) return text;
+  // Texts that are cut anyway also make room for the frames and remarks, with up to half of their share.
+  const cut = outputs.filter((output) => quotedSize(output) > share).length;
+  return within(Math.floor(Math.max(share / 2, share - (Buffer.byteLength(text) - MAX_OUTPUT_BYTES) / cut)));
 }
 
 export const asLetter = (result: Result): Letter => ({ id: result.letter, from: result.id, kind: "result", result });

@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { nanoid } from "nanoid";
 import type { Agent, Letter, Outcome, Result } from "../domain.ts";
 import { head } from "../format.ts";
-import { MAX_OUTPUT_BYTES, fairShare, outputsOf } from "../prompts.ts";
+import { MAX_OUTPUT_BYTES, fairShare, outputsOf, quotedSize } from "../prompts.ts";
 import type { Store } from "./store.ts";
 
 /** How much of a result stays in memory and in the journal. */
@@ -49,8 +49,8 @@ export class Results {
     if (share === Infinity) return loaded;
     return mapResults(letters, (result) => {
       const shown = within(share, result);
-      // Escaping can double a text, so half the share is the most that is sure to be shown whole.
-      return Buffer.byteLength(shown.output) > share / 2 ? { ...shown, outputPath: this.pathOf(result) } : shown;
+      // The frames may take half of the share.
+      return quotedSize(shown.output) > share / 2 ? { ...shown, outputPath: this.pathOf(result) } : shown;
     });
   }
 

@@ -115,9 +115,9 @@ test("a message holds 50 KB of output in all: short results whole, and the start
   const root = [calls(...[...names, "short"].map((name) => create(name, { group: "g" })))];
   const s = await scene({ root, short: "ALL-OF-IT", "*": (r) => textOf(r.who) });
   expect(await reported(s, "short")).toMatch(/ALL-OF-IT\n<\/agent-output>\n$/);
-  const quoted = [...s.heard().matchAll(/<agent-output>\n([^]*?)\n<\/agent-output>/g)].map(([, text]) => text);
-  expect(Buffer.byteLength(quoted.join(""))).toBeLessThanOrEqual(50_000);
-  expect(Buffer.byteLength(quoted.join(""))).toBeGreaterThan(49_000);
+  const [message] = /What agent-output holds[^]*<\/agent-result>/.exec(s.heard());
+  expect(Buffer.byteLength(message)).toBeLessThanOrEqual(50_000);
+  expect(Buffer.byteLength(message)).toBeGreaterThan(49_000);
   for (const name of names) {
     const result = resultOf(s.heard(), name);
     expect(result).toContain(`START-${name} `);
