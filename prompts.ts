@@ -142,11 +142,16 @@ export const liveRoster = (agents: Agent[]): string =>
 export const pausedRoster = (agents: Agent[]): string =>
   `These agents were paused when pi exited: ${someOf(agents.map(labelOf), 50)}. wait_for_agent or message_agent resumes one, if its work is still wanted.`;
 
+export const keptFor = (source: Agent, dependents: Agent[]): string =>
+  `${labelOf(source)} is done, and its result is kept for the agents that run after it. ${pausedRoster(dependents)}`;
+
 /** For an agent whose result a wait does not carry. */
-export function withoutResult(agent: Agent, path: string | undefined): string {
+export function withoutResult(agent: Agent, path: string | undefined, caller: Agent): string {
   if (!agent.result || !path) return `${agentLine(agent)}. No result yet.`;
   const dependents = agent.parent?.children.filter(({ spec }) => spec.after?.includes(agent.id)) ?? [];
-  const fate = dependents.length > 0 ? `was passed on to ${someOf(dependents.map(labelOf))}` : "was already delivered";
+  const isPassedOn = agent.status === "done" && dependents.length > 0;
+  const delivered = agent.parent === caller ? "was already delivered" : "goes to its own parent";
+  const fate = isPassedOn ? `was passed on to ${someOf(dependents.map(labelOf))}` : delivered;
   return `${agentLine(agent)}. Its result ${fate}; the text is in ${path}`;
 }
 

@@ -8,6 +8,7 @@ import type {
 import { type AgentEvent, type Letter, ROOT } from "../domain.ts";
 import { pausedRoster } from "../prompts.ts";
 import { type MailMessage, ToolReceipts, lettersIn, mailMessage } from "../session/receipts.ts";
+import { reportersOf } from "../supervisor/tree.ts";
 import type { Host } from "./host.ts";
 
 /** How often to look again while pi is busy with something that ends without an event, such as a compaction. */
@@ -50,7 +51,9 @@ export class RootMailbox {
 
   runStarting(): BeforeAgentStartEventResult | undefined {
     this.#isRunning = true;
-    const paused = this.#mustMentionPaused ? this.#host.root.children.filter(({ status }) => status === "paused") : [];
+    const paused = this.#mustMentionPaused
+      ? reportersOf(this.#host.root).filter(({ status }) => status === "paused")
+      : [];
     this.#mustMentionPaused = false;
     const reminder: Letter[] =
       paused.length > 0

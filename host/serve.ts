@@ -2,6 +2,7 @@ import { type Agent, isLive } from "../domain.ts";
 import { oneLine, pathOf } from "../format.ts";
 import { liveRoster, toolForbidden } from "../prompts.ts";
 import type { HostCalls } from "../session/launch.ts";
+import { reportersOf } from "../supervisor/tree.ts";
 import type { TreeAgent } from "./config.ts";
 import { askMainGuards } from "./guards.ts";
 import type { Host } from "./host.ts";
@@ -14,8 +15,8 @@ type Handlers = {
 };
 
 /** The reminder that an agent gets after a compaction, if it has agents at work. */
-export function rosterOf({ children }: Agent): string | undefined {
-  const live = children.filter(({ status }) => isLive(status));
+export function rosterOf(owner: Agent): string | undefined {
+  const live = reportersOf(owner).filter(({ status }) => isLive(status));
   return live.length > 0 ? liveRoster(live) : undefined;
 }
 

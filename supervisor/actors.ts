@@ -32,7 +32,12 @@ export class Actors<Config> extends Map<Agent, Actor<Config>> {
     const { ledger } = this.#services();
     this.of(agent);
     ledger.record({ type: "status", id: agent.id, status: "queued" });
-    for (const other of [...descendantsOf(agent), ...ledger.tree.sourcesOf(agent)]) this.resume(other);
+    for (const other of this.awaitedBy(agent)) this.resume(other);
+  }
+
+  /** The agents that it cannot settle before. */
+  awaitedBy(agent: Agent<Config>): Agent<Config>[] {
+    return [...descendantsOf(agent), ...(agent.inputs ? [] : this.#services().ledger.tree.sourcesOf(agent))];
   }
 
   /** Given parents first, it ends the deepest first, so that each ends for this reason and not for its parent's sake. */

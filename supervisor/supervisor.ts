@@ -19,6 +19,7 @@ import {
 } from "../domain.ts";
 import { descendantsOf } from "../format.ts";
 import type { Actor, ActorServices } from "./actor.ts";
+import { keptFor } from "../prompts.ts";
 import { Actors } from "./actors.ts";
 import * as admission from "./admission.ts";
 import { Budgets } from "./budget.ts";
@@ -105,6 +106,15 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
         actors.delete(agent);
         waits.retired(agent);
         for (const other of [recipient, ...agent.dependents]) actors.get(other)?.poke();
+        const asleep = agent.dependents.filter((other) => other.status === "paused" && !actors.has(other));
+        if (agent.status === "done" && asleep.length > 0) {
+          mailroom.post(recipient, {
+            kind: "message",
+            from: agent.id,
+            author: "supervisor",
+            text: keptFor(agent, asleep),
+          });
+        }
         mailroom.review(recipient);
       },
     };
@@ -212,7 +222,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     // The letter comes first: after a crash in between, an agent must not be open with nothing to do.
     this.mailroom.post(agent, { kind: "message", from: options.as ?? ROOT, author, text, followUp });
     if (wasSettled) this.#ledger.record({ type: "reopened", id });
-    this.#actors.resume(agent);
+    this.resume([agent, ...(wasSettled ? this.#actors.awaitedBy(agent) : [])]);
     this.#actors.of(agent).recall();
     if (!followUp) this.#waits.interrupt(agent);
     return wasAwake ? "sent" : "continued";

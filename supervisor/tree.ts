@@ -32,6 +32,10 @@ export function recipientOf<Config>(agent: Agent<Config>): Agent<Config> {
   return isSettled(parent.status) ? recipientOf(parent) : parent;
 }
 
+/** The unsettled agents whose results will come to this one. */
+export const reportersOf = (owner: Agent): Agent[] =>
+  owner.children.flatMap((child) => (isSettled(child.status) ? reportersOf(child) : child));
+
 /** All durable state, as a fold of events. */
 export class Tree<Config> {
   readonly root: Agent<Config> = { ...newAgent<Config>(ROOT, { prompt: "" }, 0), status: "running" };
@@ -62,7 +66,7 @@ export class Tree<Config> {
     const source = this.get(result.id);
     if (!source || this.#spilled.has(result.letter)) return false;
     return source.dependents.some(({ inputs }) =>
-      inputs ? inputs.includes(result) : source.result === result && isSettled(source.status),
+      inputs ? inputs.includes(result) : source.result === result && source.status === "done",
     );
   }
 

@@ -12,13 +12,15 @@ const CLAIM_SCHEMA = Type.Object({ results: RESULTS });
 /** Delivers what a claim took, and says where the other agents stand. */
 export async function answerClaim(
   { agents, letters: taken }: Claim<AgentConfig>,
-  { host, inScript }: ToolCall,
+  { host, caller, inScript }: ToolCall,
 ): Promise<ToolAnswer> {
   const letters = host.results.expand(taken);
   const delivered = new Set(letters.map(({ id }) => id));
   const others = agents.flatMap((agent) => {
     const result = currentResult(agent);
-    return result && delivered.has(result.letter) ? [] : withoutResult(agent, result && host.results.pathOf(result));
+    return result && delivered.has(result.letter)
+      ? []
+      : withoutResult(agent, result && host.results.pathOf(result), caller);
   });
   const text = [describeMail(letters), ...others].filter(Boolean).join("\n") || NOTHING_TO_WAIT_FOR;
   return { text, letters, data: { results: await resultsData(host, agents, inScript) } };

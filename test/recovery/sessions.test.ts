@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bash, calls, count, create, gate, scene, until, wait } from "../../rig/scene.ts";
+import { tell } from "../../rig/talk.ts";
 import { COMMANDS, HANG, errors, idle, list, obeying, reopen, say, sessionFile, sleeps, warnings } from "./kit.ts";
 
 test("/reload asks an open dialog again, keeps owed mail, and /tree redelivers nothing", async () => {
@@ -192,4 +193,38 @@ test("a second pi on the session can only look, until the first is gone", async 
   await reopen(s);
   expect(warnings(s)).toEqual([]);
   expect(s.children()).toHaveLength(1);
+});
+
+test("the parent is told when a resumed step's result waits for a paused one", async () => {
+  const s = await scene({
+    root: obeying({
+      "ROOT go": [create("a"), create("b", { after: ["a"] })],
+      RESUME: [tell("a", "Go on.")],
+      "is kept for": [wait("b")],
+    }),
+    a: [HANG],
+  });
+  await s.asked("a");
+  await idle(s);
+  await s.pi.stop("SIGKILL");
+  await reopen(s);
+  await s.pi.prompt("RESUME");
+  await s.told("RESULT-b.");
+  expect(s.of("b")[0].task).toContain("RESULT-a.");
+  expect(s.heard()).not.toContain("RESULT-a.");
+});
+
+test("an agent that is paused under a settled one is named on reopening, and resumes when that is continued", async () => {
+  const s = await scene({
+    root: obeying({ "ROOT go": [create("a")], DEEPER: [tell("b", "More.")], AGAIN: [tell("a", "Again.")] }),
+    a: [calls(create("b"), wait("b")), "FIRST-a.", "Waiting.", "SECOND-a."],
+    b: ["FIRST-b.", HANG],
+  });
+  await s.told("FIRST-a.");
+  await say(s, "DEEPER");
+  await s.asked("b", 2);
+  await s.pi.stop("SIGKILL");
+  await reopen(s);
+  expect(await say(s, "AGAIN")).toContain("paused when pi exited: b (agent-2)");
+  await until("b's result to reach a", () => s.of("a").at(-1).heard.includes("RESULT-b."));
 });

@@ -175,3 +175,11 @@ test("a message that a person takes back is neither delivered nor reported to th
   await p.exit("a");
   expect(p.read()[0].steering).toEqual(["kept"]);
 });
+
+test("stopping a step returns its partial output, although another was to run after it", async () => {
+  const p = puppets({ finalize: async (agent, outcome) => (agent.name === "b" ? new Promise(() => {}) : outcome) });
+  await p.spawn("a");
+  await p.spawn("b", { after: ["a"] });
+  await p.supervisor.stop(["a"]);
+  expect((await p.supervisor.claim(["a"], {})).letters).toMatchObject([{ result: { name: "a", status: "stopped" } }]);
+});
