@@ -198,6 +198,8 @@ export interface Agent<Config = unknown> {
   stint: Stint;
   progress: Progress;
   facts: Facts;
+  /** Set while a stop is under way. */
+  stopping?: Exit;
   /** The latest, which stays while a continuation runs. */
   result?: Result;
   /** The ids of the letters that have carried its results. */
@@ -225,6 +227,8 @@ export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   | { type: "changed"; file: FileChange }
   | { type: "noted"; facts: Facts }
   | { type: "restarted"; cause?: string; model?: string }
+  /** It will settle this way once its run and its descendants have ended. */
+  | { type: "stopping"; exit: Exit }
   | { type: "settled"; outcome: Outcome; to: AgentId; letter: string }
   | { type: "reopened" }
   | { type: "posted"; letter: Letter }

@@ -139,7 +139,8 @@ export class Host {
     this.#isOpened = true;
     if (this.root.children.length === 0) return;
     this.mailbox.reopen();
-    if (this.journal.readOnly) void this.supervisor.pause(this.journal.readOnly);
-    else this.billing.catchUp(this.root.total, ctx.sessionManager.getEntries(), this.root.children.at(-1)?.model);
+    if (this.journal.readOnly) return void this.supervisor.pause(this.journal.readOnly);
+    this.billing.catchUp(this.root.total, ctx.sessionManager.getEntries(), this.root.children.at(-1)?.model);
+    this.supervisor.finishStops();
   }
 }

@@ -82,6 +82,9 @@ export class Actor<Config> implements RunOwner {
   end(ending: Exit | "pause"): void {
     if (this.#ending) return;
     this.#ending = ending;
+    if (ending !== "pause" && statusAfter(ending.kind) === "stopped" && !this.#agent.stopping) {
+      this.#services.ledger.record({ type: "stopping", id: this.#agent.id, exit: ending });
+    }
     this.#run?.stop();
     if (ending !== "pause") this.#services.ending(this.#agent);
     this.poke();

@@ -47,6 +47,11 @@ export class Actors<Config> extends Map<Agent, Actor<Config>> {
     return actors;
   }
 
+  /** Takes up the stops that were under way when the journal ended. */
+  finishStops(agents: Agent<Config>[]): Actor<Config>[] {
+    return agents.toReversed().flatMap((agent) => (agent.stopping ? this.end([agent], agent.stopping) : []));
+  }
+
   /** The agent's own actor or an ancestor's, if one is on its way out. */
   leaving(agent: Agent<Config>): Actor<Config> | undefined {
     return lineage(agent)

@@ -296,6 +296,13 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     for (const agent of agents) this.#actors.resume(agent);
   }
 
+  /** Settles the paused agents that were being stopped when the journal ended. Their results wake nobody. */
+  finishStops(): void {
+    for (const { retired } of this.#actors.finishStops([...this.tree.unsettled])) {
+      void retired.then(() => this.mailroom.mute(this.tree.root));
+    }
+  }
+
   /** Throws if the calls or the budget of the whole tree are used up. */
   checkRoom(): void {
     admission.checkCalls(this.tree, this.limits);

@@ -108,6 +108,9 @@ export class Tree<Config> {
         agent.stint.restarts++;
         agent.model = event.model;
         return;
+      case "stopping":
+        agent.stopping = event.exit;
+        return;
       case "settled":
         return this.#settle(agent, event);
       case "reopened":
@@ -179,6 +182,7 @@ export class Tree<Config> {
     this.unsettled.delete(agent);
     const { id, name, total: usage, stint, facts } = agent;
     agent.progress = {};
+    agent.stopping = undefined;
     agent.letters.push(letter);
     agent.result = {
       id,
@@ -257,6 +261,7 @@ function newAgent<Config>(id: AgentId, spec: AgentSpec<Config>, at: number, pare
     stint: newStint(at),
     progress: {},
     facts: {},
+    stopping: undefined,
     result: undefined,
     letters: [],
     inputs: undefined,

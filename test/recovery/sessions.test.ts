@@ -228,3 +228,28 @@ test("an agent that is paused under a settled one is named on reopening, and res
   expect(await say(s, "AGAIN")).toContain("paused when pi exited: b (agent-2)");
   await until("b's result to reach a", () => s.of("a").at(-1).heard.includes("RESULT-b."));
 });
+
+test("a stop that is under way at kill -9 is finished on reopening, and starts no turn", async () => {
+  const deaf = `export default (pi) => pi.registerTool({ name: "deaf", label: "deaf", description: "Hangs.",
+    parameters: { type: "object", properties: {} },
+    execute: (_id, _args, signal) => new Promise(() => signal.addEventListener("abort", () => process.kill(process.pid, "SIGKILL"))) });`;
+  const s = await scene(
+    {
+      root: obeying({ "ROOT go": [create("a")], STOP: [["terminate_agent", { ids: ["a"] }]] }),
+      a: [{ text: "SO-FAR", calls: [create("b"), wait("b")] }],
+      b: [calls(["deaf", {}])],
+    },
+    { files: { ".pi/agent/extensions/deaf.ts": deaf } },
+  );
+  await s.asked("b");
+  await s.quiet();
+  await s.pi.prompt("STOP");
+  await s.pi.exited;
+  const requests = s.model.requests.length;
+  await reopen(s);
+  await s.quiet();
+  expect(s.model.requests).toHaveLength(requests);
+  const told = await say(s, "Well?");
+  expect(told).toMatch(/name="a" status="stopped" reason="terminated"[^]*SO-FAR/);
+  expect(told).not.toContain("paused");
+});
