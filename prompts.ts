@@ -125,6 +125,8 @@ export const NOTES = {
     `Changes are on the branch ${branch}, NOT APPLIED to your checkout. To apply them, run: ${command}`,
   remoteTools: (tools: string[]): string => `On a worker it runs without these tools of extensions: ${someOf(tools)}.`,
   remoteChild: "It runs on a worker like you, in a worktree of your files as they are when it starts.",
+  leftOnWorker: (kinds: string[]): string =>
+    `Its branch has none of what it may have changed in ${kinds.join(" or ")}: that does not come back from a worker.`,
   emptyWorktree: "It changed nothing in its worktree.",
   strandedWorktree: ({ dir }: Worktree, cause: string): string =>
     `Its work could not be committed, and is left in ${dir}: ${cause}`,

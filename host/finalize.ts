@@ -8,13 +8,15 @@ import type { Host } from "./host.ts";
 /** Completes an outcome before it is published, however the agent ended: even one that was paused has its work saved. */
 export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): Promise<Outcome> {
   const { tree } = host.supervisor;
-  if (configOf(agent).runner === "remote") await (await host.launcher.remote).release(agent);
+  const remote = configOf(agent).runner === "remote" ? await host.launcher.remote : undefined;
+  if (remote) await remote.release(agent);
   const file = configOf(agent).contract?.output;
   const refused = host.dialogs.refusedOf(agent);
   const notes = [
     ...(file && outcome.status === "done" ? [NOTES.outputFile(resolve(directoryOf(agent), file))] : []),
     ...(refused.length > 0 ? [NOTES.refused(refused)] : []),
     ...(outcome.reason === "budget" && agent.budget !== undefined ? [NOTES.budgetStop] : []),
+    ...(remote ? await remote.notesOnWork(agent) : []),
   ];
   const output = outcome.output || (agent.inputs ? host.transcripts.lastWords(agent) : "");
   const completed = host.results.shorten(agent, { ...outcome, output, notes });

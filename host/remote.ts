@@ -3,7 +3,7 @@ import { type AgentId, type Runner, type Up, isLive } from "../domain.ts";
 import { NOTES } from "../prompts.ts";
 import { Dispatch } from "../remote/dispatch.ts";
 import { Fleet } from "../remote/fleet.ts";
-import { checkRemote, remoteUrl, withdraw } from "../remote/mirror.ts";
+import { checkRemote, partsLeftBehind, remoteUrl, withdraw } from "../remote/mirror.ts";
 import type { Launch } from "../session/launch.ts";
 import type { TreeAgent } from "./config.ts";
 import type { Host } from "./host.ts";
@@ -86,6 +86,12 @@ export class Remote {
     if (!worktree || this.#tidied.has(id)) return;
     const url = await this.#urlFor(worktree.gitDir).catch(() => undefined);
     if (url) await withdraw(worktree, url);
+  }
+
+  /** For its result. */
+  async notesOnWork({ facts: { worktree } }: TreeAgent): Promise<string[]> {
+    const parts = worktree ? await partsLeftBehind(worktree).catch(() => []) : [];
+    return parts.length > 0 ? [NOTES.leftOnWorker(parts)] : [];
   }
 
   async close(): Promise<void> {

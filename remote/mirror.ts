@@ -103,3 +103,15 @@ export class Mirror {
     this.#isClosed = true;
   }
 }
+
+/** What a branch refers to but does not hold, so that it stays behind on a worker. */
+export async function partsLeftBehind({ gitDir, branch }: Worktree): Promise<string[]> {
+  const tip = await lookUp(gitDir, refOf("tip", branch));
+  if (!tip) return [];
+  const place = { cwd: gitDir, env: { GIT_LITERAL_PATHSPECS: "0" } };
+  const [submodules, lfs] = await Promise.all([
+    lookUp(gitDir, `${tip}:.gitmodules`),
+    askGit(place, ["grep", "--quiet", "filter=lfs", tip, "--", "*.gitattributes"]),
+  ]);
+  return [...(submodules ? ["submodules"] : []), ...(lfs.yes ? ["the contents of Git LFS files"] : [])];
+}

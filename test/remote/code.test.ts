@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { PASSWORD, start } from "../../rig/cluster.ts";
 import { write } from "../../rig/home.ts";
 import { bash, calls, create, until, wait } from "../../rig/scene.ts";
+import { reported } from "../../rig/talk.ts";
 import { applyCommandIn, remote, stage } from "./stage.ts";
 
 const SKILL = (name: string) => `---\nname: ${name}\ndescription: About ${name}\n---\nBODY-${name}\n`;
@@ -120,4 +121,19 @@ test("an agent that is stopped in a command keeps the files that the command had
   await s.told("NOT APPLIED");
   execSync(applyCommandIn(s.heard()));
   expect(readFileSync(s.path("half.txt"), "utf8")).toBe("HALF\n");
+});
+
+test("in a repository with submodules or LFS files, the result says that work on them stays behind", async () => {
+  const { s } = await stage(
+    {
+      root: [
+        calls(remote("a"), wait("a")),
+        calls(bash("rm .gitmodules art/.gitattributes")),
+        calls(remote("b"), wait("b")),
+      ],
+    },
+    { workers: [{}], files: { "project/.gitmodules": "", "project/art/.gitattributes": "*.psd filter=lfs\n" } },
+  );
+  expect(await reported(s, "a")).toContain("in submodules or the contents of Git LFS files");
+  expect(await reported(s, "b")).not.toContain("does not come back");
 });
