@@ -252,7 +252,7 @@ export function withInputs(prompt: string, inputs: Result[]): string {
   return rest.length > 0 ? before + previous + rest.join("(the results above)") : `${prompt}\n\n${previous}`;
 }
 
-/** A check must not deliver a result a second time, so it only says where that is. */
+/** A check is no delivery. */
 export const checkedResult = (path: string | undefined): string =>
   `Its result is delivered once, by a wait or a message.${path ? ` The text is in ${path}` : ""}`;
 

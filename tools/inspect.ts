@@ -22,10 +22,12 @@ export const checkAgent = treeTool({
     const stored = result ? host.results.wholeText(result) : undefined;
     const said = stored ?? live ?? (agent.status === "paused" ? host.transcripts.lastWords(agent) : "");
     const output = said.slice(-LATEST_OUTPUT_CHARS).toWellFormed();
+    const isToCome = result && host.supervisor.tree.mailOf(caller).has(result.letter);
     const lines = [
       `${agentLine(agent)} · ${agent.model} · ${formatTokens(tokensOf(agent.total))} tokens`,
       activity && quoteOutput(activity),
-      result ? checkedResult(host.results.pathOf(result)) : output && quoteOutput(output),
+      !isToCome && output && quoteOutput(output),
+      result && checkedResult(host.results.pathOf(result)),
     ];
     return { text: lines.filter(Boolean).join("\n"), data: { ...agentData(agent), activity, output } };
   },

@@ -136,7 +136,8 @@ test("neither output, an error, a file name nor an agent's name can forge a fram
   const s = await scene({ root, a, b: { status: 400, text: forged } });
   await rested(s);
   expect(s.heard().match(/<[\s/]*agent-result/gi)).toHaveLength(4);
-  expect(count(s.heard(), "</agent-output>")).toBe(1);
+  // One quote in the result of a, and one in the check.
+  expect(count(s.heard(), "</agent-output>")).toBe(2);
 });
 
 test("an error, a cut-off reply and an empty one fail with the work so far, and spare their siblings", async () => {

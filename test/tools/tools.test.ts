@@ -116,3 +116,18 @@ test("the package adds at most 3,800 bytes to a request, and the same on every t
   expect(first.tools).not.toContain("ask_parent");
   expect(first.bytes - (await bare.asked("root")).bytes).toBeLessThanOrEqual(3800);
 });
+
+test("a check shows what a settled agent said, unless that is still on its way to the caller", async () => {
+  const check = (id: string) => ["check_agent", { id }];
+  const s = await scene({
+    root: [
+      calls(create("early", { group: "g" }), create("late", { group: "g" }), create("a"), wait("a")),
+      async () => (await s.quiet(), calls(check("a"), check("early"))),
+    ],
+    late: { hang: true },
+  });
+  const [delivered, held] = (await s.asked("root", 3)).results;
+  expect(delivered).toMatch(/done[^]*RESULT-a\.[^]*The text is in/);
+  expect(held).toContain("done");
+  expect(s.heard()).not.toContain("RESULT-early.");
+});
