@@ -38,6 +38,7 @@ export class Handoff {
   readonly #pi: ExtensionAPI;
   readonly #host: Host;
   readonly #entryType: string;
+  readonly #command: Wiring["command"];
   #plan?: { prompt: string; model: string; stage: "made" | "cutShort" | "due" };
   /** For writing the prompt. It goes into the cost of whichever session goes on. */
   #bill?: Bill;
@@ -46,6 +47,7 @@ export class Handoff {
     this.#pi = pi;
     this.#host = host;
     this.#entryType = entryType;
+    this.#command = command;
     // pi ends a run only if every call of the message asks for that.
     pi.on("turn_end", ({ toolResults }, ctx) => {
       if (this.#plan?.stage !== "made" || toolResults.length < 2 || ctx.signal?.aborted) return;
@@ -103,6 +105,7 @@ export class Handoff {
       // Once the session has been replaced, only pi can report an error.
       if (!this.#host.socket.current) throw error;
       this.#stay();
+      if (goal && ctx.mode === "tui") ctx.ui.setEditorText(`${this.#command()} ${goal}`);
       if (!plan) return this.#host.warn(messageOf(error));
       const content = notice(HANDOFF_WORDING.failed(messageOf(error)));
       this.#pi.sendMessage({ customType: this.#entryType, content, display: true }, { triggerTurn: true });

@@ -7,7 +7,7 @@ import { budgetQuestion, parseDollars, send } from "./actions.ts";
 import { LabelledEditor } from "./editor.ts";
 import type { Asked } from "./question.ts";
 import type { Screen } from "./screen.ts";
-import { type Hint, backHint, keyOf, pressed, spread } from "./text.ts";
+import { type Hint, backHint, counted, keyOf, pressed, spread } from "./text.ts";
 
 const HANDOFF = { name: "handoff", argumentHint: "[note]", description: "Return this agent to its parent" };
 const QUEUED_LINES = 3;
@@ -38,7 +38,8 @@ export class Composer {
     const { host, theme } = this.#screen.board;
     const { status, progress } = this.#agent;
     const queued = [...host.supervisor.tree.mailOf(this.#agent).values()].filter(isYours);
-    const step = status === "running" && progress.tools ? "this command" : "this step";
+    const work = status === "running" && progress.tools ? "this command" : "this step";
+    const step = this.#screen.board.approvalOf(this.#agent) ? "you have answered" : work;
     const lines = queued.slice(-QUEUED_LINES).map(({ text, followUp }, index, shown) => {
       const edit = index === shown.length - 1 ? theme.fg("dim", `${keyOf("app.message.dequeue")} edit`) : "";
       const when = width < 60 ? "" : `, after ${followUp ? "this turn" : step}`;
@@ -96,6 +97,9 @@ export class Composer {
     if (command === HANDOFF.name) {
       host.checkWritable();
       host.supervisor.handOff(agent, note);
+      const below = agent.unsettledBelow;
+      if (below > 0)
+        host.socket.now.ctx.ui.notify(`${agent.name} hands off after the ${counted(below, "agent")} under it.`);
       return this.#screen.close();
     }
     if (command && (!note || isCommand(host.socket.now.pi, command))) {

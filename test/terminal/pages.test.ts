@@ -58,6 +58,7 @@ test("no stray Enter approves: not a repeated one, not one that ends a message, 
   expect(s.text()).toMatch(/a asks · 1 of 2[^]*rm -rf build[^]*→ Yes/);
   await s.press("n", "o", ENTER);
   expect([first.answer, a.stint.steering]).toEqual(["none", ["no"]]);
+  expect(s.text()).toContain("Queued, after you have answered: no");
   await s.press(ESC, ENTER, DOWN, ENTER, ENTER);
   expect([first.answer, second.answer]).toEqual([false, "none"]);
   expect(s.text()).toMatch(/b asks · waiting/);

@@ -96,6 +96,17 @@ test("escape sequences in the arguments of a handoff do not reach the terminal",
   await screen.shows(/hand off · none\n +BEFORE-AFTER/);
 });
 
+test("a handoff that cannot happen yet says what it waits for, and keeps its goal", async () => {
+  const s = await scene({ ...nested, root: [calls(create("planner"))] }, { start: false });
+  const screen = await openScreen(s.home, { args: ["ROOT go"] });
+  await screen.shows(/digger +\$ echo/);
+  await screen.submit("/agents planner");
+  await screen.submit("/handoff");
+  await screen.shows(/planner hands off after the 1 agent under it/);
+  await screen.submit("/handoff MY-GOAL");
+  await screen.shows(/would leave work behind[^]*\/handoff MY-GOAL/);
+});
+
 test("reload keeps the views, /new asks first, quitting says what it paused, and r resumes it", async () => {
   const s = await scene({ ...nested, root: [calls(create("planner"), create("docs"))] }, { start: false });
   const screen = await openScreen(s.home, { args: ["ROOT go"] });
