@@ -1,8 +1,10 @@
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../domain.ts";
+import { isInside } from "../presets/paths.ts";
 import type { Preset } from "../presets/preset.ts";
 import type { Contract } from "../session/contract.ts";
+import { lineage } from "../supervisor/tree.ts";
 
 export type RunnerName = "local" | "process" | "remote";
 
@@ -33,6 +35,12 @@ export const configOf = (agent: TreeAgent): AgentConfig => agent.spec.config as 
 
 /** Where an agent works. */
 export const directoryOf = (agent: TreeAgent): string => agent.facts.worktree?.cwd ?? configOf(agent).cwd;
+
+/** The ancestor in whose worktree an agent works, if it has none of its own. */
+export function landlordOf(agent: TreeAgent): TreeAgent | undefined {
+  const { worktree, cwd } = configOf(agent);
+  return worktree ? undefined : lineage(agent).find(({ facts }) => facts.worktree && isInside(facts.worktree.dir, cwd));
+}
 
 /** Where a session's agents are stored. A session that is not kept has no such place. */
 export const folderOf = ({ sessionManager }: ExtensionContext): string | undefined =>

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Outcome } from "../domain.ts";
 import { lazily } from "../lazy.ts";
 import { NOTES } from "../prompts.ts";
-import { type TreeAgent, configOf, directoryOf } from "./config.ts";
+import { type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";
 import type { Host } from "./host.ts";
 
 /** Completes an outcome before it is published, however the agent ended: even one that was paused has its work saved. */
@@ -21,7 +21,9 @@ export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): 
   const output = outcome.output || (agent.inputs ? host.transcripts.lastWords(agent) : "");
   const completed = host.results.shorten(agent, { ...outcome, output, notes });
   const mayHaveBranches =
-    agent.facts.worktree || (agent.spec.after && agent.parent?.children.some(({ facts }) => facts.worktree));
+    agent.facts.worktree ||
+    landlordOf(agent) ||
+    (agent.spec.after && agent.parent?.children.some(({ facts }) => facts.worktree));
   return mayHaveBranches
     ? (await lazily(() => import("./worktrees.ts"))).leaveWorktree(agent, tree, completed)
     : completed;

@@ -5,7 +5,7 @@ import { lazily } from "../lazy.ts";
 import { asLetter } from "../prompts.ts";
 import { childRunner } from "../session/child.ts";
 import type { HostTool, Launch } from "../session/launch.ts";
-import { type AgentConfig, type RunnerName, type TreeAgent, configOf, directoryOf } from "./config.ts";
+import { type AgentConfig, type RunnerName, type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";
 import type { Host } from "./host.ts";
 import { Pacer } from "./pacer.ts";
 import type { Remote } from "./remote.ts";
@@ -71,7 +71,7 @@ export class Launcher {
     const agent = host.supervisor.find(start.id);
     const { worktree, thinking, role, skills, extensions, contract, fork } = start.config;
     if (start.config.runner === "remote") await (await this.remote).enter(agent, send);
-    else if (worktree)
+    else if (worktree || landlordOf(agent))
       await (await lazily(() => import("./worktrees.ts"))).enterWorktree(agent, host.supervisor.tree, send);
     await host.socket.connected(start.config.tools);
     const tools = host.capabilities.toolsOf(agent);

@@ -1,14 +1,17 @@
 import { join, resolve } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { nanoid } from "nanoid";
-import type { Outcome, Up, Worktree } from "../domain.ts";
-import { messageOf } from "../format.ts";
+import { type Outcome, type Up, type Worktree, isSettled } from "../domain.ts";
+import { descendantsOf, messageOf } from "../format.ts";
 import { NOTES } from "../prompts.ts";
 import type { Tree } from "../supervisor/tree.ts";
 import { applyCommand, closeWorktree, openWorktree, planWorktree, worktreeState } from "../workspace/worktree.ts";
-import { type AgentConfig, type TreeAgent, configOf } from "./config.ts";
+import { type AgentConfig, type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";
 
 export { checkRepository } from "../workspace/worktree.ts";
+
+/** Who is at work in each agent's worktree besides itself. Once it has settled, the last of them closes that. */
+const tenants = new WeakMap<TreeAgent, Set<TreeAgent>>();
 
 /** The branches that reach an agent through `after`, also by way of agents that had no worktree. */
 function branchesBefore(agent: TreeAgent, tree: Tree<AgentConfig>): Worktree[] {
@@ -24,6 +27,14 @@ export async function enterWorktree(
   tree: Tree<AgentConfig>,
   send: (message: Up) => void,
 ): Promise<void> {
+  const landlord = landlordOf(agent);
+  if (landlord?.facts.worktree) {
+    if (isSettled(agent.status)) return;
+    tenants.set(landlord, (tenants.get(landlord) ?? new Set<TreeAgent>()).add(agent));
+    // Only an agent that is continued, and those below it, can find it closed.
+    if (agent.result || isSettled(landlord.status)) await openWorktree(landlord.facts.worktree);
+    return;
+  }
   // Not under the session's folder, which `--no-session` deletes.
   const dir = join(getAgentDir(), "agent-worktrees", `${agent.id}-${nanoid(8)}`);
   const merge = branchesBefore(agent, tree);
@@ -34,9 +45,18 @@ export async function enterWorktree(
   if (agent.facts.worktree) await openWorktree(worktree);
 }
 
+/** The agent whose worktree is to be closed as this one ends, if it has any. */
+function vacate(agent: TreeAgent): TreeAgent {
+  const landlord = landlordOf(agent);
+  const others = landlord && tenants.get(landlord);
+  others?.delete(agent);
+  return landlord && isSettled(landlord.status) && !others?.size ? landlord : agent;
+}
+
 /** Commits the agent's work, and tells the parent of every unapplied branch that this result is the last word on. */
 export async function leaveWorktree(agent: TreeAgent, tree: Tree<AgentConfig>, outcome: Outcome): Promise<Outcome> {
-  const { worktree } = agent.facts;
+  const owner = vacate(agent);
+  const { worktree } = owner.facts;
   const notes = [...(outcome.notes ?? [])];
   const report = async (branch: Worktree): Promise<void> => {
     if ((await worktreeState(branch)) === "unapplied") notes.push(NOTES.worktree(branch, applyCommand(branch)));
@@ -46,8 +66,10 @@ export async function leaveWorktree(agent: TreeAgent, tree: Tree<AgentConfig>, o
     return { ...outcome, notes };
   }
   try {
-    const output = configOf(agent).contract?.output;
-    const keep = output ? [resolve(worktree.cwd, output)] : [];
+    const keep = [owner, ...descendantsOf(owner).filter((below) => landlordOf(below) === owner)].flatMap((each) => {
+      const output = configOf(each).contract?.output;
+      return output ? resolve(directoryOf(each), output) : [];
+    });
     const files = await closeWorktree(worktree, { message: `Work of the agent ${agent.name}`, keep });
     if (files.length > 0) await report(worktree);
     else notes.push(NOTES.emptyWorktree);

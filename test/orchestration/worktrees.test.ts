@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { bash, calls, create, gate, scene, until, wait } from "../../rig/scene.ts";
-import { delegate, put, reported, rested } from "../../rig/talk.ts";
+import { delegate, put, reported, rested, tell } from "../../rig/talk.ts";
 
 const project = { git: true, files: { "project/app.txt": "one\n", "project/.gitignore": "*.log\n" } };
 const worktree = true;
@@ -90,4 +90,17 @@ test("a child works in its parent's worktree, and a continued agent finds its wo
   await rested(s);
   expect(s.git("show", `${branchIn(await reported(s, "a"))}:again`)).toBe("FROM-B");
   expect(s.git("status", "--porcelain")).toBe("");
+});
+
+test("children that are continued after their parent's worktree has closed work on its branch, and keep their output", async () => {
+  const root = [...delegate("a", { worktree }), calls(tell("b", "more"), tell("c", "more"), wait("b", "c"))];
+  const a = [calls(create("b", { output: "b.log" }), create("c"), wait("b", "c"))];
+  const b = [calls(put("b.log", "FROM-B")), "FIRST", calls(bash("cat b.log > again"))];
+  const c = ["FIRST", calls(bash("sleep 1; echo LATE > late"))];
+  const s = await scene({ root, a, b, c }, project);
+  const branch = branchIn(await reported(s, "a"));
+  for (const name of ["b", "c"]) expect(await reported(s, name)).toContain('status="done"');
+  expect(commandsIn(s.of("root").at(-1).fresh)).toHaveLength(1);
+  expect(s.git("show", `${branch}:again`, `${branch}:late`)).toBe("FROM-BLATE\n");
+  expect(s.git("worktree", "list").trim().split("\n")).toHaveLength(1);
 });
