@@ -109,6 +109,11 @@ export class Budgets<Config> {
     for (const next of Array.from(this.#waiting)) this.admit(next);
   }
 
+  /** Its last reply may have used up a cap. Others under that can ask for nothing more, however long their tools take. */
+  settled(agent: Agent<Config>): void {
+    for (const cap of this.capsOn(agent).filter(isSpent)) this.#exhausted(cap);
+  }
+
   /** With nothing in flight nobody is stopped here: a last reply that crossed the cap may still be the answer. */
   #enforce(agent: Agent<Config>): void {
     for (const cap of this.capsOn(agent)) {

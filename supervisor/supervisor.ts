@@ -105,6 +105,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
         const recipient = recipientOf(agent);
         actors.delete(agent);
         waits.retired(agent);
+        if (agent.status === "done") budgets.settled(agent);
         for (const other of [recipient, ...agent.dependents]) actors.get(other)?.poke();
         const asleep = agent.dependents.filter((other) => other.status === "paused" && !actors.has(other));
         if (agent.status === "done" && asleep.length > 0) {

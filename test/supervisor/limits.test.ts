@@ -106,3 +106,11 @@ test("a signal stops its agent, and disposal stops the rest", async () => {
   expect(await supervisor.wait([b])).toMatchObject([{ status: "stopped" }]);
   expect(() => supervisor.spawn({ prompt: "late" })).toThrow(/shut down/);
 });
+
+test("a last reply that uses up a shared budget also stops those that are in a tool", async () => {
+  const p = puppets({ limits: { maxBudget: 0.1 } });
+  const [a, b] = [await p.spawn("a"), await p.spawn("b")];
+  (await request(p, "a", 0.05)).done(dollars(0.12));
+  await p.exit("a");
+  expect([a.status, b.status, b.result?.reason]).toEqual(["done", "stopped", "budget"]);
+});
