@@ -1,5 +1,5 @@
 import { type Agent, type Usage, NO_USAGE, addUsage, tokensOf } from "../domain.ts";
-import { formatDollars, labelOf } from "../format.ts";
+import { descendantsOf, formatDollars, labelOf } from "../format.ts";
 import type { Ledger } from "./ledger.ts";
 import { lineage } from "./tree.ts";
 
@@ -28,6 +28,8 @@ export interface Flight<Config> {
 
 const isSpent = ({ spent, limit }: Cap<unknown>): boolean => spent >= limit - EPSILON;
 
+/** It is about to settle or to ask for a permit, and either looks at the cap again. */
+const mayHaveAnswered = ({ status, progress }: Agent): boolean => status === "running" && !progress.tools;
 const dollarsOf = (usage: Usage): number => usage.cost;
 
 export const hasUsedUpBudget = ({ budget, result, total }: Agent): boolean =>
@@ -111,7 +113,9 @@ export class Budgets<Config> {
 
   /** Its last reply may have used up a cap. Others under that can ask for nothing more, however long their tools take. */
   settled(agent: Agent<Config>): void {
-    for (const cap of this.capsOn(agent).filter(isSpent)) this.#exhausted(cap);
+    for (const cap of this.capsOn(agent).filter(isSpent)) {
+      if (!descendantsOf(cap.owner).some(mayHaveAnswered)) this.#exhausted(cap);
+    }
   }
 
   /** With nothing in flight nobody is stopped here: a last reply that crossed the cap may still be the answer. */

@@ -109,8 +109,10 @@ test("a signal stops its agent, and disposal stops the rest", async () => {
 
 test("a last reply that uses up a shared budget also stops those that are in a tool", async () => {
   const p = puppets({ limits: { maxBudget: 0.1 } });
-  const [a, b] = [await p.spawn("a"), await p.spawn("b")];
+  const agents = [await p.spawn("a"), await p.spawn("answered"), await p.spawn("busy")];
+  p.link("busy").send({ type: "progress", progress: { tools: 1 } });
   (await request(p, "a", 0.05)).done(dollars(0.12));
   await p.exit("a");
-  expect([a.status, b.status, b.result?.reason]).toEqual(["done", "stopped", "budget"]);
+  await p.exit("answered");
+  expect(agents.map(({ result }) => result?.reason)).toEqual(["finished", "finished", "budget"]);
 });
