@@ -56,10 +56,15 @@ export interface Spawned {
   notes: string[];
 }
 
+const keyOf = (parent: TreeAgent, name = ""): string => `${parent.id} ${name}`;
+
 /** The one spawn path: it turns a request into a spec, and hands that to the supervisor. */
 export class Spawner {
   readonly #host: Host;
   readonly #latest = new WeakMap<TreeAgent, Promise<unknown>>();
+
+  /** Names whose latest spawn was refused. In `after` they must not come to mean an older agent. */
+  readonly #refused = new Set<string>();
 
   constructor(host: Host) {
     this.#host = host;
@@ -70,7 +75,10 @@ export class Spawner {
     const spawned = this.settledFor(parent).then(() => this.#spawn(parent, request, options));
     this.#latest.set(
       parent,
-      spawned.catch(() => {}),
+      spawned.then(
+        () => this.#refused.delete(keyOf(parent, request.name)),
+        () => this.#refused.add(keyOf(parent, request.name)),
+      ),
     );
     return spawned;
   }
@@ -85,6 +93,15 @@ export class Spawner {
     await host.socket.ready();
     host.checkWritable();
     if (!options.held) checkText("prompt", request.prompt);
+    const unborn = request.after?.find(
+      (name) =>
+        this.#refused.has(keyOf(parent, name)) &&
+        parent.children.some((child) => child.name === name && child.id !== name),
+    );
+    if (unborn)
+      throw new Error(
+        `"after" names ${oneLine(unborn)}, whose spawn was refused. Create it, or name an earlier agent by its id.`,
+      );
     const asker = { agent: parent, signal: options.signal ?? new AbortController().signal };
     const { preset, notes } = options.preset
       ? { preset: options.preset, notes: [] }

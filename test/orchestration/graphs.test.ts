@@ -62,3 +62,12 @@ test("a group reports in one message, failures included, at any depth, while a q
   expect(s.of("m2")[2].results).toEqual(["THAT"]);
   await rested(s);
 });
+
+test("a step does not run on an older namesake when the step before it was refused", async () => {
+  const chain = (options: object) => [create("a", options), create("b", { after: ["a"] })];
+  const root = [...delegate("a"), calls(...chain({ model: "no/such" })), calls(...chain({}))];
+  const s = await scene({ root, a: ["OLD", "NEW"] });
+  await reported(s, "b");
+  expect(s.of("root")[3].results[1]).toContain("whose spawn was refused");
+  expect(s.of("b").map(({ task }) => task.includes("NEW"))).toEqual([true]);
+});
