@@ -1,9 +1,10 @@
-import { isAbsolute, relative, resolve } from "node:path";
+import { relative, resolve } from "node:path";
 import type { AgentMessage, AgentToolResult } from "@earendil-works/pi-agent-core";
 import { contentText } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import type { FileChange, Progress } from "../domain.ts";
 import { oneLine } from "../format.ts";
+import { isInside } from "../presets/paths.ts";
 import type { Link } from "../supervisor/link.ts";
 import type { Detail, Launch } from "./launch.ts";
 import { textOf } from "./transcript.ts";
@@ -158,8 +159,7 @@ function activityOf({ name, args, lastLine }: Call): string {
 function changeOf({ name, args }: Call, details: unknown, { cwd, inherited }: Launch): FileChange | undefined {
   if ((name !== "edit" && name !== "write") || typeof args.path !== "string") return undefined;
   const absolute = resolve(cwd, args.path);
-  const inProject = relative(inherited.projectDir, absolute);
-  const path = inProject.startsWith("..") || isAbsolute(inProject) ? absolute : inProject;
+  const path = isInside(inherited.projectDir, absolute) ? relative(inherited.projectDir, absolute) : absolute;
   if (typeof args.content === "string") return { path, added: args.content.trimEnd().split("\n").length, removed: 0 };
   const diff = (details as { diff?: string } | undefined)?.diff ?? "";
   return { path, added: diff.match(/^\+/gm)?.length ?? 0, removed: diff.match(/^-/gm)?.length ?? 0 };
