@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { RESUME } from "../prompts.ts";
+import { RESUME } from "../prompts/agent.ts";
 import type { Home } from "../rig/home.ts";
 import { type ModelRequest, PRICE, textOf } from "../rig/model.ts";
 import { count, peak } from "../rig/script.ts";

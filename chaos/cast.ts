@@ -1,5 +1,5 @@
 // The model of a round: it plays every role as a careful model would, and fails as a bad provider does.
-import { NOTHING_TO_WAIT_FOR } from "../prompts.ts";
+import { NOTHING_TO_WAIT_FOR } from "../prompts/status.ts";
 import type { Call, ModelRequest, Reply } from "../rig/model.ts";
 import { bash } from "../rig/script.ts";
 import { Ledger, SUMMARY, isSummarising, stampOf } from "./ledger.ts";

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Outcome } from "../domain.ts";
 import { lazily } from "../lazy.ts";
-import { NOTES } from "../prompts.ts";
+import { RESULT_NOTES } from "../prompts/status.ts";
 import { type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";
 import type { Host } from "./host.ts";
 
@@ -13,9 +13,9 @@ export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): 
   const file = configOf(agent).contract?.output;
   const refused = host.dialogs.refusedOf(agent);
   const notes = [
-    ...(file && outcome.status === "done" ? [NOTES.outputFile(resolve(directoryOf(agent), file))] : []),
-    ...(refused.length > 0 ? [NOTES.refused(refused)] : []),
-    ...(outcome.reason === "budget" && agent.budget !== undefined ? [NOTES.budgetStop] : []),
+    ...(file && outcome.status === "done" ? [RESULT_NOTES.outputFile(resolve(directoryOf(agent), file))] : []),
+    ...(refused.length > 0 ? [RESULT_NOTES.refused(refused)] : []),
+    ...(outcome.reason === "budget" && agent.budget !== undefined ? [RESULT_NOTES.budgetStop] : []),
     ...(remote ? await remote.notesOnWork(agent) : []),
   ];
   const output = outcome.output || (agent.inputs ? host.transcripts.lastWords(agent) : "");

@@ -1,5 +1,5 @@
 import type { Extension, ExtensionContext, ToolCallEvent, ToolCallEventResult } from "@earendil-works/pi-coding-agent";
-import { GUARD_BLOCKED } from "../prompts.ts";
+import { GUARD_BLOCKED } from "../prompts/policy.ts";
 import { type Ask, dialogsBy } from "../session/dialogs.ts";
 import type { Verdict } from "../session/launch.ts";
 import { extensionsOf } from "../session/pi-private.ts";

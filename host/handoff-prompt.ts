@@ -8,7 +8,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { modelName, oneLine } from "../format.ts";
 import { cheapestRated } from "../presets/models.ts";
-import { HANDOFF_WORDING } from "../prompts.ts";
+import { HANDOFF_WORDING } from "../prompts/handoff.ts";
 import { findModel } from "../session/open.ts";
 import type { Host } from "./host.ts";
 

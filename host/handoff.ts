@@ -8,7 +8,8 @@ import {
 import { type Usage, addUsage } from "../domain.ts";
 import { agentLine, descendantsOf, labelOf, messageOf, modelName, plain, someOf } from "../format.ts";
 import { chooseModel } from "../presets/models.ts";
-import { HANDOFF_WORDING, notice } from "../prompts.ts";
+import { HANDOFF_WORDING } from "../prompts/handoff.ts";
+import { notice } from "../prompts/mail.ts";
 import { findModel } from "../session/open.ts";
 import { lettersIn } from "../session/receipts.ts";
 import { fromPiUsage } from "../session/usage.ts";

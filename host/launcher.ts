@@ -2,7 +2,7 @@ import type { ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { Down, Result, Runner, Start, Up } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { lazily } from "../lazy.ts";
-import { asLetter } from "../prompts.ts";
+import { asLetter } from "../prompts/mail.ts";
 import { childRunner } from "../session/child.ts";
 import type { HostTool, Launch } from "../session/launch.ts";
 import { type AgentConfig, type RunnerName, type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";

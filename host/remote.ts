@@ -1,6 +1,7 @@
 import PQueue from "p-queue";
 import { type AgentId, type Runner, type Up, isLive } from "../domain.ts";
-import { NOTES } from "../prompts.ts";
+import { NOTES } from "../prompts/spawn.ts";
+import { WORKTREE_NOTES } from "../prompts/worktrees.ts";
 import { Dispatch } from "../remote/dispatch.ts";
 import { Fleet } from "../remote/fleet.ts";
 import { checkRemote, partsLeftBehind, remoteUrl, withdraw } from "../remote/mirror.ts";
@@ -91,7 +92,7 @@ export class Remote {
   /** For its result. */
   async notesOnWork({ facts: { worktree } }: TreeAgent): Promise<string[]> {
     const parts = worktree ? await partsLeftBehind(worktree).catch(() => []) : [];
-    return parts.length > 0 ? [NOTES.leftOnWorker(parts)] : [];
+    return parts.length > 0 ? [WORKTREE_NOTES.leftOnWorker(parts)] : [];
   }
 
   async close(): Promise<void> {

@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { nanoid } from "nanoid";
 import type { Agent, Letter, Outcome, Result } from "../domain.ts";
 import { head } from "../format.ts";
-import { MAX_OUTPUT_BYTES, fairShare, outputsOf, quotedSize } from "../prompts.ts";
+import { MAX_OUTPUT_BYTES, fairShare, outputsOf, quotedSize } from "../prompts/mail.ts";
 import type { Store } from "./store.ts";
 
 /** How much of a result stays in memory and in the journal. */

@@ -6,7 +6,7 @@ import type {
   TurnEndEvent,
 } from "@earendil-works/pi-coding-agent";
 import { type AgentEvent, type Letter, ROOT } from "../domain.ts";
-import { pausedRoster } from "../prompts.ts";
+import { pausedRoster } from "../prompts/status.ts";
 import { type MailMessage, ToolReceipts, lettersIn, mailMessage } from "../session/receipts.ts";
 import { reportersOf } from "../supervisor/tree.ts";
 import type { Host } from "./host.ts";

@@ -1,6 +1,7 @@
 import { type Agent, isLive } from "../domain.ts";
 import { oneLine, pathOf } from "../format.ts";
-import { liveRoster, toolForbidden } from "../prompts.ts";
+import { toolForbidden } from "../prompts/policy.ts";
+import { liveRoster } from "../prompts/status.ts";
 import type { HostCalls } from "../session/launch.ts";
 import { reportersOf } from "../supervisor/tree.ts";
 import type { TreeAgent } from "./config.ts";

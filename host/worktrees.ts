@@ -3,7 +3,7 @@ import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { nanoid } from "nanoid";
 import { type Outcome, type Up, type Worktree, isSettled } from "../domain.ts";
 import { descendantsOf, messageOf } from "../format.ts";
-import { NOTES } from "../prompts.ts";
+import { WORKTREE_NOTES } from "../prompts/worktrees.ts";
 import type { Tree } from "../supervisor/tree.ts";
 import { applyCommand, closeWorktree, openWorktree, planWorktree, worktreeState } from "../workspace/worktree.ts";
 import { type AgentConfig, type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";
@@ -59,7 +59,8 @@ export async function leaveWorktree(agent: TreeAgent, tree: Tree<AgentConfig>, o
   const { worktree } = owner.facts;
   const notes = [...(outcome.notes ?? [])];
   const report = async (branch: Worktree): Promise<void> => {
-    if ((await worktreeState(branch)) === "unapplied") notes.push(NOTES.worktree(branch, applyCommand(branch)));
+    if ((await worktreeState(branch)) === "unapplied")
+      notes.push(WORKTREE_NOTES.worktree(branch, applyCommand(branch)));
   };
   if (!worktree) {
     for (const branch of outcome.status === "done" ? branchesBefore(agent, tree) : []) await report(branch);
@@ -72,9 +73,9 @@ export async function leaveWorktree(agent: TreeAgent, tree: Tree<AgentConfig>, o
     });
     const files = await closeWorktree(worktree, { message: `Work of the agent ${agent.name}`, keep });
     if (files.length > 0) await report(worktree);
-    else notes.push(NOTES.emptyWorktree);
+    else notes.push(WORKTREE_NOTES.emptyWorktree);
     return { ...outcome, notes, files };
   } catch (error) {
-    return { ...outcome, notes: [...notes, NOTES.strandedWorktree(worktree, messageOf(error))] };
+    return { ...outcome, notes: [...notes, WORKTREE_NOTES.strandedWorktree(worktree, messageOf(error))] };
   }
 }

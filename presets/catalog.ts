@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { oneLine, someOf } from "../format.ts";
-import { LISTING, NOTES } from "../prompts.ts";
+import { LISTING, NOTES } from "../prompts/spawn.ts";
 import { stampOf } from "./files.ts";
 import { NameIndex } from "./names.ts";
 import { fileNameOf, type Preset } from "./preset.ts";

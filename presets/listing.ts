@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import { oneLine, plain } from "../format.ts";
-import { LISTING } from "../prompts.ts";
+import { LISTING } from "../prompts/spawn.ts";
 import type { Preset } from "./preset.ts";
 import { capped } from "./text.ts";
 

@@ -1,6 +1,6 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { messageOf, modelName, oneLine, someOf, splitModelName } from "../format.ts";
-import { LISTING, NOTES } from "../prompts.ts";
+import { LISTING, NOTES } from "../prompts/spawn.ts";
 import type { Preset } from "./preset.ts";
 import {
   CAPABILITY_CODE,

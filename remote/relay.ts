@@ -1,5 +1,5 @@
 import type { Extension, ExtensionContext, ToolResultEvent } from "@earendil-works/pi-coding-agent";
-import { UNVETTED_RESULT } from "../prompts.ts";
+import { UNVETTED_RESULT } from "../prompts/policy.ts";
 import { blankExtension } from "../session/extensions.ts";
 import type { Link } from "../supervisor/link.ts";
 import { hiddenUrls } from "./environment.ts";

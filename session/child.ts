@@ -8,7 +8,8 @@ import type {
   ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import type { Exit, Letter, Runner } from "../domain.ts";
-import { RESUME, correction, forkNote, withInputs } from "../prompts.ts";
+import { RESUME, correction, forkNote } from "../prompts/agent.ts";
+import { withInputs } from "../prompts/mail.ts";
 import { type Link, defineRunner } from "../supervisor/link.ts";
 import { demandsOf, problemsWith } from "./contract.ts";
 import { RequestGate } from "./gate.ts";

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { Type } from "typebox";
 import { Value } from "typebox/value";
 import { messageOf, oneLine } from "../format.ts";
-import { DEMANDS, MISSES } from "../prompts.ts";
+import { DEMANDS, MISSES } from "../prompts/agent.ts";
 
 /** What an agent's result must be like. With `output` the sections are looked for in that file. */
 export interface Contract {

@@ -1,7 +1,8 @@
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
-import { HANDED_BACK, WORDING } from "../prompts.ts";
+import { HANDED_BACK } from "../prompts/agent.ts";
+import { WORDING } from "../prompts/tools.ts";
 import type { HostTool } from "./launch.ts";
 
 const isFiller = (key: string, value: unknown): boolean =>

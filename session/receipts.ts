@@ -1,7 +1,7 @@
 import type { AgentMessage, AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { FileEntry } from "@earendil-works/pi-coding-agent";
 import type { Letter } from "../domain.ts";
-import { describeMail } from "../prompts.ts";
+import { describeMail } from "../prompts/mail.ts";
 
 /**
  * A transcript entry that carries mail names its letters. So the transcript is the receipt, for the main conversation

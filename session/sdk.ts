@@ -4,7 +4,7 @@ import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { ModelRuntime, SettingsManager, getAgentDir, loadProjectContextFiles } from "@earendil-works/pi-coding-agent";
 import type { Runner, Start } from "../domain.ts";
 import { modelName, someOf, splitModelName } from "../format.ts";
-import { roleWith } from "../prompts.ts";
+import { roleWith } from "../prompts/agent.ts";
 import { childRunner } from "./child.ts";
 import { checkSchema } from "./contract.ts";
 import { type HostTool, type Launch, detailIn } from "./launch.ts";

@@ -1,7 +1,8 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type FileEntry, SessionManager, parseSessionEntries } from "@earendil-works/pi-coding-agent";
-import { INTERRUPTED_CALL, notice } from "../prompts.ts";
+import { INTERRUPTED_CALL } from "../prompts/agent.ts";
+import { notice } from "../prompts/mail.ts";
 import type { Link } from "../supervisor/link.ts";
 import type { Detail, Launch } from "./launch.ts";
 import { lettersIn } from "./receipts.ts";

@@ -2,7 +2,7 @@ import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
 import { type Component, Markdown, visibleWidth } from "@earendil-works/pi-tui";
 import type { Letter, Result } from "../domain.ts";
 import { formatChange, formatCost, formatDuration, oneLine, plain, someOf } from "../format.ts";
-import { NOTES } from "../prompts.ts";
+import { RESULT_NOTES } from "../prompts/status.ts";
 import type { Board } from "./board.ts";
 import { LOOKS, causeOf } from "./looks.ts";
 import { wayTo } from "./mentions.ts";
@@ -77,7 +77,9 @@ function resultCard(board: Board, result: Result, expanded: boolean, width: numb
 
 /** Notes are written for a model. The card has its own words for a branch and a budget, and stranded work always shows. */
 function notesOf({ notes = [], worktree }: Result, expanded: boolean): string[] {
-  const others = notes.filter((note) => note !== NOTES.budgetStop && !(worktree && note.includes(worktree.branch)));
+  const others = notes.filter(
+    (note) => note !== RESULT_NOTES.budgetStop && !(worktree && note.includes(worktree.branch)),
+  );
   return expanded ? others : others.filter((note) => worktree && note.includes(worktree.dir));
 }
 

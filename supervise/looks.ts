@@ -3,7 +3,7 @@ import { type Result, type Status, isLive, isSettled } from "../domain.ts";
 import { formatDuration, formatState, oneLine, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/dialogs.ts";
-import { STOPPED_BY_PERSON } from "../prompts.ts";
+import { STOPPED_BY_PERSON } from "../prompts/status.ts";
 import type { Board } from "./board.ts";
 import { dotted, marked } from "./text.ts";
 

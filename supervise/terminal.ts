@@ -5,7 +5,7 @@ import { type AgentEvent, ROOT, isLive } from "../domain.ts";
 import { messageOf, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Host } from "../host/host.ts";
-import { asLetter } from "../prompts.ts";
+import { asLetter } from "../prompts/mail.ts";
 import { focusedIn } from "../session/pi-private.ts";
 import type { MailDetails } from "../session/receipts.ts";
 import { Board } from "./board.ts";

@@ -1,7 +1,7 @@
 import { matchesKey } from "@earendil-works/pi-tui";
 import { isSettled } from "../domain.ts";
 import { descendantsOf, formatCost, someOf } from "../format.ts";
-import { STOPPED_BY_PERSON } from "../prompts.ts";
+import { STOPPED_BY_PERSON } from "../prompts/status.ts";
 import type { TreeAgent } from "../host/config.ts";
 import { costTable } from "../stats/table.ts";
 import { lineage } from "../supervisor/tree.ts";

@@ -1,7 +1,7 @@
 import { nanoid } from "nanoid";
 import { type Agent, type Exit, type Hindrance, type Outcome, type Result, isSettled } from "../domain.ts";
 import { messageOf } from "../format.ts";
-import { wrapUp } from "../prompts.ts";
+import { wrapUp } from "../prompts/agent.ts";
 import { soon } from "./clock.ts";
 import { actionFor, statusAfter } from "./restart.ts";
 import { Run, type RunOwner, type RunServices } from "./run.ts";

@@ -1,5 +1,5 @@
 import type { Agent } from "../domain.ts";
-import { NOBODY_ANSWERS } from "../prompts.ts";
+import { NOBODY_ANSWERS } from "../prompts/agent.ts";
 import type { Mailroom } from "./mailroom.ts";
 import { recipientOf } from "./tree.ts";
 

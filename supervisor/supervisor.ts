@@ -19,7 +19,7 @@ import {
 } from "../domain.ts";
 import { descendantsOf } from "../format.ts";
 import type { Actor, ActorServices } from "./actor.ts";
-import { keptFor } from "../prompts.ts";
+import { keptFor } from "../prompts/status.ts";
 import { Actors } from "./actors.ts";
 import * as admission from "./admission.ts";
 import { Budgets } from "./budget.ts";

@@ -8,7 +8,7 @@ import {
 import { someOf } from "../format.ts";
 import { physical, resolveFrom } from "../presets/paths.ts";
 import { selectTools } from "../presets/tools.ts";
-import { TEAM_WORDING } from "../prompts.ts";
+import { TEAM_WORDING } from "../prompts/teams.ts";
 import { type Role, type Team, sameName } from "./files.ts";
 import type { TeamMode } from "./mode.ts";
 

@@ -6,7 +6,7 @@ import type { Host } from "../host/host.ts";
 import { type ToolAnswer, type ToolCall, type TreeTool, treeTool } from "../host/tool.ts";
 import type { Preset } from "../presets/preset.ts";
 import { selectTools } from "../presets/tools.ts";
-import { TEAM_WORDING } from "../prompts.ts";
+import { TEAM_WORDING } from "../prompts/teams.ts";
 import { checkText } from "../supervisor/admission.ts";
 import { RESULTS } from "../tools/shapes.ts";
 import { answerClaim } from "../tools/wait.ts";

@@ -5,7 +5,7 @@ import { isCommand } from "../host/commands.ts";
 import type { Hosting } from "../host/lifecycle.ts";
 import { type TreeTool, treeTool } from "../host/tool.ts";
 import { matchesSearch } from "../presets/text.ts";
-import { TEAM_WORDING } from "../prompts.ts";
+import { TEAM_WORDING } from "../prompts/teams.ts";
 import { bindLeader } from "./allowlists.ts";
 import { teamDelegate } from "./delegate.ts";
 import { type Role, type Team, readTeams, sameName } from "./files.ts";

@@ -1,6 +1,7 @@
 import { type TUnsafe, Type } from "typebox";
 import { treeTool } from "../host/tool.ts";
-import { NOTES, WORDING } from "../prompts.ts";
+import { NOTES } from "../prompts/spawn.ts";
+import { WORDING } from "../prompts/tools.ts";
 
 const words = WORDING.create_agent;
 

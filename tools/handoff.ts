@@ -4,7 +4,7 @@ import type { Handoff } from "../host/handoff.ts";
 import type { Hosting } from "../host/lifecycle.ts";
 import { treeTool } from "../host/tool.ts";
 import { lazily } from "../lazy.ts";
-import { HANDOFF_WORDING } from "../prompts.ts";
+import { HANDOFF_WORDING } from "../prompts/handoff.ts";
 
 /** The first entry of a session that a handoff started. */
 const ENTRY_TYPE = "agent-tree-handoff";

@@ -2,7 +2,9 @@ import { Type } from "typebox";
 import { currentResult, isSettled, tokensOf } from "../domain.ts";
 import { agentLine, descendantsOf, formatTokens, treeLine } from "../format.ts";
 import { treeTool } from "../host/tool.ts";
-import { LISTING, NO_AGENTS, WORDING, checkedResult, quoteOutput } from "../prompts.ts";
+import { quoteOutput } from "../prompts/mail.ts";
+import { NO_AGENTS, checkedResult, endedAgents } from "../prompts/status.ts";
+import { WORDING } from "../prompts/tools.ts";
 import { AGENT_FIELDS, agentData } from "./shapes.ts";
 
 const LATEST_OUTPUT_CHARS = 2000;
@@ -59,7 +61,7 @@ export const listAgent = treeTool({
       agents.filter(({ status }) => isSettled(status)).slice(0, Math.max(0, agents.length - MAX_LISTED)),
     );
     const lines = agents.filter((agent) => !skipped.has(agent)).map((agent) => treeLine(agent, caller));
-    if (skipped.size > 0) lines.unshift(LISTING.ended(skipped.size));
+    if (skipped.size > 0) lines.unshift(endedAgents(skipped.size));
     return { text: lines.join("\n") || NO_AGENTS, data: { agents: agents.map(agentData) } };
   },
 });

@@ -1,7 +1,8 @@
 import { Type } from "typebox";
 import { labelOf } from "../format.ts";
 import { treeTool } from "../host/tool.ts";
-import { MESSAGE_OUTCOMES, WORDING } from "../prompts.ts";
+import { MESSAGE_OUTCOMES } from "../prompts/status.ts";
+import { WORDING } from "../prompts/tools.ts";
 import { AGENT_FIELDS, agentData } from "./shapes.ts";
 
 export const messageAgent = treeTool({

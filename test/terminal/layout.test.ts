@@ -4,7 +4,7 @@ import { stripTerminalSequences, visibleWidth } from "@earendil-works/pi-tui";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { NO_USAGE } from "../../domain.ts";
-import { asLetter } from "../../prompts.ts";
+import { asLetter } from "../../prompts/mail.ts";
 import { range } from "../../rig/script.ts";
 import { reply, stage, toolTurn } from "../../rig/stage.ts";
 import { callRenderers } from "../../supervise/calls.ts";

@@ -5,7 +5,7 @@ import { setImmediate as tick } from "node:timers/promises";
 import { stripTerminalSequences } from "@earendil-works/pi-tui";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { NO_USAGE } from "../../domain.ts";
-import { asLetter } from "../../prompts.ts";
+import { asLetter } from "../../prompts/mail.ts";
 import { range } from "../../rig/script.ts";
 import { reply, stage, toolTurn } from "../../rig/stage.ts";
 import { cardLines } from "../../supervise/cards.ts";

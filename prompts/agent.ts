@@ -1,0 +1,33 @@
+/** What an agent is told about its own task. */
+
+const AGENT_ROLE =
+  "You are a background agent, working on one task for another agent. Your last reply is all that it will see, so make that a complete report.";
+export const roleWith = (instructions = ""): string => `${AGENT_ROLE}\n\n${instructions}`.trim();
+
+export const INTERRUPTED_CALL = "This call was interrupted, and may have taken effect. Check before you repeat it.";
+export const RESUME =
+  "You were interrupted, and your last step may have taken effect. Go on with your task from where you were.";
+export const NOBODY_ANSWERS = "Nobody can answer this. Decide yourself, and state your assumption in your report.";
+export const HANDED_BACK = "Handed off.";
+export const wrapUp = (limit: string): string =>
+  `You are close to your ${limit} limit. Wrap up now: reply with what you have, and say what is left to do.`;
+
+export const forkNote = (role: string): string =>
+  `You are now a separate agent with a copy of the conversation above. Its other tasks and agents are not yours: do only the task below.\n\n${role}`;
+
+export const correction = (problems: string[]): string =>
+  `Your answer is not accepted yet:\n${problems.map((problem) => `- ${problem}`).join("\n")}\nFix that, then give your whole final answer again.`;
+
+export const DEMANDS = {
+  output: (path: string): string => `Write your result to the file ${path}, and keep your reply to a line or two.`,
+  json: "Your final reply must be JSON, and nothing else.",
+  schema: (schema: object): string => `It must match this JSON Schema: ${JSON.stringify(schema)}`,
+  sections: (titles: string[]): string => `Your result must have these Markdown headings: ${titles.join(", ")}.`,
+};
+
+/** How an answer falls short of those demands. */
+export const MISSES = {
+  output: (path: string): string => `The file ${path} was not written with the agent's own tools, or is empty.`,
+  json: (cause: string): string => `The reply is not JSON: ${cause}`,
+  section: (title: string): string => `The heading "${title}" is missing.`,
+};

@@ -1,0 +1,29 @@
+/** What a parent is told about presets, and about how its spawn was met. */
+import { someOf } from "../format.ts";
+
+/** The words around the lists of `list_agent`. */
+export const LISTING = {
+  presets: (count: number): string => `${count} presets (search for a name to see one in full):`,
+  noPreset: "No preset matches. Search for * to see all.",
+  narrowPresets: "Narrow the search with words from a name or description.",
+  hiddenPresets: "This project's own presets are hidden, because it is not trusted.",
+  mayAsk: "Using one by name asks the user.",
+  skill: (path: string): string => `How to delegate well: ${path}`,
+  noModel: "No model matches.",
+  narrowModels: "Narrow the search with part of an id.",
+  ratings: "A four-digit model value picks the closest rating: price, intelligence, speed, multimodal.",
+};
+
+export const NOTES = {
+  untrustedPreset: (name: string): string => `The project is not trusted, so its own preset ${name} was not used.`,
+  unknownPreset: (name: string, used: string): string => `There is no preset ${name}, so ${used} is used.`,
+  pinnedModel: (name: string): string => `The preset pins its model, so ${name} is ignored.`,
+  unavailableModel: (name: string, used: string): string =>
+    `The preset's model ${name} is not available, so ${used} is used.`,
+  skippedFallback: (name: string): string => `Fallback model ${name} cannot be used, and is skipped.`,
+  droppedTools: (tools: string[]): string => `It runs without these tools, which you lack: ${someOf(tools)}.`,
+  unknownOptions: (names: string[]): string => `There are no such options, so they did nothing: ${someOf(names)}.`,
+  unpriced: (model: string): string => `${model} has no prices, so a dollar budget cannot be enforced on it.`,
+  remoteTools: (tools: string[]): string => `On a worker it runs without these tools of extensions: ${someOf(tools)}.`,
+  remoteChild: "It runs on a worker like you, in a worktree of your files as they are when it starts.",
+};
