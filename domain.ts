@@ -73,8 +73,17 @@ export const isLive = (status: Status): boolean => status === "queued" || status
 export const isSettled = (status: Status): status is SettledStatus =>
   status === "done" || status === "failed" || status === "stopped";
 
-/** Why the supervisor ended an agent. */
-export type StopReason = "terminated" | "parent" | "budget" | "timeout" | "max_turns" | "dependency";
+/** Why an agent was stopped. `loop` comes from its runner, and the others from the supervisor. */
+export type StopReason = "terminated" | "parent" | "budget" | "timeout" | "max_turns" | "dependency" | "loop";
+
+/** The limits that an agent is warned of before they stop it. */
+export type LimitName = "budget" | "time" | "turn";
+
+/** An agent was told to wrap up. `used` is the share of the limit that was gone, which only falls if it is raised. */
+export interface Warning {
+  limit: LimitName;
+  used: number;
+}
 
 /** How a run ended. A `transient` fault is worth a restart; a `fatal` one is not. */
 export interface Exit {
@@ -137,6 +146,8 @@ export interface Outcome {
   output: string;
   /** Set when `output` is only the start: the file with all of it. */
   outputPath?: string;
+  /** The limit that it was told to wrap up for, unless that limit was raised afterwards. */
+  wrappedUp?: LimitName;
   /** The supervisor's own remarks for the parent. */
   notes?: string[];
   /** Overrides the changes that the runner reported. */
@@ -174,6 +185,10 @@ export interface Stint {
   runningMs: number;
   turns: number;
   restarts: number;
+  /** The limit that it has been told to wrap up for. */
+  wrappedUp?: LimitName;
+  /** It had been stopped for an earlier step, and waits for its inputs again since this agent was continued. */
+  restartedFor?: AgentId;
   files: FileChange[];
   steering: string[];
 }
@@ -198,6 +213,8 @@ export interface Agent<Config = unknown> {
   stint: Stint;
   progress: Progress;
   facts: Facts;
+  /** The latest that its transcript holds, from an earlier stint too, until it is told that the limit was raised. */
+  warning?: Warning;
   /** Set while a stop is under way. */
   stopping?: Exit;
   /** The latest, which stays while a continuation runs. */
@@ -223,6 +240,9 @@ export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   | { type: "status"; status: Exclude<Status, SettledStatus>; on?: Hindrance }
   | { type: "held"; held: boolean }
   | { type: "funded"; budget: number }
+  | { type: "warned"; warning: Warning }
+  /** It has been told that the limit of its warning was raised. */
+  | { type: "raised" }
   | { type: "spent"; model?: string; usage: Usage; turn?: boolean }
   | { type: "changed"; file: FileChange }
   | { type: "noted"; facts: Facts }
@@ -230,7 +250,7 @@ export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   /** It will settle this way once its run and its descendants have ended. */
   | { type: "stopping"; exit: Exit }
   | { type: "settled"; outcome: Outcome; to: AgentId; letter: string }
-  | { type: "reopened" }
+  | { type: "reopened"; restartedFor?: AgentId }
   | { type: "posted"; letter: Letter }
   | { type: "delivered"; letters: string[] }
   /** Its author took a message back unread. */

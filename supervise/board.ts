@@ -26,7 +26,7 @@ class Memory {
 const MEMORIES = Symbol.for("pi-supervisor-tree.views");
 const memories = ((globalThis as Record<symbol, unknown>)[MEMORIES] ??= new WeakMap()) as WeakMap<Host, Memory>;
 
-const MISHAPS = new Set<Result["reason"]>(["budget", "timeout", "max_turns"]);
+const MISHAPS = new Set<Result["reason"]>(["budget", "timeout", "max_turns", "loop"]);
 
 /** What every view draws from: the host, and the little that only views need to know. */
 export class Board {

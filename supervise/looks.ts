@@ -43,6 +43,7 @@ const ENDINGS: Partial<Record<Result["reason"], string>> = {
   budget: "out of budget",
   timeout: "out of time",
   max_turns: "out of turns",
+  loop: "stuck in a loop",
   parent: "its parent ended",
   interrupted: "interrupted",
   handoff: "handed off",

@@ -1,13 +1,12 @@
 import { nanoid } from "nanoid";
 import { type Agent, type Exit, type Hindrance, type Outcome, type Result, isSettled } from "../domain.ts";
 import { messageOf } from "../format.ts";
-import { wrapUp } from "../prompts/agent.ts";
 import { soon } from "./clock.ts";
 import { actionFor, statusAfter } from "./restart.ts";
 import { Run, type RunOwner, type RunServices } from "./run.ts";
 import type { Slot, Slots } from "./slots.ts";
-import { recipientOf } from "./tree.ts";
-import { limitNearlyReached, runningMsOf } from "./wrap-up.ts";
+import { isBroken, recipientOf } from "./tree.ts";
+import { LimitNotices } from "./wrap-up.ts";
 
 export interface ActorServices<Config> extends RunServices<Config> {
   slots: Slots;
@@ -32,6 +31,7 @@ interface Idleness {
 export class Actor<Config> implements RunOwner {
   readonly #agent: Agent<Config>;
   readonly #services: ActorServices<Config>;
+  readonly #notices: LimitNotices<Config>;
   #run?: Run<Config>;
   #slot?: Slot;
   /** The request of a run that rests. */
@@ -42,8 +42,6 @@ export class Actor<Config> implements RunOwner {
   #hasRun: boolean;
   #isSettling = false;
   #isPoked = false;
-  #isWarned = false;
-  #turnStartedMs = 0;
   /** One entry for each of its calls that is blocked. */
   readonly #blockedOn: Hindrance[] = [];
   readonly #awaitingSlot: (() => void)[] = [];
@@ -54,6 +52,7 @@ export class Actor<Config> implements RunOwner {
   constructor(agent: Agent<Config>, services: ActorServices<Config>) {
     this.#agent = agent;
     this.#services = services;
+    this.#notices = new LimitNotices(agent, services);
     this.#hasRun = agent.inputs !== undefined;
     this.poke();
   }
@@ -199,10 +198,10 @@ export class Actor<Config> implements RunOwner {
 
   #awaitInputs(): Idleness | undefined {
     const sources = this.#services.ledger.tree.sourcesOf(this.#agent);
-    const broken = sources.find(({ status }) => isSettled(status) && status !== "done");
+    const broken = sources.find(isBroken);
     // A message continues it all the same: whoever sends one has seen why it never started.
-    if (broken && !this.#agent.result)
-      this.end({ kind: "dependency", cause: `${broken.name} ended ${broken.status}.` });
+    const isContinued = this.#agent.result && !this.#agent.stint.restartedFor;
+    if (broken && !isContinued) this.end({ kind: "dependency", cause: `${broken.name} ended ${broken.status}.` });
     return sources.every(({ status }) => isSettled(status)) ? undefined : { status: "queued", on: "inputs" };
   }
 
@@ -231,6 +230,7 @@ export class Actor<Config> implements RunOwner {
     const { id, name, spec, model, held, inputs = [] } = this.#agent;
     const resume = this.#hasRun;
     const mail = this.#services.mailroom.take(this.#agent, resume);
+    if (mail.length > 0) mail.push(...this.#notices.ofRaise());
     this.#verdict = undefined;
     this.#hasRun = true;
     this.#run = new Run(this.#agent, this.#services, this);
@@ -248,20 +248,11 @@ export class Actor<Config> implements RunOwner {
   }
 
   #sendMail(request: number, resting: boolean): void {
-    const { mailroom, ledger, budgets } = this.#services;
     const agent = this.#agent;
     this.#resting = undefined;
-    const letters = mailroom.take(agent, resting);
-    const runningMs = runningMsOf(agent, ledger.clock.now());
-    const turn = { ms: runningMs - this.#turnStartedMs, usage: this.#run?.lastUsage };
-    this.#turnStartedMs = runningMs;
-    // The warning only ever joins a turn that happens anyway.
-    const isGoingOn = !resting || letters.length > 0;
-    const limit = isGoingOn && !this.#isWarned && limitNearlyReached(agent, runningMs, budgets.capsOn(agent), turn);
-    if (limit) {
-      this.#isWarned = true;
-      letters.push({ id: nanoid(), from: agent.id, kind: "message", author: "supervisor", text: wrapUp(limit) });
-    }
+    const letters = this.#services.mailroom.take(agent, resting);
+    // A notice only ever joins a turn that happens anyway.
+    if (!resting || letters.length > 0) letters.push(...this.#notices.beforeTurn(this.#run?.lastUsage));
     this.#run?.send({ type: "mail", request, letters, held: agent.held });
   }
 
@@ -289,6 +280,7 @@ export class Actor<Config> implements RunOwner {
       cause,
       output: output ?? agent.progress.output ?? "",
     };
+    if (agent.stint.wrappedUp) outcome.wrappedUp = agent.stint.wrappedUp;
     const unread = [...ledger.tree.mailOf(agent).values()].flatMap((letter) =>
       letter.kind === "result" ? worthPassingOn(letter.result) : [],
     );

@@ -1,7 +1,7 @@
-import { type Agent, type Exit, isSettled } from "../domain.ts";
+import { type Agent, type Exit, currentResult, isSettled } from "../domain.ts";
 import { descendantsOf } from "../format.ts";
 import { Actor, type ActorServices } from "./actor.ts";
-import { lineage } from "./tree.ts";
+import { isBroken, lineage } from "./tree.ts";
 
 /** The actors, one for each agent that is neither settled nor paused, and the links between them. */
 export class Actors<Config> extends Map<Agent, Actor<Config>> {
@@ -35,6 +35,23 @@ export class Actors<Config> extends Map<Agent, Actor<Config>> {
     for (const other of this.awaitedBy(agent)) this.resume(other);
   }
 
+  /** Reopens the steps that were stopped because `source` did not end `done`, and the steps after those. */
+  restartStepsAfter(source: Agent<Config>): void {
+    const { ledger } = this.#services();
+    const restarted = new Set([source]);
+    // A step comes after its sources in this list, so one pass reaches the end of a chain.
+    for (const step of source.parent?.children ?? []) {
+      if (currentResult(step)?.reason !== "dependency") continue;
+      const sources = ledger.tree.sourcesOf(step);
+      // A step with another broken source would only be stopped again.
+      if (!sources.some((each) => restarted.has(each)) || sources.some(isBroken)) continue;
+      restarted.add(step);
+      ledger.record({ type: "reopened", id: step.id, restartedFor: source.id });
+      this.of(step);
+      for (const other of sources) this.resume(other);
+    }
+  }
+
   /** The agents that it cannot settle before. */
   awaitedBy(agent: Agent<Config>): Agent<Config>[] {
     return [...descendantsOf(agent), ...(agent.inputs ? [] : this.#services().ledger.tree.sourcesOf(agent))];
@@ -57,5 +74,12 @@ export class Actors<Config> extends Map<Agent, Actor<Config>> {
     return lineage(agent)
       .map((each) => this.get(each))
       .find((actor) => actor?.isEnding);
+  }
+
+  /** The actor of a sibling that is being stopped for a broken step, which may be this settled agent. */
+  leavingStep({ status, parent }: Agent<Config>): Actor<Config> | undefined {
+    if (!isSettled(status)) return undefined;
+    const steps = parent?.children.filter(({ stopping }) => stopping?.kind === "dependency") ?? [];
+    return steps.map((step) => this.get(step)).find((actor) => actor?.isEnding);
   }
 }

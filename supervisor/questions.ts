@@ -66,6 +66,15 @@ export class Questions<Config> {
     return questions.length > 0;
   }
 
+  /** The asker is being stopped, so nobody is to read or answer its questions. Its run's end cancels the calls. */
+  drop(asker: Agent): void {
+    for (const question of this.#open) {
+      if (question.asker !== asker) continue;
+      this.#open.delete(question);
+      this.#mailroom.confirm(question.owner, [question.letter]);
+    }
+  }
+
   /** The owner will not answer the questions that it has read, nor, when `unreadToo`, the others. */
   escalate(owner: Agent, unreadToo: boolean): void {
     if (this.#open.size === 0) return;

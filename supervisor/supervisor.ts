@@ -19,6 +19,7 @@ import {
 } from "../domain.ts";
 import { descendantsOf } from "../format.ts";
 import type { Actor, ActorServices } from "./actor.ts";
+import { limitRaised } from "../prompts/limits.ts";
 import { keptFor } from "../prompts/status.ts";
 import { Actors } from "./actors.ts";
 import * as admission from "./admission.ts";
@@ -99,6 +100,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
       slots: this.#slots,
       rested: (agent) => questions.escalate(agent, false),
       ending: (agent) => {
+        questions.drop(agent);
         if (agent.unsettledBelow > 0) actors.end(descendantsOf(agent), { kind: "parent" });
       },
       retired: (agent) => {
@@ -208,7 +210,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     admission.checkText("message", text);
     admission.checkNumber("budget", budget, "amount");
     // What is on its way out settles first, so that the message continues it instead of going down with it.
-    for (let leaving; (leaving = this.#actors.leaving(agent));) await leaving.retired;
+    for (let leaving; (leaving = this.#actors.leaving(agent) ?? this.#actors.leavingStep(agent));)
+      await leaving.retired;
     this.#actors.checkOpen();
     admission.checkMailbox(this.tree, agent);
     const wasAwake = this.#actors.has(agent);
@@ -219,12 +222,15 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     }
     if (budget)
       this.#ledger.record({ type: "funded", id, budget: Math.max(agent.budget ?? 0, agent.total.cost) + budget });
-    if (!followUp && this.#questions.answer(agent, text)) return "answered";
+    const isAnswer = !followUp && this.#questions.answer(agent, text);
     // The letter comes first: after a crash in between, an agent must not be open with nothing to do.
-    this.mailroom.post(agent, { kind: "message", from: options.as ?? ROOT, author, text, followUp });
+    if (!isAnswer) this.mailroom.post(agent, { kind: "message", from: options.as ?? ROOT, author, text, followUp });
+    if (budget) this.#tellOfFunds(agent, followUp);
+    if (isAnswer) return "answered";
     if (wasSettled) this.#ledger.record({ type: "reopened", id });
     this.resume([agent, ...(wasSettled ? this.#actors.awaitedBy(agent) : [])]);
     this.#actors.of(agent).recall();
+    if (wasSettled) this.#actors.restartStepsAfter(agent);
     if (!followUp) this.#waits.interrupt(agent);
     return wasAwake ? "sent" : "continued";
   }
@@ -329,6 +335,13 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.#actors.closed ??= SHUT_DOWN;
     const awake = [...this.tree.unsettled].filter((agent) => this.#actors.has(agent));
     await allRetired(this.#actors.end(awake, { kind: "terminated" }));
+  }
+
+  #tellOfFunds(agent: Agent<Config>, followUp?: boolean): void {
+    const { id, warning } = agent;
+    if (warning?.limit === "budget") this.#ledger.record({ type: "raised", id });
+    const text = limitRaised("budget");
+    this.mailroom.post(agent, { kind: "message", from: id, author: "supervisor", text, followUp });
   }
 
   #caller({ as = ROOT }: Caller): Agent<Config> {

@@ -32,6 +32,9 @@ export function recipientOf<Config>(agent: Agent<Config>): Agent<Config> {
   return isSettled(parent.status) ? recipientOf(parent) : parent;
 }
 
+/** It has ended, and left nothing for the steps that run after it. */
+export const isBroken = ({ status }: Agent): boolean => isSettled(status) && status !== "done";
+
 /** The unsettled agents whose results will come to this one. */
 export const reportersOf = (owner: Agent): Agent[] =>
   owner.children.flatMap((child) => (isSettled(child.status) ? reportersOf(child) : child));
@@ -91,6 +94,13 @@ export class Tree<Config> {
       case "funded":
         agent.budget = event.budget;
         return;
+      case "warned":
+        agent.warning = event.warning;
+        agent.stint.wrappedUp = event.warning.limit;
+        return;
+      case "raised":
+        agent.warning = agent.stint.wrappedUp = undefined;
+        return;
       case "spent":
         agent.own = addUsage(agent.own, event.usage);
         if (event.turn) agent.stint.turns++;
@@ -114,10 +124,12 @@ export class Tree<Config> {
       case "settled":
         return this.#settle(agent, event);
       case "reopened":
-        this.calls++;
+        // A step that never ran was counted when it was spawned.
+        if (!event.restartedFor) this.calls++;
         this.#move(agent, event.at, "queued");
         if (!agent.inputs) this.#depend(agent);
         agent.stint = { ...newStint(event.at), steering: [...this.mailOf(agent).values()].flatMap(personSaid) };
+        agent.stint.restartedFor = event.restartedFor;
         return;
       case "posted":
         if (!isSettled(agent.status)) agent.stint.steering.push(...personSaid(event.letter));
@@ -261,6 +273,7 @@ function newAgent<Config>(id: AgentId, spec: AgentSpec<Config>, at: number, pare
     stint: newStint(at),
     progress: {},
     facts: {},
+    warning: undefined,
     stopping: undefined,
     result: undefined,
     letters: [],

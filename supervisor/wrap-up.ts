@@ -1,21 +1,84 @@
-import { type Agent, type Usage, NO_USAGE } from "../domain.ts";
-import type { Cap } from "./budget.ts";
+import { nanoid } from "nanoid";
+import { type Agent, type Letter, type LimitName, type Usage, NO_USAGE } from "../domain.ts";
+import { wrapUp } from "../prompts/agent.ts";
+import { limitRaised } from "../prompts/limits.ts";
+import type { Budgets } from "./budget.ts";
+import type { Ledger } from "./ledger.ts";
 
 export const runningMsOf = ({ stint, status, since }: Agent, now: number): number =>
   stint.runningMs + (status === "running" ? now - since : 0);
 
-/** Four fifths are gone, or two more turns like the last would use up the rest. */
-const isNear = (used: number, perTurn: number, limit: number): boolean =>
-  used >= 0.8 * limit || used + 2 * perTurn > limit;
+/** How much of one limit is gone, and how much of it the last turn took. */
+interface Gauge {
+  limit: LimitName;
+  used: number;
+  perTurn: number;
+  most: number;
+}
 
-/** The limit that the agent should be warned of before its next turn, if any. */
-export function limitNearlyReached<Config>(
-  { spec, stint }: Agent<Config>,
-  runningMs: number,
-  caps: Cap<Config>[],
-  lastTurn: { ms: number; usage?: Usage },
-): "budget" | "time" | "turn" | undefined {
-  if (caps.some((cap) => isNear(cap.spent, cap.measure(lastTurn.usage ?? NO_USAGE), cap.limit))) return "budget";
-  if (isNear(runningMs, lastTurn.ms, (spec.timeoutSeconds ?? Infinity) * 1000)) return "time";
-  return isNear(stint.turns, 1, spec.maxTurns ?? Infinity) ? "turn" : undefined;
+/** Four fifths are gone, or two more turns like the last would use up the rest. */
+const isNear = ({ used, perTurn, most }: Gauge): boolean => used >= 0.8 * most || used + 2 * perTurn > most;
+
+/** Several budgets may cap one agent. The fullest counts. */
+const shareUsed = (gauges: Gauge[], limit: LimitName): number =>
+  Math.max(0, ...gauges.filter((gauge) => gauge.limit === limit).map(({ used, most }) => used / most));
+
+interface Services<Config> {
+  ledger: Ledger<Config>;
+  budgets: Pick<Budgets<Config>, "capsOn">;
+}
+
+/** Tells one agent to wrap up near a limit, and takes that back once the limit has been raised. */
+export class LimitNotices<Config> {
+  readonly #agent: Agent<Config>;
+  readonly #services: Services<Config>;
+  #turnStartedMs: number;
+
+  constructor(agent: Agent<Config>, services: Services<Config>) {
+    this.#agent = agent;
+    this.#services = services;
+    this.#turnStartedMs = agent.stint.runningMs;
+  }
+
+  beforeTurn(lastUsage?: Usage): Letter[] {
+    const { ledger } = this.#services;
+    const { id, stint } = this.#agent;
+    const gauges = this.#gauges(lastUsage);
+    this.#turnStartedMs = runningMsOf(this.#agent, ledger.clock.now());
+    const raise = this.ofRaise();
+    const limit = gauges.find(isNear)?.limit;
+    if (!limit || stint.wrappedUp || raise.length > 0) return raise;
+    ledger.record({ type: "warned", id, warning: { limit, used: shareUsed(gauges, limit) } });
+    return [this.#letter(wrapUp(limit))];
+  }
+
+  /** A continuation starts time and turns over, and an ancestor's or the tree's budget may have grown. */
+  ofRaise(): Letter[] {
+    const { id, warning } = this.#agent;
+    if (!warning || shareUsed(this.#gauges(), warning.limit) >= warning.used) return [];
+    this.#services.ledger.record({ type: "raised", id });
+    return [this.#letter(limitRaised(warning.limit))];
+  }
+
+  #gauges(lastUsage = NO_USAGE): Gauge[] {
+    const { ledger, budgets } = this.#services;
+    const { stint, spec } = this.#agent;
+    const { timeoutSeconds = Infinity, maxTurns = Infinity } = spec;
+    const runningMs = runningMsOf(this.#agent, ledger.clock.now());
+    const caps = budgets.capsOn(this.#agent);
+    return [
+      ...caps.map((cap): Gauge => ({
+        limit: "budget",
+        used: cap.spent,
+        perTurn: cap.measure(lastUsage),
+        most: cap.limit,
+      })),
+      { limit: "time", used: runningMs, perTurn: runningMs - this.#turnStartedMs, most: timeoutSeconds * 1000 },
+      { limit: "turn", used: stint.turns, perTurn: 1, most: maxTurns },
+    ];
+  }
+
+  #letter(text: string): Letter {
+    return { id: nanoid(), from: this.#agent.id, kind: "message", author: "supervisor", text };
+  }
 }

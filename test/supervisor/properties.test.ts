@@ -121,9 +121,8 @@ test("no limit is exceeded, and a budget by at most one request", () =>
       { maxDepth, maxCalls, maxRunning, providerLimits, maxBudget = Infinity, maxTokens = Infinity },
     ) => {
       expect(Math.max(0, ...agents.map(({ depth }) => depth))).toBeLessThanOrEqual(maxDepth);
-      expect(world.journal.filter(({ type }) => type === "spawned" || type === "reopened").length).toBeLessThanOrEqual(
-        maxCalls,
-      );
+      const starts = world.journal.filter(({ type }) => type === "spawned" || type === "reopened");
+      expect(starts.filter(({ restartedFor }) => !restartedFor).length).toBeLessThanOrEqual(maxCalls);
       for (const open of world.concurrency) {
         expect(open.length).toBeLessThanOrEqual(maxRunning);
         for (const [provider, cap] of Object.entries(providerLimits)) {

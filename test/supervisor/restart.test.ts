@@ -13,6 +13,7 @@ const GRID = {
   budget: ["stopped", "stopped", "stopped"],
   timeout: ["stopped", "stopped", "stopped"],
   max_turns: ["stopped", "stopped", "stopped"],
+  loop: ["stopped", "stopped", "stopped"],
   fatal: ["failed", "failed", "failed"],
   transient: ["restart", "restart", "failed"],
 };

@@ -1,0 +1,107 @@
+import { expect, test } from "vitest";
+import { dollars, puppets } from "./puppets.ts";
+
+const FAILED = { kind: "fatal", cause: "400" } as const;
+const statuses = (p, ...names: string[]) => names.map((name) => p.supervisor.find(name).status);
+const texts = (letters) => letters.map(({ text }) => text);
+
+function journaled(events = [], options = {}) {
+  const append = (event) => events.push(JSON.parse(JSON.stringify(event)));
+  return { events, ...puppets({ journal: { read: () => [...events], append }, ...options }) };
+}
+
+async function chain(p) {
+  await p.spawn("a");
+  await p.spawn("b", { after: ["a"] });
+  await p.spawn("c", { after: ["b"] });
+}
+
+async function turn(p, name: string, cost = 0) {
+  const permit = await p.link(name).permit({ prompt: dollars(0), reply: dollars(0) });
+  permit.done(dollars(cost));
+  return texts(await p.link(name).mail());
+}
+
+test("continuing a failed step restarts the steps after it, each time, across replays and at no cost in calls", async () => {
+  const first = journaled();
+  await chain(first);
+  await first.exit("a", FAILED);
+  const second = journaled([...first.events]);
+  await second.supervisor.message("a", "again");
+  await second.clock.run(0);
+  expect(statuses(second, "a", "b", "c")).toEqual(["running", "queued", "queued"]);
+
+  const p = journaled([...second.events]);
+  p.supervisor.resume();
+  await p.clock.run(0);
+  await p.exit("a", FAILED);
+  expect([statuses(p, "b", "c"), p.runsOf("b")]).toEqual([["stopped", "stopped"], []]);
+  await p.supervisor.message("a", "once more");
+  await p.clock.run(0);
+  p.read();
+  for (const name of ["a", "b", "c"]) await p.exit(name);
+  expect(p.link("b").start).toMatchObject({ resume: false, inputs: [{ output: "answer of a" }] });
+  expect(p.read()).toMatchObject([{ name: "c", status: "done" }]);
+  expect(p.supervisor.tree.calls).toBe(5);
+});
+
+test("a step that is still being stopped is restarted too", async () => {
+  const p = puppets({ finalize: async (_agent, outcome) => (await p.clock.sleep(10), outcome) });
+  await chain(p);
+  await p.exit("a", FAILED);
+  await p.clock.run(15);
+  const continued = p.supervisor.message("a", "again");
+  await p.clock.run(100);
+  await continued;
+  expect(statuses(p, "a", "b", "c")).toEqual(["running", "queued", "queued"]);
+});
+
+test("a join waits for its last broken source to be continued, and a step that was terminated stays so", async () => {
+  const p = puppets();
+  await p.spawn("a");
+  await p.spawn("b");
+  await p.spawn("join", { after: ["a", "b"] });
+  await p.spawn("unwanted", { after: ["a"] });
+  await p.supervisor.stop(["unwanted"]);
+  await p.exit("a", FAILED);
+  await p.exit("b", { kind: "loop" });
+  await p.supervisor.message("a", "again");
+  expect(statuses(p, "join", "unwanted")).toEqual(["stopped", "stopped"]);
+  await p.supervisor.message("b", "again");
+  expect(statuses(p, "join", "unwanted")).toEqual(["queued", "stopped"]);
+});
+
+test("a result names the limit that made the agent wrap up, and a continuation is told that it was raised", async () => {
+  const first = journaled();
+  await first.spawn("a", { maxTurns: 3 });
+  expect([await turn(first, "a"), await turn(first, "a")]).toEqual([[], [expect.stringMatching(/turn limit/)]]);
+  await first.exit("a");
+  const p = journaled([...first.events]);
+  expect(p.read()).toMatchObject([{ status: "done", wrappedUp: "turn" }]);
+  await p.supervisor.message("a", "more");
+  await p.clock.run(0);
+  expect(texts(p.link("a").start.mail)).toEqual(["more", expect.stringMatching(/turn limit has been raised/)]);
+  await p.exit("a");
+  expect(p.read()[0].wrappedUp).toBeUndefined();
+});
+
+test("extra dollars are told once to the agent and to its warned descendants, who can be warned again", async () => {
+  const p = puppets();
+  await p.spawn("a", { budget: 1 });
+  await p.spawn("child", {}, "a");
+  const [near, raised] = [expect.stringMatching(/close to your budget/), expect.stringMatching(/budget.*raised/)];
+  expect([await turn(p, "child", 0.5), await turn(p, "a", 0.3)]).toEqual([[near], [near]]);
+  expect(await turn(p, "child", 0.01)).toEqual([]);
+  await p.supervisor.message("a", "go on", { budget: 9 });
+  expect([await turn(p, "a"), await turn(p, "a"), await turn(p, "child")]).toEqual([["go on", raised], [], [raised]]);
+  expect(await turn(p, "child", 8)).toEqual([near]);
+});
+
+test("a wait returns no question of an agent that is being stopped", async () => {
+  const p = puppets();
+  const a = await p.spawn("a");
+  const asked = p.supervisor.ask(a, "which?", p.link("a").signal).catch(() => "cancelled");
+  void p.supervisor.stop(["a"]);
+  const { letters } = await p.supervisor.claim(["a"], { caller: "listening" });
+  expect([letters, await asked]).toMatchObject([[{ kind: "result" }], "cancelled"]);
+});
