@@ -60,12 +60,14 @@ export function makeHome(model: Model, options: HomeOptions = {}): Home {
     contextWindow: 1_000_000,
     maxTokens: 16_000,
   }));
-  write(join(agentDir, "models.json"), {
+  const { providers, ...defaults } = model.builtIn ?? {
     providers: { [provider]: { baseUrl: model.url, api: "openai-completions", apiKey: "rig-key", models: entries } },
-  });
-  write(join(agentDir, "settings.json"), {
     defaultProvider: provider,
     defaultModel: models[0],
+  };
+  write(join(agentDir, "models.json"), { providers });
+  write(join(agentDir, "settings.json"), {
+    ...defaults,
     retry: { baseDelayMs: 20 },
     packages,
     ...settings,

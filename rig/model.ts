@@ -1,6 +1,6 @@
 // A scripted model behind a real OpenAI-compatible streaming endpoint on loopback.
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -30,8 +30,10 @@ export interface Reply {
   drop?: boolean;
 }
 
-export type Answer = string | Reply | undefined;
-export type Responder = (request: ModelRequest) => Answer | Promise<Answer>;
+export type Answer<Says = Reply> = string | Says | undefined;
+export type Responder<Request = ModelRequest, Says = Reply> = (
+  request: Request,
+) => Answer<Says> | Promise<Answer<Says>>;
 
 export interface WireMessage {
   role: string;
@@ -71,22 +73,25 @@ export interface ModelRequest {
   heard: string;
 }
 
-export interface Model {
+export interface Model<Request = ModelRequest> {
   url: string;
-  requests: ModelRequest[];
+  /** Set by an endpoint that stands in for pi's own providers: their entries in models.json, and the default model. */
+  builtIn?: { providers: object; defaultProvider: string; defaultModel: string };
+  requests: Request[];
   spent: () => number;
   close: () => void;
 }
 
-export const textOf = ({ content }: WireMessage): string =>
+/** What the provider has billed for these requests, in dollars. */
+export const billOf = (requests: ModelRequest[]): number => requests.reduce((sum, { cost }) => sum + cost, 0);
+
+export const textOf = ({ content }: Partial<WireMessage>): string =>
   typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("\n");
 const joined = (messages: WireMessage[]): string => messages.map(textOf).join("\n");
 const isSystem = ({ role }: WireMessage): boolean => role === "system" || role === "developer";
 const isReply = ({ role }: WireMessage): boolean => role === "assistant";
 
-function describe(json: string): ModelRequest {
-  const at = performance.now();
-  const body = JSON.parse(json) as WireBody;
+export function describe(body: WireBody, bytes: number, at = performance.now()): ModelRequest {
   const talk = body.messages.filter((message) => !isSystem(message));
   const turn = talk.filter(isReply).length;
   const fresh = talk.slice(talk.findLastIndex(isReply) + 1);
@@ -95,7 +100,7 @@ function describe(json: string): ModelRequest {
     cost: 0,
     who: "other",
     body,
-    bytes: Buffer.byteLength(json),
+    bytes,
     model: body.model,
     system: joined(body.messages.filter(isSystem)),
     tools: (body.tools ?? []).map((tool) => tool.function.name),
@@ -141,6 +146,23 @@ async function stream(response: ServerResponse, request: ModelRequest, reply: Re
   response.end("data: [DONE]\n\n");
 }
 
+export function toReply<Says extends Reply>(answer: Answer<Says>): Says | Reply {
+  if (typeof answer === "string") return { text: answer };
+  return answer ?? { status: 400, text: "the script has no reply for this request" };
+}
+
+/** Listens on a free port of loopback. */
+export async function listen(server: Server): Promise<{ origin: string; close: () => void }> {
+  await once(server.listen({ port: 0, host: "127.0.0.1", backlog: 4096 }), "listening");
+  return {
+    origin: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    close() {
+      server.closeAllConnections();
+      server.close();
+    },
+  };
+}
+
 /** Starts the endpoint. A script that throws is an unhandled rejection, so that it fails whatever runs it. */
 export async function startModel(script: Responder): Promise<Model> {
   const requests: ModelRequest[] = [];
@@ -148,11 +170,12 @@ export async function startModel(script: Responder): Promise<Model> {
   async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const json = await readText(incoming).catch(() => "");
     if (!json) return void response.destroy();
-    const request = { ...describe(json), authorization: incoming.headers.authorization };
+    const at = performance.now();
+    const request = describe(JSON.parse(json) as WireBody, Buffer.byteLength(json), at);
+    request.authorization = incoming.headers.authorization;
     const id = `r${requests.push(request)}`;
     response.on("close", () => (request.closedAt = performance.now()));
-    const answer = (await script(request)) ?? { status: 400, text: "the script has no reply for this request" };
-    const reply = typeof answer === "string" ? { text: answer } : answer;
+    const reply = toReply(await script(request));
     if (reply.delay) await sleep(reply.delay, undefined, { ref: false });
     if (response.destroyed) return;
     if (!reply.status) return stream(response, request, reply, id);
@@ -160,15 +183,6 @@ export async function startModel(script: Responder): Promise<Model> {
     response.end(JSON.stringify({ error: { message: reply.text ?? `scripted ${reply.status}` } }));
   }
 
-  const server = createServer((incoming, response) => void serve(incoming, response));
-  await once(server.listen({ port: 0, host: "127.0.0.1", backlog: 4096 }), "listening");
-  return {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`,
-    requests,
-    spent: () => requests.reduce((sum, request) => sum + request.cost, 0),
-    close() {
-      server.closeAllConnections();
-      server.close();
-    },
-  };
+  const { origin, close } = await listen(createServer((incoming, response) => void serve(incoming, response)));
+  return { url: `${origin}/v1`, requests, spent: () => billOf(requests), close };
 }

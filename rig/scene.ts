@@ -4,39 +4,35 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { cleanUp, type Home, type HomeOptions, makeHome, type Process, processesOf } from "./home.ts";
-import { type Answer, type Model, type ModelRequest, type Responder, startModel } from "./model.ts";
+import { type Model, type ModelRequest, startModel } from "./model.ts";
 import { type LaunchOptions, type Pi, startPi } from "./pi.ts";
-import { until } from "./script.ts";
+import { type Scripts, follow, until } from "./script.ts";
 
 export { sleep };
 export * from "./script.ts";
 
-/**
- * Maps a speaker (or `*`, for any child) to a function of the request, or to replies used one a request.
- * When those run out, the root says "ok" and agent `a` says "RESULT-a.".
- */
-export type Scripts = Record<string, Answer | Responder | (Answer | Responder)[]>;
-
 export interface SceneOptions extends HomeOptions, LaunchOptions {
   /** Make the project a git repository, with its files committed. */
   git?: boolean;
-  /** Whether to launch pi and prompt it with "ROOT go". True by default. */
+  /** Whether to launch pi and prompt it. True by default. */
   start?: boolean;
+  /** "ROOT go" by default. */
+  prompt?: string;
 }
 
-export interface Scene {
-  model: Model;
+export interface Scene<Request = ModelRequest> {
+  model: Model<Request>;
   home: Home;
   /** The pi that was launched last. */
   readonly pi: Pi;
   launch: (options?: LaunchOptions) => Pi;
-  of: (who: string) => ModelRequest[];
-  children: () => ModelRequest[];
+  of: (who: string) => Request[];
+  children: () => Request[];
   /** All that the main conversation has been told so far. */
   heard: () => string;
   told: (text: string, ms?: number) => Promise<unknown>;
   /** Resolves to that request of a speaker, counted from 1. */
-  asked: (who: string, times?: number, ms?: number) => Promise<ModelRequest>;
+  asked: (who: string, times?: number, ms?: number) => Promise<Request>;
   /** Resolves once no request has arrived for `ms`. */
   quiet: (ms?: number) => Promise<void>;
   running: (command: string) => Process[];
@@ -57,15 +53,16 @@ function speaker(request: ModelRequest): string {
   return [...said.matchAll(/TASK-(\w+)/g)].at(-1)?.[1] ?? "other";
 }
 
-/** Everything that it starts is ended and deleted when the current test finishes. */
 export async function scene(scripts: Scripts, options: SceneOptions = {}): Promise<Scene> {
-  const of = (who: string): ModelRequest[] => model.requests.filter((request) => request.who === who);
-  const model: Model = await startModel((request) => {
-    const who = (request.who = speaker(request));
-    const script = scripts[who] ?? (who === "root" ? undefined : scripts["*"]);
-    const step = Array.isArray(script) ? script[of(who).length - 1] : script;
-    return (typeof step === "function" ? step(request) : step) ?? (who === "root" ? "ok" : `RESULT-${who}.`);
-  });
+  return openScene(await startModel(follow(scripts, speaker)), options);
+}
+
+/** The model, and everything that this starts, is ended and deleted when the current test finishes. */
+export async function openScene<Request extends ModelRequest>(
+  model: Model<Request>,
+  options: SceneOptions,
+): Promise<Scene<Request>> {
+  const of = (who: string): Request[] => model.requests.filter((request) => request.who === who);
   const home = makeHome(model, options);
   const launched: Pi[] = [];
   onTestFinished(async () => {
@@ -74,7 +71,7 @@ export async function scene(scripts: Scripts, options: SceneOptions = {}): Promi
     model.close();
   });
 
-  const s: Scene = {
+  const s: Scene<Request> = {
     model,
     home,
     get pi() {
@@ -109,6 +106,6 @@ export async function scene(scripts: Scripts, options: SceneOptions = {}): Promi
     s.git("add", "-A");
     s.git("commit", "-qm", "start", "--allow-empty");
   }
-  if (options.start ?? true) await s.launch().prompt("ROOT go");
+  if (options.start ?? true) await s.launch().prompt(options.prompt ?? "ROOT go");
   return s;
 }

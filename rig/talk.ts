@@ -1,5 +1,5 @@
 // More words for scenes: whole exchanges, and what to read out of them.
-import type { Call, ModelRequest, Reply } from "./model.ts";
+import type { Call, Reply } from "./model.ts";
 import type { Scene } from "./scene.ts";
 import { calls, create, until, wait } from "./script.ts";
 
@@ -16,8 +16,7 @@ export const delegate = (name: string, options: object = {}): Reply[] => [
   calls(wait(name)),
 ];
 
-/** What the provider has billed for these requests, in dollars. */
-export const billOf = (requests: ModelRequest[]): number => requests.reduce((sum, { cost }) => sum + cost, 0);
+export { billOf } from "./model.ts";
 
 /** The frame of the named agent's latest result in `text`, up to its end. Empty if there is none. */
 export const resultOf = (text: string, name: string): string =>
