@@ -26,7 +26,8 @@ export class Capabilities {
 
   /** The most that a child of this agent may have. */
   ceilingOf(agent: TreeAgent): string[] {
-    const tools = this.toolsOf(agent);
+    const own = this.toolsOf(agent);
+    const tools = own.includes("bash") && this.isGitOurs() ? [...own, "git"] : own;
     if (!tools.includes("read")) return tools;
     const search = agent.parent ? this.#searchToolsBelow(agent.parent, configOf(agent)) : this.#rootSearchTools();
     return [...new Set([...tools, ...search])];
@@ -73,6 +74,11 @@ export class Capabilities {
   onDemand(tools: string[]): string[] {
     const declared = new Set(this.#socket.now.pi.getActiveTools());
     return this.#reachedBy(tools).filter((name) => !declared.has(name));
+  }
+
+  /** Whether `git` in an agent's tools means the reading tool of this package, and not an extension's own. */
+  isGitOurs(): boolean {
+    return !this.#socket.now.pi.getAllTools().some(({ name }) => name === "git");
   }
 
   mayCall(agent: TreeAgent, name: string): boolean {

@@ -36,6 +36,10 @@ export const WORDING = {
   ask_parent: {
     tool: "Ask whoever gave you the task, and wait for the answer. Only for what you cannot find out or safely assume.",
   },
+  git: {
+    tool: "Read the repository with git diff, show, log, blame or status. It changes nothing, and has no shell or pipes.",
+    args: 'Such as ["show", "HEAD"] for the last commit, or ["diff", "HEAD"] for uncommitted changes; ["status"] lists new files.',
+  },
   handBack: {
     tool: "End your work with this person and return it to the agent that is waiting for it. Call it only when they ask you to.",
     result: "The outcome, complete for someone who has not seen this conversation.",
