@@ -1,7 +1,7 @@
 /** What an agent is told about its own task. */
 
 const AGENT_ROLE =
-  "You are a background agent, working on one task for another agent. Your last reply is all that it will see, so make that a complete report.";
+  "You are a background agent, working on one task for another agent. Your last reply is all that it will see, so make that a complete report. Commands that you leave running in the background are killed when you finish.";
 export const roleWith = (instructions = ""): string => `${AGENT_ROLE}\n\n${instructions}`.trim();
 
 export const INTERRUPTED_CALL = "This call was interrupted, and may have taken effect. Check before you repeat it.";
@@ -11,6 +11,8 @@ export const NOBODY_ANSWERS = "Nobody can answer this. Decide yourself, and stat
 export const HANDED_BACK = "Handed off.";
 export const wrapUp = (limit: string): string =>
   `You are close to your ${limit} limit. Wrap up now: reply with what you have, and say what is left to do.`;
+
+export const LIMIT_RAISED = "Your limit has been raised, so there is no need to wrap up. Go on with your task.";
 
 export const forkNote = (role: string): string =>
   `You are now a separate agent with a copy of the conversation above. Its other tasks and agents are not yours: do only the task below.\n\n${role}`;
