@@ -1,0 +1,17 @@
+/** What an agent is told about staying in its worktree. */
+
+/** It names no path, so that agents in different worktrees have the same role. */
+export const WORKTREE_ROLE =
+  "You work in a git worktree: your own copy of the project, which holds your current directory. Edit, test and commit there, by relative paths. The checkout that it was copied from is not yours to change, and a path into it means the same file in your copy. Your changes are handed back when you end.";
+
+export const OUTSIDE_WORKTREE_ROLE =
+  "The agent that started you works in a git worktree. The checkout that this was copied from is not yours to change, and a path into it means the same file in that worktree.";
+
+export const useInstead = (named: string, path: string): string =>
+  `Not run: ${named} is in the checkout that your worktree was copied from. Use ${path} instead.`;
+
+export const notYours = (path: string): string =>
+  `Not written: ${path} is, or links to, one of the user's own files, which an agent in a worktree may not change.`;
+
+export const GLOBAL_GIT_CONFIG =
+  "Not run: this would change the user's git config. Leave out --global or --system to set it for your worktree.";

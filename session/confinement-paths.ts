@@ -1,0 +1,100 @@
+import { readlinkSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import { isInside, resolveFrom } from "../presets/paths.ts";
+
+/** A checkout, and the worktree that stands in for it. */
+export type Move = [checkout: string, worktree: string];
+
+/** As many links as Linux follows before it calls a path a loop. */
+const MAX_LINKS = 40;
+
+/** The place that a path means to a file tool, which takes `~` and `file://`. */
+export function absolutePath(cwd: string, path: string): string {
+  if (path.startsWith("file://") && URL.canParse(path) && !/%2f/i.test(path))
+    return fileURLToPath(new URL(new URL(path).pathname, "file:"));
+  // Git Bash's spelling of a drive.
+  return resolveFrom(cwd, sep === "\\" ? path.replace(/^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/|$)/i, "$1:/") : path);
+}
+
+function linkAt(path: string): string | undefined {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Where a write to the path would land. Unlike `realpath`, it takes files that do not exist yet, and dangling links. */
+export function followLinks(path: string): string {
+  const [root = "", ...names] = path.split(sep);
+  let place = root + sep;
+  let links = 0;
+  for (let name = names.shift(); name !== undefined; name = names.shift()) {
+    const next = name === ".." ? dirname(place) : join(place, name);
+    const target = links < MAX_LINKS ? linkAt(next) : undefined;
+    if (target === undefined) place = next;
+    else {
+      links++;
+      const parts = target.split(sep);
+      if (resolve(place, target) === resolve(target) && /^(?:[a-z]:)?$/i.test(parts[0] ?? ""))
+        place = parts.shift() + sep;
+      names.unshift(...parts);
+    }
+  }
+  return place;
+}
+
+/** pi's tools find a file by look-alike spellings of its name, and some systems by any letter case. */
+function folded(path: string): string {
+  const plain = path
+    .normalize("NFC")
+    .replace(/\p{Zs}/gu, " ")
+    .replaceAll("\u2019", "'");
+  return process.platform === "linux" ? plain : plain.toLowerCase();
+}
+
+export const isWithin = (folder: string, path: string): boolean => isInside(folded(folder), folded(path));
+
+/** The same file in the worktree, if the path as written is in a checkout. A worktree may itself lie in one. */
+function moved(moves: Move[], path: string): string | undefined {
+  const [nearest] = moves
+    .flatMap(([checkout, worktree]): Move[] => [
+      [checkout, worktree],
+      [worktree, worktree],
+      [followLinks(worktree), worktree],
+    ])
+    .filter(([folder]) => isWithin(folder, path))
+    .toSorted(([a], [b]) => b.length - a.length);
+  if (!nearest) return undefined;
+  const [folder, worktree] = nearest;
+  if (folder === worktree || folder === followLinks(worktree)) return undefined;
+  return join(worktree, ...path.split(sep).slice(folder.split(sep).length));
+}
+
+/** The same file in the worktree, if an absolute path leads into a checkout, as written or through links. */
+export function redirected(moves: Move[], path: string): string | undefined {
+  const written = moved(moves, path);
+  return moved(moves, followLinks(written ?? path)) ?? written;
+}
+
+const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+/** The ways in which a text may spell a folder: in full, or from the home directory. */
+function spellingsOf(folder: string): string[] {
+  const home = [homedir(), followLinks(homedir())].find((each) => folder.startsWith(each + sep));
+  if (!home) return [folder];
+  return [folder, ...[homedir(), "~", "$HOME", "${HOME}"].map((start) => start + folder.slice(home.length))];
+}
+
+/** Replaces each whole mention of a folder in a text, the longest first. */
+export function replaceFolders(text: string, replacements: [folder: string, replacement: string][]): string {
+  const byName = new Map(
+    replacements.flatMap(([folder, to]) => spellingsOf(folder).map((name) => [name, to] as const)),
+  );
+  const names = [...byName.keys()].toSorted((a, b) => b.length - a.length).map(escaped);
+  const start = String.raw`(?<=^|[\s'"\x60=:;,(<>|&[{@]|\s-[A-Za-z]|file://)`;
+  const end = String.raw`(?=$|[/\s'"\x60:;,)<>|&\]}]|\.(?:\s|$))`;
+  return text.replace(new RegExp(`${start}(?:${names.join("|")})${end}`, "g"), (name) => byName.get(name) ?? name);
+}

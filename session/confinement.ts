@@ -1,0 +1,114 @@
+/** How an agent is kept in its worktree. The host decides what holds; this applies it, wherever the agent runs. */
+import { dirname, relative } from "node:path";
+import type { Skill } from "@earendil-works/pi-coding-agent";
+import { OUTSIDE_WORKTREE_ROLE, WORKTREE_ROLE, notYours } from "../prompts/confinement.ts";
+import { type WriteRules, sandboxProblem, sandboxWords } from "../workspace/sandbox.ts";
+import { redirectCommand } from "./confinement-commands.ts";
+import { type Move, absolutePath, followLinks, isWithin, redirected, replaceFolders } from "./confinement-paths.ts";
+
+export interface Confinement extends WriteRules {
+  /** The top of the nearest worktree: its own, or an ancestor's. */
+  dir: string;
+  moves: Move[];
+  /** Our own programs, which may be installed in a checkout and still have to be found. */
+  programs: string[];
+  /** Whether the user wants the sandbox. */
+  sandbox: boolean;
+  /** The user's command for a new worktree. */
+  setup?: string;
+}
+
+export const isShell = (tool: string): boolean => tool === "bash" || tool === "powershell";
+
+/** The arguments that hold a path, in pi's file tools and by custom in other people's. */
+const PATH_KEYS = ["path", "file_path", "filePath"];
+const READERS = new Set(["read", "grep", "find", "ls"]);
+const WRITERS = new Set(["write", "edit"]);
+
+/** The absolute path of the file that a tool's path means to an agent. */
+export function targetOf(confinement: Pick<Confinement, "moves"> | undefined, cwd: string, path: string): string {
+  const absolute = absolutePath(cwd, path);
+  if (!confinement) return absolute;
+  // Models copy the `@` of pi's file mentions, and some tools drop it.
+  const mentioned = /^@[/~.]/.test(path) ? absolutePath(cwd, path.slice(1)) : absolute;
+  return redirected(confinement.moves, mentioned) ?? absolute;
+}
+
+function isReadOnly({ readOnly, writable }: WriteRules, path: string): boolean {
+  const real = followLinks(path);
+  const depthIn = (folders: string[]): number =>
+    Math.max(0, ...folders.map(followLinks).map((folder) => (isWithin(folder, real) ? folder.length : 0)));
+  return depthIn(readOnly) > depthIn(writable);
+}
+
+/** Points a tool call's input at the worktree, in place. Returns the reason if the call may not run at all. */
+export function redirect(
+  confinement: Confinement,
+  cwd: string,
+  tool: string,
+  input: Record<string, unknown>,
+): string | undefined {
+  if (isShell(tool) && typeof input.command === "string") {
+    const result = redirectCommand(input.command, { moves: confinement.moves, cwd, kept: confinement.programs });
+    if ("refusal" in result) return result.refusal;
+    input.command = result.command;
+  }
+  for (const key of PATH_KEYS) {
+    const path = input[key];
+    if (typeof path !== "string") continue;
+    const target = targetOf(confinement, cwd, path);
+    const isMoved = target !== absolutePath(cwd, path);
+    const mayWrite = WRITERS.has(tool) || (isMoved && !READERS.has(tool));
+    if (mayWrite && isReadOnly(confinement, target)) return notYours(path);
+    if (isMoved) input[key] = target;
+  }
+  return undefined;
+}
+
+const quoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
+
+/** Shell text that runs a command in the sandbox, where there is one, by the same kind of shell that reads the text. */
+export async function confinedCommand(confinement: Confinement, command: string): Promise<string> {
+  if (!confinement.sandbox || (await sandboxProblem())) return command;
+  return `${sandboxWords(confinement).map(quoted).join(" ")} "\${BASH:-$0}" -c ${quoted(command)}`;
+}
+
+export interface PromptParts {
+  role: string;
+  customPrompt?: string;
+  appendSystemPrompt?: string;
+  contextFiles?: { path: string; content: string }[];
+  skills?: Skill[];
+  sections?: Record<string, string>;
+}
+
+/** A text that names the worktree wherever it named a checkout. */
+export function confinedText({ moves }: Confinement, text: string): string {
+  return replaceFolders(text, [...moves, ...moves.map(([, worktree]): Move => [worktree, worktree])]);
+}
+
+/**
+ * The parts of a system prompt, with nothing that points back at a checkout. Files are named by relative paths, so
+ * that agents in different worktrees can share a cached prompt.
+ */
+export function confinedPrompt(confinement: Confinement, cwd: string, parts: PromptParts): PromptParts {
+  const text = (value: string): string => confinedText(confinement, value);
+  const file = (path: string): string => {
+    const target = targetOf(confinement, cwd, path);
+    return isWithin(confinement.dir, target) ? relative(cwd, target) : target;
+  };
+  const where = isWithin(confinement.dir, cwd) ? WORKTREE_ROLE : OUTSIDE_WORKTREE_ROLE;
+  return {
+    role: `${text(parts.role)}\n\n${where}`.trim(),
+    customPrompt: parts.customPrompt && text(parts.customPrompt),
+    appendSystemPrompt: parts.appendSystemPrompt && text(parts.appendSystemPrompt),
+    contextFiles: parts.contextFiles?.map(({ path, content }) => ({ path: file(path), content: text(content) })),
+    skills: parts.skills?.map((skill) => ({
+      ...skill,
+      description: text(skill.description),
+      filePath: file(skill.filePath),
+      baseDir: dirname(file(skill.filePath)),
+    })),
+    sections: Object.fromEntries(Object.entries(parts.sections ?? {}).map(([name, value]) => [name, text(value)])),
+  };
+}
