@@ -117,6 +117,8 @@ export interface Worktree {
   branch: string;
   /** The snapshot that its changes are measured from. */
   base: string;
+  /** The commit that it began on, if that adds other agents' work to `base`. */
+  start?: string;
 }
 
 /** What a runner has found out about an agent, kept with it. */
@@ -125,6 +127,10 @@ export interface Facts {
   /** Of its last subprocess. */
   stderr?: string;
   processExit?: string;
+  /** Commands that were still running when a run ended. Cleared when it is continued. */
+  killed?: string[];
+  /** Whether its shell runs in the sandbox, and if not, why. Set for an agent with a shell in a worktree. */
+  sandbox?: { isOn: boolean; problem?: string };
 }
 
 /** What an agent is doing right now. Never journaled. */
@@ -144,12 +150,14 @@ export interface Outcome {
   reason: Exit["kind"];
   cause?: string;
   output: string;
-  /** Set when `output` is only the start: the file with all of it. */
+  /** Set when `output` is only a part: the file with all of it. */
   outputPath?: string;
   /** The limit that it was told to wrap up for, unless that limit was raised afterwards. */
   wrappedUp?: LimitName;
   /** The supervisor's own remarks for the parent. */
   notes?: string[];
+  /** Those of `notes` that only the parent can act on. An agent that runs `after` this one is not shown them. */
+  parentOnly?: string[];
   /** Overrides the changes that the runner reported. */
   files?: FileChange[];
   /** Results of descendants that the agent ended without reading. */
@@ -190,6 +198,8 @@ export interface Stint {
   /** It had been stopped for an earlier step, and waits for its inputs again since this agent was continued. */
   restartedFor?: AgentId;
   files: FileChange[];
+  /** What its descendants changed, other than in worktrees of their own. */
+  filesBelow: FileChange[];
   steering: string[];
 }
 
@@ -289,6 +299,8 @@ export interface Start<Config = unknown> {
   config: Config;
   /** It has run before: go on from its transcript. */
   resume: boolean;
+  /** Its model turns since it was spawned or last continued. */
+  turns: number;
   held: boolean;
   inputs: Result[];
   /** What waits in its mailbox. After a crash its transcript may hold some of it already. */

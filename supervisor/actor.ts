@@ -241,6 +241,7 @@ export class Actor<Config> implements RunOwner {
       model,
       config: spec.config as Config,
       resume,
+      turns: this.#agent.stint.turns,
       held,
       inputs,
       mail,

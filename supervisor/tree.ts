@@ -107,7 +107,11 @@ export class Tree<Config> {
         for (const payer of lineage(agent)) payer.total = addUsage(payer.total, event.usage);
         return;
       case "changed":
-        return addChange(agent.stint.files, event.file);
+        addChange(agent.stint.files, event.file);
+        for (let below = agent; below.parent?.parent && !below.facts.worktree; below = below.parent) {
+          if (!isSettled(below.parent.status)) addChange(below.parent.stint.filesBelow, event.file);
+        }
+        return;
       case "noted":
         agent.facts = { ...agent.facts, ...event.facts };
         return;
@@ -130,6 +134,7 @@ export class Tree<Config> {
         if (!agent.inputs) this.#depend(agent);
         agent.stint = { ...newStint(event.at), steering: [...this.mailOf(agent).values()].flatMap(personSaid) };
         agent.stint.restartedFor = event.restartedFor;
+        if (agent.facts.killed) agent.facts = { ...agent.facts, killed: undefined };
         return;
       case "posted":
         if (!isSettled(agent.status)) agent.stint.steering.push(...personSaid(event.letter));
@@ -202,7 +207,7 @@ export class Tree<Config> {
       letter,
       usage,
       durationMs: at - stint.startedAt,
-      files: stint.files,
+      files: allChanges(stint),
       steering: stint.steering,
       worktree: facts.worktree,
       ...outcome,
@@ -251,6 +256,7 @@ const newStint = (startedAt: number): Stint => ({
   turns: 0,
   restarts: 0,
   files: [],
+  filesBelow: [],
   steering: [],
 });
 
@@ -289,4 +295,11 @@ function addChange(files: FileChange[], change: FileChange): void {
   if (!known) return void files.push({ ...change });
   known.added += change.added;
   known.removed += change.removed;
+}
+
+function allChanges({ files, filesBelow }: Stint): FileChange[] {
+  if (filesBelow.length === 0) return files;
+  const all: FileChange[] = [];
+  for (const change of [...files, ...filesBelow]) addChange(all, change);
+  return all;
 }

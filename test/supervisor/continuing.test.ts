@@ -105,3 +105,27 @@ test("a wait returns no question of an agent that is being stopped", async () =>
   const { letters } = await p.supervisor.claim(["a"], { caller: "listening" });
   expect([letters, await asked]).toMatchObject([[{ kind: "result" }], "cancelled"]);
 });
+
+test("a result's files cover every continuation of a descendant, but not another worktree", async () => {
+  const p = puppets();
+  const write = (name, path) => p.link(name).send({ type: "changed", file: { path, added: 1, removed: 0 } });
+  await p.spawn("a");
+  await p.spawn("b", {}, "a");
+  await p.spawn("apart", {}, "a");
+  p.link("apart").send({ type: "noted", facts: { worktree: { branch: "x" } } });
+  for (const [name, path] of [
+    ["a", "one"],
+    ["b", "one"],
+    ["apart", "hidden"],
+  ])
+    write(name, path);
+  await p.exit("b");
+  await p.supervisor.message("b", "more");
+  await p.clock.run(0);
+  write("b", "two");
+  await p.supervisor.stop(["a"]);
+  expect(p.read()[0].files).toMatchObject([
+    { path: "one", added: 2 },
+    { path: "two", added: 1 },
+  ]);
+});
