@@ -12,6 +12,3 @@ export const useInstead = (named: string, path: string): string =>
 
 export const notYours = (path: string): string =>
   `Not written: ${path} is, or links to, one of the user's own files, which an agent in a worktree may not change.`;
-
-export const GLOBAL_GIT_CONFIG =
-  "Not run: this would change the user's git config. Leave out --global or --system to set it for your worktree.";

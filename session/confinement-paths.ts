@@ -1,11 +1,14 @@
 import { readlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join, resolve, sep } from "node:path";
+import { join, parse, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isInside, resolveFrom } from "../presets/paths.ts";
 
-/** A checkout, and the worktree that stands in for it. */
-export type Move = [checkout: string, worktree: string];
+/**
+ * A checkout, and the worktree that stands in for it. The nearest move above a path counts, so a place that is moved
+ * to itself is an exception: a worktree may lie inside its checkout.
+ */
+export type Move = [from: string, to: string];
 
 /** As many links as Linux follows before it calls a path a loop. */
 const MAX_LINKS = 40;
@@ -28,19 +31,18 @@ function linkAt(path: string): string | undefined {
 
 /** Where a write to the path would land. Unlike `realpath`, it takes files that do not exist yet, and dangling links. */
 export function followLinks(path: string): string {
-  const [root = "", ...names] = path.split(sep);
-  let place = root + sep;
+  let place = parse(path).root;
+  const names = path.slice(place.length).split(sep);
   let links = 0;
   for (let name = names.shift(); name !== undefined; name = names.shift()) {
-    const next = name === ".." ? dirname(place) : join(place, name);
+    const next = join(place, name);
     const target = links < MAX_LINKS ? linkAt(next) : undefined;
     if (target === undefined) place = next;
     else {
       links++;
-      const parts = target.split(sep);
-      if (resolve(place, target) === resolve(target) && /^(?:[a-z]:)?$/i.test(parts[0] ?? ""))
-        place = parts.shift() + sep;
-      names.unshift(...parts);
+      const { root } = parse(target);
+      place = root || place;
+      names.unshift(...target.slice(root.length).split(sep));
     }
   }
   return place;
@@ -57,20 +59,13 @@ function folded(path: string): string {
 
 export const isWithin = (folder: string, path: string): boolean => isInside(folded(folder), folded(path));
 
-/** The same file in the worktree, if the path as written is in a checkout. A worktree may itself lie in one. */
+export const nearestMove = (moves: Move[], path: string): Move | undefined =>
+  moves.filter(([from]) => isWithin(from, path)).toSorted(([a], [b]) => b.length - a.length)[0];
+
+/** The same file in the worktree, if the path as written is in a checkout. */
 function moved(moves: Move[], path: string): string | undefined {
-  const [nearest] = moves
-    .flatMap(([checkout, worktree]): Move[] => [
-      [checkout, worktree],
-      [worktree, worktree],
-      [followLinks(worktree), worktree],
-    ])
-    .filter(([folder]) => isWithin(folder, path))
-    .toSorted(([a], [b]) => b.length - a.length);
-  if (!nearest) return undefined;
-  const [folder, worktree] = nearest;
-  if (folder === worktree || folder === followLinks(worktree)) return undefined;
-  return join(worktree, ...path.split(sep).slice(folder.split(sep).length));
+  const [from = "", to = ""] = nearestMove(moves, path) ?? [];
+  return from === to ? undefined : join(to, ...path.split(sep).slice(from.split(sep).length));
 }
 
 /** The same file in the worktree, if an absolute path leads into a checkout, as written or through links. */
@@ -89,9 +84,9 @@ function spellingsOf(folder: string): string[] {
 }
 
 /** Replaces each whole mention of a folder in a text, the longest first. */
-export function replaceFolders(text: string, replacements: [folder: string, replacement: string][]): string {
+export function replaceFolders(text: string, moves: Move[]): string {
   const byName = new Map(
-    replacements.flatMap(([folder, to]) => spellingsOf(folder).map((name) => [name, to] as const)),
+    moves.flatMap(([from, to]) => spellingsOf(from).map((name): Move => [name, from === to ? name : to])),
   );
   const names = [...byName.keys()].toSorted((a, b) => b.length - a.length).map(escaped);
   const start = String.raw`(?<=^|[\s'"\x60=:;,(<>|&[{@]|\s-[A-Za-z]|file://)`;

@@ -16,7 +16,7 @@ export interface Site {
 /** Proves the sandbox, and records with the agent whether it is on. */
 export async function noteSandbox({ sandbox }: Confinement, send: Site["send"]): Promise<void> {
   const problem = sandbox ? await sandboxProblem() : "agentTree.sandbox is false";
-  send({ type: "noted", facts: { sandbox: { isOn: !problem, problem } } as never });
+  send({ type: "noted", facts: { sandbox: { isOn: !problem, problem } } });
 }
 
 /** Runs the user's setup command at the top of the worktree. Throws its output if it fails. */

@@ -1,7 +1,8 @@
 /** How an agent is kept in its worktree. The host decides what holds; this applies it, wherever the agent runs. */
-import { dirname, relative } from "node:path";
+import { dirname, relative, resolve } from "node:path";
 import type { Skill } from "@earendil-works/pi-coding-agent";
 import { OUTSIDE_WORKTREE_ROLE, WORKTREE_ROLE, notYours } from "../prompts/confinement.ts";
+import { gitVariables } from "../workspace/layout.ts";
 import { type WriteRules, sandboxProblem, sandboxWords } from "../workspace/sandbox.ts";
 import { redirectCommand } from "./confinement-commands.ts";
 import { type Move, absolutePath, followLinks, isWithin, redirected, replaceFolders } from "./confinement-paths.ts";
@@ -10,8 +11,8 @@ export interface Confinement extends WriteRules {
   /** The top of the nearest worktree: its own, or an ancestor's. */
   dir: string;
   moves: Move[];
-  /** Our own programs, which may be installed in a checkout and still have to be found. */
-  programs: string[];
+  /** It is a fork of a conversation outside any worktree, whose system prompt providers have cached. */
+  keepsPrompt: boolean;
   /** Whether the user wants the sandbox. */
   sandbox: boolean;
   /** The user's command for a new worktree. */
@@ -49,7 +50,7 @@ export function redirect(
   input: Record<string, unknown>,
 ): string | undefined {
   if (isShell(tool) && typeof input.command === "string") {
-    const result = redirectCommand(input.command, { moves: confinement.moves, cwd, kept: confinement.programs });
+    const result = redirectCommand(input.command, confinement.moves, cwd);
     if ("refusal" in result) return result.refusal;
     input.command = result.command;
   }
@@ -69,12 +70,16 @@ const quoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
 
 /** Shell text that runs a command in the sandbox, where there is one, by the same kind of shell that reads the text. */
 export async function confinedCommand(confinement: Confinement, command: string): Promise<string> {
-  if (!confinement.sandbox || (await sandboxProblem())) return command;
-  return `${sandboxWords(confinement).map(quoted).join(" ")} "\${BASH:-$0}" -c ${quoted(command)}`;
+  const variables = Object.entries(gitVariables(confinement.dir));
+  const exports = variables.map(([name, value]) => `export ${name}=${quoted(value)}; `).join("");
+  if (!confinement.sandbox || (await sandboxProblem())) return exports + command;
+  const sandbox = sandboxWords(confinement).map(quoted).join(" ");
+  return `${exports}${sandbox} "\${BASH:-$0}" -c ${quoted(command)}`;
 }
 
 export interface PromptParts {
   role: string;
+  forkRole?: string;
   customPrompt?: string;
   appendSystemPrompt?: string;
   contextFiles?: { path: string; content: string }[];
@@ -82,24 +87,30 @@ export interface PromptParts {
   sections?: Record<string, string>;
 }
 
-/** A text that names the worktree wherever it named a checkout. */
-export function confinedText({ moves }: Confinement, text: string): string {
-  return replaceFolders(text, [...moves, ...moves.map(([, worktree]): Move => [worktree, worktree])]);
+/**
+ * A text of the system prompt that names the worktree wherever it named a checkout. The paths are relative, so that
+ * agents in different worktrees can share a cached prompt.
+ */
+export function confinedText({ moves, dir, keepsPrompt }: Confinement, cwd: string, text: string): string {
+  const shown = ([from, to]: Move): Move => [from, from === to || !isWithin(dir, cwd) ? to : relative(cwd, to) || "."];
+  return keepsPrompt ? text : replaceFolders(text, moves.map(shown));
 }
 
-/**
- * The parts of a system prompt, with nothing that points back at a checkout. Files are named by relative paths, so
- * that agents in different worktrees can share a cached prompt.
- */
+/** The parts of a system prompt, with nothing that points back at a checkout, and a role that says where it works. */
 export function confinedPrompt(confinement: Confinement, cwd: string, parts: PromptParts): PromptParts {
-  const text = (value: string): string => confinedText(confinement, value);
+  const text = (value: string): string => confinedText(confinement, cwd, value);
   const file = (path: string): string => {
-    const target = targetOf(confinement, cwd, path);
+    // A link out of the checkout may lead nowhere from the worktree.
+    const target = targetOf(confinement, cwd, isWithin(confinement.dir, path) ? path : followLinks(resolve(cwd, path)));
     return isWithin(confinement.dir, target) ? relative(cwd, target) : target;
   };
   const where = isWithin(confinement.dir, cwd) ? WORKTREE_ROLE : OUTSIDE_WORKTREE_ROLE;
+  const placed = (role: string): string => `${text(role)}\n\n${where}`.trim();
+  const forkRole = parts.forkRole === undefined ? undefined : placed(parts.forkRole);
+  if (confinement.keepsPrompt) return { ...parts, forkRole };
   return {
-    role: `${text(parts.role)}\n\n${where}`.trim(),
+    role: placed(parts.role),
+    forkRole,
     customPrompt: parts.customPrompt && text(parts.customPrompt),
     appendSystemPrompt: parts.appendSystemPrompt && text(parts.appendSystemPrompt),
     contextFiles: parts.contextFiles?.map(({ path, content }) => ({ path: file(path), content: text(content) })),

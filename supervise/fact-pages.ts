@@ -20,6 +20,11 @@ function factLines(theme: Theme, facts: Fact[], width: number): string[] {
   );
 }
 
+/** Whether the shell of an agent in a worktree is kept from writing the checkout. Undefined for other agents. */
+export function sandboxOf({ facts: { sandbox } }: TreeAgent): string | undefined {
+  return sandbox && (sandbox.isOn ? "on" : `off: ${sandbox.problem}`);
+}
+
 export function inspectPage(screen: Screen, agent: TreeAgent): Page {
   const { board } = screen;
   const { host, theme } = board;
@@ -39,6 +44,7 @@ export function inspectPage(screen: Screen, agent: TreeAgent): Page {
         ["Timeout", spec.timeoutSeconds !== undefined && formatDuration(spec.timeoutSeconds * 1000)],
         ["Directory", directoryOf(agent)],
         ["Branch", facts.worktree?.branch],
+        ["Sandbox", sandboxOf(agent)],
         ["Tools", someOf(config.tools, 200) || "none"],
         ["Skills", config.skills && (config.skills.join(", ") || "none")],
         ["Extensions", [...(inherited ?? []), ...config.extensions].join("\n") || (inherited ? "none" : "…")],

@@ -9,7 +9,7 @@ import { resume } from "./actions.ts";
 import type { Board } from "./board.ts";
 import { ChangesPage } from "./changes-page.ts";
 import { DrivePage } from "./drive-page.ts";
-import { helpPage, inspectPage } from "./fact-pages.ts";
+import { helpPage, inspectPage, sandboxOf } from "./fact-pages.ts";
 import { detailOf, lookOf, stateOf } from "./looks.ts";
 import { type Outline, type Row, outlineOf } from "./outline.ts";
 import { stepOf } from "./pager.ts";
@@ -66,7 +66,8 @@ export class TreePage implements Page {
     const { theme, host } = this.#board;
     const agent = this.#selected;
     const question = indent(this.#doomed ? wrap(stopQuestion(this.#doomed), width - 2) : []).slice(0, height - 1);
-    const room = height - question.length;
+    const sandbox = height > 8 && question.length === 0 && !this.#showsCosts ? this.#sandbox(width) : [];
+    const room = height - question.length - sandbox.length;
     let lines: string[];
     if (this.#showsCosts) lines = this.#costs(width, room);
     else if (!agent) lines = indent([theme.bold("Agents"), "", ...wrap(NO_AGENTS, width - 2)]);
@@ -77,7 +78,7 @@ export class TreePage implements Page {
       const list = fill(this.#list(left, room, formatCost(host.root.total), true), room);
       lines = list.map((line, row) => `${fit(line, left)} ${theme.fg("borderMuted", "│")}${preview[row] ?? ""}`);
     }
-    return [...fill(lines, room), ...question.map((line) => theme.fg("warning", line))];
+    return [...fill(lines, room), ...sandbox, ...question.map((line) => theme.fg("warning", line))];
   }
 
   hints(): Hint[] {
@@ -186,6 +187,15 @@ export class TreePage implements Page {
     const asks = board.approvalOf(agent) ? ["", ...indent(wrap(`? ${detailOf(board, agent)}`, width - 2))] : [];
     const transcript = this.#screen.transcriptOf(agent).render(width, height - 1 - asks.length, false);
     return [title, ...transcript, ...asks.map((line) => theme.fg("warning", line))];
+  }
+
+  /** A line under the tree, at every width, while an agent in a worktree is selected. */
+  #sandbox(width: number): string[] {
+    const agent = this.#selected;
+    const state = agent && sandboxOf(agent);
+    if (!state) return [];
+    const [line = ""] = wrap(`Sandbox ${state}`, width - 2);
+    return indent([this.#board.theme.fg(agent.facts.sandbox?.isOn ? "muted" : "warning", line)]);
   }
 
   #fold(agent: TreeAgent): void {

@@ -1,52 +1,57 @@
 /** The ignored files that a worktree gets as its own copies, so that the project can be built and tested there. */
-import { execFile } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
-import { mkdir, realpath, rename, rm, writeFile } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
-import { promisify } from "node:util";
+import { type Dirent, type Stats, existsSync, lstatSync, readFileSync, statSync } from "node:fs";
+import { lstat, mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { basename, join, relative, sep } from "node:path";
 import PQueue from "p-queue";
 import type { Worktree } from "../domain.ts";
-import { isInside } from "../presets/paths.ts";
+import { isInside, physical } from "../presets/paths.ts";
+import { type Copying, copyTree, entriesBelow } from "./dependencies-copy.ts";
+import { coveredBy, dependenciesOf } from "./dependencies-list.ts";
 import { git, records } from "./git.ts";
+import { recordOf } from "./layout.ts";
+
+export { isDependencyName } from "./dependencies-list.ts";
 
 type Place = Pick<Worktree, "repo" | "outer" | "dir">;
 
-const WIPE = { recursive: true, force: true, maxRetries: 3 };
+/** The clock that stamps files runs a little behind `Date.now()`. */
+const CLOCK_LAG_MS = 20;
 
-/** Beside the worktree, where `git clean` does not reach: the record of its copies, and those that are half made. */
-const folderOf = ({ dir }: Pick<Worktree, "dir">): string => `${dir}.copies`;
+/** Outside the checkout, where `git clean` does not reach. */
+const storeOf = (dir: string): string => recordOf(dir, "copies");
 
 interface Manifest {
-  /** When each copy was complete, by its path from the top of the worktree. */
-  copies: Record<string, number>;
+  /** From the top of the worktree. A path is listed before its copy appears. */
+  copies: string[];
+  /** A copy that was modified before this time was not modified by the agent. */
+  since?: number;
+  isComplete?: boolean;
   isSetUp?: boolean;
 }
 
-function manifestOf(place: Pick<Worktree, "dir">): Manifest {
-  const file = join(folderOf(place), "manifest.json");
-  return existsSync(file) ? (JSON.parse(readFileSync(file, "utf8")) as Manifest) : { copies: {} };
+function manifestOf(dir: string): Manifest {
+  const file = join(storeOf(dir), "manifest.json");
+  return existsSync(file) ? (JSON.parse(readFileSync(file, "utf8")) as Manifest) : { copies: [] };
 }
 
-async function record(place: Place, change: Partial<Manifest>): Promise<void> {
-  const file = join(folderOf(place), "manifest.json");
-  const before = manifestOf(place);
-  await mkdir(folderOf(place), { recursive: true });
-  await writeFile(
-    `${file}.new`,
-    JSON.stringify({ ...before, ...change, copies: { ...before.copies, ...change.copies } }),
-  );
+async function record(dir: string, { copies = [], ...change }: Partial<Manifest>): Promise<void> {
+  const file = join(storeOf(dir), "manifest.json");
+  const before = manifestOf(dir);
+  const all = [...new Set([...before.copies, ...copies])];
+  await mkdir(storeOf(dir), { recursive: true, mode: 0o700 });
+  await writeFile(`${file}.new`, JSON.stringify({ since: Date.now(), ...before, ...change, copies: all }));
   await rename(`${file}.new`, file);
 }
 
 /** The files and folders of a worktree that are copies, from its top. Whatever is at or below them is never committed. */
-export function copiesIn(worktree: Pick<Worktree, "dir">): string[] {
-  return Object.keys(manifestOf(worktree).copies);
+export function copiesIn({ dir }: Pick<Worktree, "dir">): string[] {
+  return manifestOf(dir).copies;
 }
 
 /** One thing at a time is done to each worktree's copies. */
 const queues = new Map<string, { queue: PQueue; stop: AbortController }>();
 
-function inTurn<Value>({ dir }: Place, work: (signal: AbortSignal) => Promise<Value>): Promise<Value> {
+function inTurn(dir: string, work: (signal: AbortSignal) => Promise<void>): Promise<void> {
   const turns = queues.get(dir) ?? { queue: new PQueue({ concurrency: 1 }), stop: new AbortController() };
   queues.set(dir, turns);
   return turns.queue.add(() => {
@@ -66,49 +71,87 @@ export async function stopCopying({ dir }: Pick<Worktree, "dir">): Promise<void>
 /** For a worktree that is being removed: a later checkout at the same place starts afresh. */
 export async function forgetCopies(worktree: Pick<Worktree, "dir">): Promise<void> {
   await stopCopying(worktree);
-  await rm(folderOf(worktree), WIPE);
+  // What can't be deleted, such as a read-only folder, is only litter once the manifest is gone.
+  await rm(join(storeOf(worktree.dir), "manifest.json"), { force: true });
+  await rm(storeOf(worktree.dir), { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
 }
 
-const untracked = async (top: string, flags: string[]): Promise<string[]> =>
-  records(await git(top, ["ls-files", "-z", "--others", ...flags])).map((path) => path.replace(/\/$/, ""));
+/** A parent's worktree may have been closed, or may lack what its agent never needed. */
+const checkoutsOf = ({ repo, outer }: Place): string[] =>
+  [repo, ...outer].filter((top) => existsSync(join(top, ".git"))).map(physical);
 
-/** What a checkout has that its worktrees need, from its top. */
-async function wantedFrom(repo: string): Promise<string[]> {
-  const ignored = await untracked(repo, ["--ignored", "--exclude-standard", "--directory"]);
-  return ignored.filter((path) => /^(?:node_modules|\.env.*)$/.test(basename(path)));
+const isPresent = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+
+export interface CopyOptions {
+  /** More absolute paths to copy if they are in the checkout and ignored there. */
+  extra?: string[];
+  /** Only the copies that hold this path from the top, or that lie in it. */
+  only?: string;
 }
 
-/** Gives the worktree the copies that it lacks: all, or those that hold or lie in one of the paths of `only`. */
-export function copyDependencies(worktree: Place, only?: string[]): Promise<void> {
-  return inTurn(worktree, async (signal) => {
-    const isAsked = (path: string): boolean =>
-      only?.some((each) => isInside(path, each) || isInside(each, path)) ?? true;
-    const done = new Set(copiesIn(worktree));
-    for (const path of await wantedFrom(worktree.repo))
-      if (isAsked(path) && !done.has(path) && !existsSync(join(worktree.dir, path))) await copy(worktree, path, signal);
+/** Gives the worktree the copies that it lacks. Safe to repeat, also after a crash. */
+export function copyDependencies(worktree: Place, { extra = [], only }: CopyOptions = {}): Promise<void> {
+  return inTurn(worktree.dir, async (signal) => {
+    if (manifestOf(worktree.dir).isComplete) return;
+    const [dir, checkouts] = [physical(worktree.dir), checkoutsOf(worktree)];
+    const copying: Copying = { checkouts, dir, store: storeOf(dir), begun: new Set(), signal };
+    const isAsked = (path: string): boolean => only === undefined || isInside(path, only) || isInside(only, path);
+    for (const top of checkouts) {
+      const isLacking = (path: string): boolean => existsSync(join(top, path)) && !isPresent(join(dir, path));
+      const paths = (await dependenciesOf(top, dir, extra.map(physical))).filter(isAsked).filter(isLacking);
+      await record(dir, { copies: paths });
+      for (const path of paths) {
+        signal.throwIfAborted();
+        await copyTree(physical(join(top, path)), join(dir, path), copying);
+      }
+    }
+    if (only === undefined) await record(dir, { isComplete: true });
   });
 }
 
-async function copy(worktree: Place, path: string, signal: AbortSignal): Promise<void> {
-  const [source, target] = [await realpath(join(worktree.repo, path)), join(worktree.dir, path)];
-  const partial = join(folderOf(worktree), "partial");
-  await rm(partial, WIPE);
-  await Promise.all([dirname(partial), dirname(target)].map((folder) => mkdir(folder, { recursive: true })));
-  await promisify(execFile)("cp", ["-a", "--reflink=auto", "--", source, partial], { signal });
-  await record(worktree, { copies: { [path]: Date.now() } });
-  await rename(partial, target);
-}
-
-/** Runs `setup` unless it has succeeded in this worktree. The untracked files that it makes count as copies. */
-export function setUpOnce(worktree: Place, setup: (signal: AbortSignal) => Promise<void>): Promise<void> {
-  return inTurn(worktree, async (signal) => {
-    if (manifestOf(worktree).isSetUp) return;
-    await setup(signal);
-    await record(worktree, { isSetUp: true });
+/** Runs `setup` unless it has succeeded in this worktree. The files that it adds are not the agent's work either. */
+export function setUpOnce({ dir }: Place, setup: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  const untracked = async (): Promise<string[]> =>
+    records(await git(dir, ["ls-files", "-z", "--others", "--exclude-standard"])).map((path) =>
+      path.replace(/\/$/, ""),
+    );
+  return inTurn(dir, async (signal) => {
+    if (manifestOf(dir).isSetUp) return;
+    const wasThere = coveredBy([...(await untracked()), ...copiesIn({ dir })]);
+    try {
+      await setup(signal);
+    } finally {
+      const copies = (await untracked()).filter((path) => !wasThere(path));
+      await record(dir, { copies, since: Date.now() + CLOCK_LAG_MS });
+    }
+    await record(dir, { isSetUp: true });
   });
 }
 
-/** The copied files that have been changed since, from the top of the worktree. */
-export function editedCopies(_worktree: Place): Promise<string[]> {
-  return Promise.resolve([]);
+/** Tools keep their caches in folders such as `node_modules/.vite`, and every test run changes those. */
+const isCache = ({ parentPath, name }: Dirent): boolean =>
+  basename(parentPath) === "node_modules" && name.startsWith(".") && name !== ".pnpm";
+
+/** The files among the copies that the agent has changed or added, from the top. Packages that it installed are not. */
+export async function editedCopies(worktree: Place): Promise<string[]> {
+  const { dir } = worktree;
+  const { copies, since = 0 } = manifestOf(dir);
+  const checkouts = checkoutsOf(worktree);
+  const statsOf = (path: string): Promise<Stats | undefined> => lstat(join(dir, path)).catch(() => undefined);
+  const isEdited = async (path: string): Promise<boolean> => {
+    const copy = await statsOf(path);
+    if (!copy?.isFile() || copy.mtimeMs < since - CLOCK_LAG_MS) return false;
+    const source = checkouts.map((top) => join(top, path)).find((each) => existsSync(each));
+    if (!source) return !path.split(sep).includes("node_modules");
+    return statSync(source).size !== copy.size || !readFileSync(source).equals(readFileSync(join(dir, path)));
+  };
+  const filesOf = async (path: string): Promise<string[]> => {
+    if (!(await statsOf(path))?.isDirectory()) return [path];
+    const entries = await entriesBelow(join(dir, path), (entry) => !isCache(entry));
+    return entries.flatMap((entry) => (isCache(entry) ? [] : relative(dir, join(entry.parentPath, entry.name))));
+  };
+  const files = (await Promise.all(copies.map(filesOf))).flat();
+  // A file that cannot be compared counts as edited.
+  const edited = await Promise.all(files.map((path) => isEdited(path).catch(() => true)));
+  return files.filter((_, index) => edited[index]);
 }
