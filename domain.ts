@@ -46,7 +46,7 @@ export interface AgentSpec<Config = unknown> {
   name?: string;
   /** `provider/id`. */
   model?: string;
-  /** Each restart moves one down this list. */
+  /** A restart, a rate limit or a spent quota moves the agent one down this list. */
   fallbackModels?: string[];
   /** Dollars for the agent and its descendants. */
   budget?: number;
@@ -67,7 +67,7 @@ export type SettledStatus = "done" | "failed" | "stopped";
 export type Status = "queued" | "running" | "waiting" | "idle" | "paused" | SettledStatus;
 
 /** Why an agent is `queued` or `waiting`. */
-export type Hindrance = "slot" | "inputs" | "children" | "answer" | "approval" | "restart";
+export type Hindrance = "slot" | "inputs" | "children" | "answer" | "approval" | "restart" | "rate_limit";
 
 export const isLive = (status: Status): boolean => status === "queued" || status === "running" || status === "waiting";
 export const isSettled = (status: Status): status is SettledStatus =>
@@ -93,6 +93,16 @@ export interface Exit {
   cause?: string;
   /** With `transient`: the runner gave the run up in good order. It goes on at once, and that is no restart. */
   isPlanned?: boolean;
+  /** The class of a fault, for traces: an HTTP status or a word such as `stall`. */
+  errorType?: string;
+}
+
+/** A provider turned a request down. Time lifts a `rate_limit`, but not a spent `quota`. */
+export interface Refusal {
+  kind: "rate_limit" | "quota";
+  cause: string;
+  /** How long the provider said to wait. */
+  retryAfterMs?: number;
 }
 
 /** A binary file has no lines added or removed. */
@@ -143,12 +153,15 @@ export interface Progress {
   contextPercent?: number;
   /** Set while the runner has no place to run the agent yet: why not. Until it is "", the agent is `queued`. */
   delay?: string;
+  /** The pause that it waits on. It counts only while the agent is waiting on `rate_limit`. */
+  rateLimit?: { provider: string; until: number };
 }
 
 export interface Outcome {
   status: SettledStatus;
   reason: Exit["kind"];
   cause?: string;
+  errorType?: string;
   output: string;
   /** Set when `output` is only a part: the file with all of it. */
   outputPath?: string;
@@ -193,6 +206,11 @@ export interface Stint {
   runningMs: number;
   turns: number;
   restarts: number;
+  /** The restarts that count against `maxRestarts`, and the value of `turns` at the latest. */
+  recentRestarts: number;
+  restartedAtTurn: number;
+  /** How many of its fallback models it has used or passed over. */
+  fallbacks: number;
   /** The limit that it has been told to wrap up for. */
   wrappedUp?: LimitName;
   /** It had been stopped for an earlier step, and waits for its inputs again since this agent was continued. */
@@ -256,7 +274,10 @@ export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   | { type: "spent"; model?: string; usage: Usage; turn?: boolean }
   | { type: "changed"; file: FileChange }
   | { type: "noted"; facts: Facts }
-  | { type: "restarted"; cause?: string; model?: string }
+  /** With `isMove` it only left a model that refused it, which counts as no restart. */
+  | { type: "restarted"; cause?: string; model?: string; isMove?: boolean }
+  /** The machine was suspended for this much of its running time. */
+  | { type: "slept"; ms: number }
   /** It will settle this way once its run and its descendants have ended. */
   | { type: "stopping"; exit: Exit }
   | { type: "settled"; outcome: Outcome; to: AgentId; letter: string }
@@ -289,6 +310,8 @@ export interface Clock {
   now(): number;
   /** Returns the function that cancels it. */
   after(ms: number, callback: () => void): () => void;
+  /** How long the process has been suspended in all, while a callback was pending. */
+  sleptMs?(): number;
 }
 
 export interface Start<Config = unknown> {
@@ -307,6 +330,36 @@ export interface Start<Config = unknown> {
   mail: Letter[];
 }
 
+/** A start of a prompt, which a provider may have cached. */
+export interface Prefix {
+  /** The same for the same text on the same model. */
+  key: string;
+  /** What the whole prompt uses if this much of it is read from the cache. */
+  hit: Usage;
+  /** When it was last sent, if the runner knows of a request that the supervisor may not have seen. */
+  usedAt?: number;
+}
+
+/** How a request meets its provider's prompt cache. */
+export interface CacheUse {
+  /** Shortest first. The last is the whole prompt. */
+  prefixes: Prefix[];
+  /** How long an entry lasts after its last use, if the model declares that. */
+  lifeMs?: number;
+}
+
+/** What a runner expects of a model request. */
+export interface Estimate {
+  model?: string;
+  /** With nothing read from a cache. */
+  prompt: Usage;
+  reply: Usage;
+  turn: boolean;
+  cache?: CacheUse;
+  /** It only keeps a cached prompt alive. It needs no run slot, and is refused at once if it is not worth making. */
+  warming?: boolean;
+}
+
 /** From a runner to the supervisor. A message with a `request` number gets an answer with the same number. */
 export type Up =
   | { type: "progress"; progress: Progress }
@@ -322,10 +375,15 @@ export type Up =
   | { type: "received"; letters: string[] }
   | { type: "returned"; letters: string[] }
   /** May I call the model? The answer is yes, later, or `stop`. `usage` ends the request. */
-  | { type: "permit"; request: number; model?: string; prompt: Usage; reply: Usage; turn: boolean }
+  | ({ type: "permit"; request: number } & Estimate)
   /** The estimated use so far, prompt included. It also shows that the stream is alive. */
   | { type: "streamed"; request: number; usage: Usage }
-  | { type: "usage"; request?: number; model?: string; usage: Usage; failed?: boolean }
+  /** A sign of life without content. With `patienceMs`, the request may be silent that long from now on. */
+  | { type: "alive"; request: number; patienceMs?: number }
+  /** The provider turned the request down. The answer is whether to send it again, or `stop`. */
+  | { type: "refused"; request: number; refusal: Refusal }
+  /** With `estimated`, the provider never gave its count of the reply. */
+  | { type: "usage"; request?: number; model?: string; usage: Usage; failed?: boolean; estimated?: boolean }
   /** Tools and dialogs, answered by the supervisor's `serve` option. */
   | { type: "call"; request: number; name: string; args: unknown }
   | { type: "cancel"; request: number }

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { type Agent, type FileChange, type Usage, isSettled } from "./domain.ts";
+import { type Agent, type FileChange, type Progress, type Usage, isSettled } from "./domain.ts";
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
@@ -70,12 +70,20 @@ const HINDRANCES = {
   answer: "for an answer",
   approval: "for approval",
   restart: "to restart",
+  rate_limit: "for a rate limit",
 };
 
 export function formatState({ status, on, result, progress }: Agent): string {
   if (isSettled(status)) return status === "stopped" && result ? `stopped (${result.reason})` : status;
   if (progress.delay) return `queued: ${progress.delay}`;
+  if (on === "rate_limit" && progress.rateLimit) return `${status} ${formatRateLimit(progress.rateLimit)}`;
   return on ? `${status} ${HINDRANCES[on]}` : status;
+}
+
+function formatRateLimit({ provider, until }: NonNullable<Progress["rateLimit"]>): string {
+  const leftMs = until - Date.now();
+  const left = leftMs > 0 ? ` (${formatDuration(leftMs + 999)} left)` : "";
+  return `for the rate limit of ${oneLine(provider, 40)}${left}`;
 }
 
 export const spendOf = ({ total, budget }: Agent): string =>

@@ -1,10 +1,20 @@
 import { nanoid } from "nanoid";
-import { type Agent, type Exit, type Hindrance, type Outcome, type Result, isSettled } from "../domain.ts";
+import {
+  type Agent,
+  type Exit,
+  type Hindrance,
+  type Outcome,
+  type Refusal,
+  type Result,
+  isSettled,
+} from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { soon } from "./clock.ts";
-import { actionFor, statusAfter } from "./restart.ts";
+import { Failover } from "./failover.ts";
+import { actionFor, fallbacksLeft, statusAfter } from "./restart.ts";
 import { Run, type RunOwner, type RunServices } from "./run.ts";
 import type { Slot, Slots } from "./slots.ts";
+import { Timeout } from "./timeout.ts";
 import { isBroken, recipientOf } from "./tree.ts";
 import { LimitNotices } from "./wrap-up.ts";
 
@@ -29,9 +39,11 @@ interface Idleness {
  * where those fields say that it should be. So no order of events needs a case of its own.
  */
 export class Actor<Config> implements RunOwner {
+  readonly failover: Failover<Config>;
   readonly #agent: Agent<Config>;
   readonly #services: ActorServices<Config>;
   readonly #notices: LimitNotices<Config>;
+  readonly #timeout: Timeout<Config>;
   #run?: Run<Config>;
   #slot?: Slot;
   /** The request of a run that rests. */
@@ -46,13 +58,15 @@ export class Actor<Config> implements RunOwner {
   readonly #blockedOn: Hindrance[] = [];
   readonly #awaitingSlot: (() => void)[] = [];
   #cancelBackoff?: () => void;
-  #cancelTimeout?: () => void;
+  #cancelRateWait?: () => void;
   #retirement?: PromiseWithResolvers<void>;
 
   constructor(agent: Agent<Config>, services: ActorServices<Config>) {
     this.#agent = agent;
     this.#services = services;
     this.#notices = new LimitNotices(agent, services);
+    this.#timeout = new Timeout(agent, services.ledger);
+    this.failover = new Failover(agent, services);
     this.#hasRun = agent.inputs !== undefined;
     this.poke();
   }
@@ -145,9 +159,9 @@ export class Actor<Config> implements RunOwner {
     this.#runSlotCallbacks();
     this.poke();
     if (this.#ending || this.#verdict || exit.isPlanned) return;
-    const action = actionFor(exit.kind, stint.restarts, spec);
+    const action = actionFor(exit.kind, stint.recentRestarts, spec);
     if (action.type === "restart") {
-      ledger.record({ type: "restarted", id, cause: exit.cause, model: action.model ?? model });
+      ledger.record({ type: "restarted", id, cause: exit.cause, model: fallbacksLeft(this.#agent)[0] ?? model });
       this.#cancelBackoff = ledger.clock.after(action.delayMs, () => {
         this.#cancelBackoff = undefined;
         this.poke();
@@ -160,11 +174,12 @@ export class Actor<Config> implements RunOwner {
   }
 
   #step(): void {
-    const idleness = this.#ending ? undefined : this.#idleness();
+    const idleness = this.#ending ? undefined : (this.#idleness() ?? this.#awaitProvider());
     // Looked at again, since `#idleness` may have ended it.
     if (this.#ending) return this.#windDown(this.#ending);
-    const needsSlot = this.#awaitingSlot.length > 0 || this.#run?.isCallingModel;
+    const needsSlot = this.#awaitingSlot.length > 0 || this.#run?.requests.needSlot;
     if (idleness && !needsSlot) return this.#standBy(idleness);
+    if (!this.#run && this.#slot?.model !== this.#agent.model) this.#releaseSlot();
     this.#slot ??= this.#services.slots.request(this.#agent, () => this.poke());
     if (!this.#slot.granted) return this.#show("queued", "slot");
     this.#show("running");
@@ -205,13 +220,36 @@ export class Actor<Config> implements RunOwner {
     return sources.every(({ status }) => isSettled(status)) ? undefined : { status: "queued", on: "inputs" };
   }
 
+  /** No run starts on a paused provider: each would take the slot that the last gave up, only to wait as well. */
+  #awaitProvider(): Idleness | undefined {
+    const { rateLimits } = this.#services;
+    const agent = this.#agent;
+    if (this.#run || this.#ending) return undefined;
+    while (!this.#cancelRateWait) {
+      const { model } = agent;
+      if (!model || !rateLimits.holds(agent, model)) return undefined;
+      if (this.failover.avoidWait(model)) continue;
+      const wake = (refusal?: Refusal): void => {
+        this.#cancelRateWait = undefined;
+        if (refusal) this.exited(this.failover.exitFor(refusal));
+        this.poke();
+      };
+      this.#cancelRateWait = rateLimits.wait({ agent, model, wake });
+    }
+    return { status: "waiting", on: "rate_limit" };
+  }
+
   #runSlotCallbacks(): void {
     for (const callback of this.#awaitingSlot.splice(0)) callback();
   }
 
-  #standBy({ status, on }: Idleness): void {
+  #releaseSlot(): void {
     this.#slot?.release();
     this.#slot = undefined;
+  }
+
+  #standBy({ status, on }: Idleness): void {
+    this.#releaseSlot();
     this.#show(status, on);
   }
 
@@ -219,11 +257,9 @@ export class Actor<Config> implements RunOwner {
     const agent = this.#agent;
     const { ledger } = this.#services;
     if (agent.status === status && agent.on === on) return;
+    this.#timeout.stop();
     ledger.record({ type: "status", id: agent.id, status, on });
-    this.#cancelTimeout?.();
-    if (status !== "running" || agent.spec.timeoutSeconds === undefined) return;
-    const leftMs = agent.spec.timeoutSeconds * 1000 - agent.stint.runningMs;
-    this.#cancelTimeout = ledger.clock.after(leftMs, () => this.end({ kind: "timeout" }));
+    if (status === "running") this.#timeout.start(() => this.end({ kind: "timeout" }));
   }
 
   #start(): void {
@@ -252,8 +288,9 @@ export class Actor<Config> implements RunOwner {
     const agent = this.#agent;
     this.#resting = undefined;
     const letters = this.#services.mailroom.take(agent, resting);
+    this.#timeout.discountSleep();
     // A notice only ever joins a turn that happens anyway.
-    if (!resting || letters.length > 0) letters.push(...this.#notices.beforeTurn(this.#run?.lastUsage));
+    if (!resting || letters.length > 0) letters.push(...this.#notices.beforeTurn(this.#run?.requests.lastUsage));
     this.#run?.send({ type: "mail", request, letters, held: agent.held });
   }
 
@@ -262,7 +299,8 @@ export class Actor<Config> implements RunOwner {
     this.#runSlotCallbacks();
     if (this.#run) return;
     this.#cancelBackoff?.();
-    this.#cancelTimeout?.();
+    this.#cancelRateWait?.();
+    this.#timeout.stop();
     if (ending !== "pause" && this.#agent.unsettledBelow > 0)
       return this.#standBy({ status: "waiting", on: "children" });
     this.#slot?.release();
@@ -272,7 +310,7 @@ export class Actor<Config> implements RunOwner {
     this.#retire();
   }
 
-  async #settle({ kind: reason, cause, output }: Exit): Promise<void> {
+  async #settle({ kind: reason, cause, output, errorType }: Exit): Promise<void> {
     const agent = this.#agent;
     const { ledger, finalize } = this.#services;
     let outcome: Outcome = {
@@ -281,6 +319,7 @@ export class Actor<Config> implements RunOwner {
       cause,
       output: output ?? agent.progress.output ?? "",
     };
+    if (errorType) outcome.errorType = errorType;
     if (agent.stint.wrappedUp) outcome.wrappedUp = agent.stint.wrappedUp;
     const unread = [...ledger.tree.mailOf(agent).values()].flatMap((letter) =>
       letter.kind === "result" ? worthPassingOn(letter.result) : [],

@@ -10,6 +10,7 @@ export type {
   Letter,
   Limits,
   Outcome,
+  Refusal,
   Result,
   Runner,
   Start,

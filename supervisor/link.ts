@@ -1,16 +1,22 @@
-import type { Down, Exit, Letter, Runner, Start, Up, Usage } from "../domain.ts";
+import type { Down, Estimate, Exit, Letter, Refusal, Runner, Start, Up, Usage } from "../domain.ts";
 import { messageOf } from "../format.ts";
 
-type Request = Extract<Up, { type: "listen" | "permit" | "call" }>;
+type Request = Extract<Up, { type: "listen" | "permit" | "refused" | "call" }>;
 type Reply = Extract<Down, { request: number }>;
 type Unnumbered<Message> = Message extends unknown ? Omit<Message, "request"> : never;
 
 /** Leave to make one model request. */
 export interface Permit {
+  /** What the prompt is expected to use, given what is cached. */
+  prompt: Usage;
   /** Report the estimated use so far, prompt included, so that a budget can cut a long reply short. */
   streamed(usage: Usage): void;
+  /** Report a keep-alive. With `patienceMs`, no shorter silence of this request is a stall. */
+  alive(patienceMs?: number): void;
+  /** Report a rate limit or a spent quota. Resolves to true when the request may be sent again, on this permit. */
+  refused(refusal: Refusal): Promise<boolean>;
   /** Report the final usage. Until then the request holds its reservation. */
-  done(usage: Usage, details?: { model?: string; failed?: boolean }): void;
+  done(usage: Usage, details?: { model?: string; failed?: boolean; estimated?: boolean }): void;
 }
 
 /** The runner's end of one run: the Runner messages as promises. What is pending rejects when the run is stopped. */
@@ -50,26 +56,27 @@ export class Link<Config = unknown> {
   }
 
   /** Waits until the budgets allow a model request of about this size. */
-  async permit(
-    estimate: { prompt: Usage; reply: Usage; model?: string; turn?: boolean },
-    signal?: AbortSignal,
-  ): Promise<Permit> {
-    const { request } = await this.#ask({ type: "permit", turn: true, ...estimate }, signal);
+  async permit(estimate: Omit<Estimate, "turn"> & { turn?: boolean }, signal?: AbortSignal): Promise<Permit> {
+    const answer = await this.#ask({ type: "permit", turn: true, ...estimate }, signal);
+    const { request } = answer;
     return {
+      prompt: (valueOf(answer) as Usage | undefined) ?? estimate.prompt,
       streamed: (usage) => this.send({ type: "streamed", request, usage }),
+      alive: (patienceMs) => this.send({ type: "alive", request, patienceMs }),
+      refused: async (refusal) => {
+        const reply = await this.#ask({ type: "refused", refusal }, signal, request);
+        return reply.type === "answer" && reply.error === undefined;
+      },
       done: (usage, details) => this.send({ type: "usage", request, usage, ...details }),
     };
   }
 
   /** Calls the supervisor's `serve` option. */
   async call<Value>(name: string, args: unknown, signal?: AbortSignal): Promise<Value> {
-    const reply = await this.#ask({ type: "call", name, args }, signal);
-    if (reply.type === "answer" && reply.error === undefined) return reply.value as Value;
-    throw new Error(reply.type === "answer" ? reply.error : "The supervisor answered a call with mail.");
+    return valueOf(await this.#ask({ type: "call", name, args }, signal)) as Value;
   }
 
-  #ask(message: Unnumbered<Request>, ownSignal?: AbortSignal): Promise<Reply> {
-    const request = ++this.#requests;
+  #ask(message: Unnumbered<Request>, ownSignal?: AbortSignal, request = ++this.#requests): Promise<Reply> {
     const signals = ownSignal ? [this.signal, ownSignal] : [this.signal];
     const pending = (this.#pending ??= new Map());
     return new Promise((resolve, reject) => {
@@ -91,6 +98,11 @@ export class Link<Config = unknown> {
       this.send({ ...message, request });
     });
   }
+}
+
+function valueOf(reply: Reply): unknown {
+  if (reply.type === "answer" && reply.error === undefined) return reply.value;
+  throw new Error(reply.type === "answer" ? reply.error : "The supervisor answered a call with mail.");
 }
 
 /** A Runner from an async function. Text that it returns is the agent's answer, and an error fails the agent. */

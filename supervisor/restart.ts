@@ -1,10 +1,12 @@
-import type { AgentSpec, Exit, SettledStatus } from "../domain.ts";
+import type { Agent, AgentSpec, Exit, SettledStatus, Stint } from "../domain.ts";
 
 const DEFAULT_MAX_RESTARTS = 2;
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 30_000;
+/** A fault that comes this many turns after the last restart is taken to have nothing to do with it. */
+const TURNS_TO_RECOVER = 5;
 
-export type Action = { type: "settle"; status: SettledStatus } | { type: "restart"; delayMs: number; model?: string };
+export type Action = { type: "settle"; status: SettledStatus } | { type: "restart"; delayMs: number };
 
 export function statusAfter(exit: Exit["kind"]): SettledStatus {
   if (exit === "finished" || exit === "handoff") return "done";
@@ -15,11 +17,32 @@ export function statusAfter(exit: Exit["kind"]): SettledStatus {
 export function actionFor(
   exit: Exit["kind"],
   restarts: number,
-  { maxRestarts = DEFAULT_MAX_RESTARTS, fallbackModels = [] }: Pick<AgentSpec, "maxRestarts" | "fallbackModels">,
+  { maxRestarts = DEFAULT_MAX_RESTARTS }: Pick<AgentSpec, "maxRestarts">,
 ): Action {
   if (exit === "transient" && restarts < maxRestarts) {
     const delayMs = Math.min(FIRST_BACKOFF_MS * 2 ** restarts, LONGEST_BACKOFF_MS);
-    return { type: "restart", delayMs, model: fallbackModels[restarts] };
+    return { type: "restart", delayMs };
   }
   return { type: "settle", status: statusAfter(exit) };
+}
+
+export function countRestart(stint: Stint): void {
+  stint.restarts++;
+  stint.recentRestarts++;
+  stint.restartedAtTurn = stint.turns;
+}
+
+export function countTurn(stint: Stint): void {
+  stint.turns++;
+  if (stint.turns - stint.restartedAtTurn >= TURNS_TO_RECOVER) stint.recentRestarts = 0;
+}
+
+export const fallbacksLeft = ({ spec, stint, model }: Agent): string[] =>
+  spec.fallbackModels?.slice(stint.fallbacks).filter((fallback) => fallback !== model) ?? [];
+
+export function switchModel(agent: Agent, model: string | undefined): void {
+  const { spec, stint } = agent;
+  const index = model ? (spec.fallbackModels?.indexOf(model, stint.fallbacks) ?? -1) : -1;
+  if (index >= 0) stint.fallbacks = index + 1;
+  agent.model = model;
 }

@@ -4,6 +4,8 @@ import type { Agent, Limits } from "../domain.ts";
 /** A place in the queue, and then a run slot. */
 export interface Slot {
   granted: boolean;
+  /** The model whose provider's cap it counts against. */
+  model?: string;
   release(): void;
 }
 
@@ -27,6 +29,7 @@ export class Slots {
     let free: (() => void) | undefined;
     const slot: Slot = {
       granted: false,
+      model: agent.model,
       release() {
         released = true;
         free?.();

@@ -28,6 +28,7 @@ import { systemClock } from "./clock.ts";
 import { Ledger } from "./ledger.ts";
 import { Mailroom } from "./mailroom.ts";
 import { type AskPerson, Questions } from "./questions.ts";
+import { RateLimits } from "./rate-limits.ts";
 import type { Serve } from "./run.ts";
 import { Slots } from "./slots.ts";
 import { type Snapshot, snapshotOf } from "./snapshot.ts";
@@ -94,6 +95,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
       ledger,
       mailroom,
       budgets,
+      rateLimits: new RateLimits(ledger),
       runner,
       serve,
       finalize,

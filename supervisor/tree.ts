@@ -16,6 +16,7 @@ import {
   isLive,
   isSettled,
 } from "../domain.ts";
+import { countRestart, countTurn, switchModel } from "./restart.ts";
 
 type Settlement = Extract<AgentEvent, { type: "settled" }>;
 
@@ -103,7 +104,7 @@ export class Tree<Config> {
         return;
       case "spent":
         agent.own = addUsage(agent.own, event.usage);
-        if (event.turn) agent.stint.turns++;
+        if (event.turn) countTurn(agent.stint);
         for (const payer of lineage(agent)) payer.total = addUsage(payer.total, event.usage);
         return;
       case "changed":
@@ -119,8 +120,11 @@ export class Tree<Config> {
         agent.progress = { ...agent.progress, ...event.progress };
         return;
       case "restarted":
-        agent.stint.restarts++;
-        agent.model = event.model;
+        if (!event.isMove) countRestart(agent.stint);
+        switchModel(agent, event.model);
+        return;
+      case "slept":
+        agent.stint.runningMs -= event.ms;
         return;
       case "stopping":
         agent.stopping = event.exit;
@@ -255,6 +259,9 @@ const newStint = (startedAt: number): Stint => ({
   runningMs: 0,
   turns: 0,
   restarts: 0,
+  recentRestarts: 0,
+  restartedAtTurn: 0,
+  fallbacks: 0,
   files: [],
   filesBelow: [],
   steering: [],

@@ -1,0 +1,48 @@
+import type { Agent, Exit, Refusal } from "../domain.ts";
+import type { Ledger } from "./ledger.ts";
+import type { RateLimits } from "./rate-limits.ts";
+import { fallbacksLeft } from "./restart.ts";
+
+interface Services<Config> {
+  ledger: Ledger<Config>;
+  rateLimits: RateLimits;
+}
+
+/** How a run ends when its agent has been moved to another model. */
+export const MOVED: Exit = { kind: "transient", isPlanned: true };
+
+/** Moves one agent off a model that refuses it. A move is no restart. */
+export class Failover<Config> {
+  readonly #agent: Agent<Config>;
+  readonly #services: Services<Config>;
+  /** The models that it left only to spare itself a wait. They beat a fallback whose quota is spent. */
+  readonly #leftEarly: string[] = [];
+
+  constructor(agent: Agent<Config>, services: Services<Config>) {
+    this.#agent = agent;
+    this.#services = services;
+  }
+
+  /** Moves the agent if the provider of `limited` is paused, and a fallback is not. */
+  avoidWait(limited: string): boolean {
+    const { rateLimits } = this.#services;
+    const { model } = this.#agent;
+    const next = fallbacksLeft(this.#agent).find((fallback) => !rateLimits.hasRefused(fallback));
+    if (!next || !rateLimits.isPaused(limited)) return false;
+    if (model) this.#leftEarly.push(model);
+    this.#move(next, "Its provider is rate-limited.");
+    return true;
+  }
+
+  /** After a refusal that no wait will cure, the agent moves or fails. */
+  exitFor({ kind, cause }: Refusal): Exit {
+    const next = fallbacksLeft(this.#agent)[0] ?? this.#leftEarly.shift();
+    if (!next) return { kind: "fatal", cause, errorType: kind };
+    this.#move(next, cause);
+    return MOVED;
+  }
+
+  #move(model: string, cause: string): void {
+    this.#services.ledger.record({ type: "restarted", id: this.#agent.id, model, cause, isMove: true });
+  }
+}

@@ -1,0 +1,195 @@
+import type { Agent, Clock, Down, Exit, Hindrance, Refusal, Up, Usage } from "../domain.ts";
+import type { Budgets, Flight } from "./budget.ts";
+import { Deadline, awakeClock, soon } from "./clock.ts";
+import { type Failover, MOVED } from "./failover.ts";
+import type { Ledger } from "./ledger.ts";
+import type { RateLimits } from "./rate-limits.ts";
+
+export interface RequestServices<Config> {
+  ledger: Ledger<Config>;
+  budgets: Budgets<Config>;
+  rateLimits: RateLimits;
+}
+
+/** What model requests need of the agent's actor. */
+export interface RequestOwner {
+  failover: Pick<Failover<unknown>, "avoidWait" | "exitFor">;
+  /** Calls back once the agent holds a run slot. */
+  withSlot(callback: () => void): void;
+  block(on: Hindrance, work: Promise<void>): Promise<void>;
+  end(exit: Exit): void;
+  poke(): void;
+}
+
+/** What model requests need of their run. */
+interface RequestRun {
+  isStopping: boolean;
+  send(message: Down): void;
+  breakOff(exit: Exit): void;
+}
+
+interface ModelRequest<Config> extends Flight<Config> {
+  number: number;
+  model?: string;
+  turn: boolean;
+  /** The silence that its runner has asked for, if that is more than the limit. */
+  patienceMs: number;
+  /** Set while it is with the provider. */
+  silence?: Deadline;
+  /** Set while it waits for a rate limit to lift. */
+  stopWaiting?: () => void;
+}
+
+/** The model requests of one run. Each passes its provider's rate limit, a run slot and the budgets, in that order. */
+export class Requests<Config> {
+  /** What the latest used. */
+  lastUsage?: Usage;
+  readonly #agent: Agent<Config>;
+  readonly #services: RequestServices<Config>;
+  readonly #owner: RequestOwner;
+  readonly #run: RequestRun;
+  readonly #open = new Map<number, ModelRequest<Config>>();
+
+  constructor(agent: Agent<Config>, services: RequestServices<Config>, owner: RequestOwner, run: RequestRun) {
+    this.#agent = agent;
+    this.#services = services;
+    this.#owner = owner;
+    this.#run = run;
+  }
+
+  get needSlot(): boolean {
+    for (const { stopWaiting } of this.#open.values()) if (!stopWaiting) return true;
+    return false;
+  }
+
+  get #clock(): Clock {
+    return awakeClock(this.#services.ledger.clock);
+  }
+
+  permit({ request: number, model, prompt, reply, turn }: Extract<Up, { type: "permit" }>): void {
+    const agent = this.#agent;
+    if (turn && agent.stint.turns >= (agent.spec.maxTurns ?? Infinity)) return this.#owner.end({ kind: "max_turns" });
+    const depart = (): void => this.#depart(request);
+    const request: ModelRequest<Config> = { number, agent, model, prompt, reply, turn, patienceMs: 0, depart };
+    this.#open.set(number, request);
+    this.#submit(request);
+  }
+
+  streamed(number: number, usage: Usage): void {
+    const request = this.#open.get(number);
+    if (!request?.silence) return;
+    this.alive(number);
+    this.#services.rateLimits.answered(this.#agent, this.#modelOf(request));
+    this.#services.budgets.meter(request, usage);
+  }
+
+  alive(number: number, patienceMs?: number): void {
+    const request = this.#open.get(number);
+    if (!request?.silence) return;
+    request.patienceMs = patienceMs ?? request.patienceMs;
+    request.silence.at = this.#clock.now() + this.#stallMs(request);
+  }
+
+  refused(number: number, refusal: Refusal): void {
+    const request = this.#open.get(number);
+    if (!request?.silence) return;
+    // The pause comes first: giving back the reservation lets other requests go.
+    const final = this.#services.rateLimits.refuse(this.#modelOf(request), refusal);
+    this.#recall(request);
+    if (final) this.#giveUp(request, final);
+    else this.#submit(request);
+  }
+
+  finish({ request: number = -1, model, usage, failed }: Partial<Extract<Up, { type: "usage" }>>): void {
+    const { ledger, budgets, rateLimits } = this.#services;
+    const request = this.#open.get(number);
+    if (usage) {
+      this.lastUsage = usage;
+      const paid = { model: model ?? request?.model ?? this.#agent.model, usage, turn: request?.turn && !failed };
+      ledger.record({ type: "spent", id: this.#agent.id, ...paid });
+    }
+    if (!request) return;
+    this.#open.delete(number);
+    request.silence?.cancel();
+    request.stopWaiting?.();
+    if (!failed) rateLimits.completed(this.#agent, this.#modelOf(request));
+    budgets.land(request);
+    this.#owner.poke();
+  }
+
+  /** A request that never reports its usage is charged what it had streamed. */
+  abandon(number: number): void {
+    this.finish({ request: number, usage: this.#open.get(number)?.streamed, failed: true });
+  }
+
+  abandonAll(): void {
+    for (const number of this.#open.keys()) this.abandon(number);
+  }
+
+  #submit(request: ModelRequest<Config>): void {
+    if (!this.#open.has(request.number) || this.#run.isStopping) return;
+    if (!this.#isHeld(request)) {
+      return this.#owner.withSlot(() => this.#open.has(request.number) && this.#services.budgets.admit(request));
+    }
+    if (request.turn && this.#owner.failover.avoidWait(this.#modelOf(request))) return this.#run.breakOff(MOVED);
+    this.#awaitProvider(request);
+  }
+
+  #awaitProvider(request: ModelRequest<Config>): void {
+    const waited = Promise.withResolvers<void>();
+    const wake = (refusal?: Refusal): void => {
+      request.stopWaiting?.();
+      if (refusal && request.turn) this.#giveUp(request, refusal);
+      else this.#submit(request);
+    };
+    const cancel = this.#services.rateLimits.wait({ agent: this.#agent, model: this.#modelOf(request), wake });
+    request.stopWaiting = () => {
+      request.stopWaiting = undefined;
+      cancel();
+      waited.resolve();
+    };
+    void this.#owner.block("rate_limit", waited.promise);
+  }
+
+  #depart(request: ModelRequest<Config>): void {
+    if (this.#run.isStopping) return;
+    // A pause may have begun while it waited for a slot or for the budgets, which are still admitting others now.
+    if (this.#isHeld(request)) {
+      return soon(() => {
+        this.#recall(request);
+        this.#submit(request);
+      });
+    }
+    const clock = this.#clock;
+    request.silence = new Deadline(clock, clock.now() + this.#stallMs(request), () => {
+      const cause = `The model was silent for ${this.#stallMs(request) / 1000} s.`;
+      this.#run.breakOff({ kind: "transient", cause, errorType: "stall" });
+    });
+    this.#run.send({ type: "answer", request: request.number });
+  }
+
+  /** The request stays open, but is with no provider and holds no reservation. */
+  #recall(request: ModelRequest<Config>): void {
+    request.silence?.cancel();
+    request.silence = request.streamed = undefined;
+    this.#services.budgets.land(request);
+  }
+
+  /** The agent cannot go on without a turn. Whoever made any other request gets the provider's error. */
+  #giveUp({ number, turn }: ModelRequest<Config>, refusal: Refusal): void {
+    if (!turn) this.#run.send({ type: "answer", request: number, error: refusal.cause });
+    else if (!this.#run.isStopping) this.#run.breakOff(this.#owner.failover.exitFor(refusal));
+  }
+
+  #isHeld(request: ModelRequest<Config>): boolean {
+    return this.#services.rateLimits.holds(this.#agent, this.#modelOf(request));
+  }
+
+  #modelOf({ model }: ModelRequest<Config>): string {
+    return model ?? this.#agent.model ?? "";
+  }
+
+  #stallMs({ patienceMs }: ModelRequest<Config>): number {
+    return Math.max(patienceMs, this.#services.ledger.limits.stallSeconds * 1000);
+  }
+}
