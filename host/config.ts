@@ -15,6 +15,7 @@ export interface AgentConfig {
   runner: RunnerName;
   /** With `worktree`, the directory that its worktree is made from. */
   cwd: string;
+  /** Undefined if neither the call nor the preset says. */
   worktree?: boolean;
   thinking?: ThinkingLevel;
   tools: string[];
@@ -39,8 +40,15 @@ export const directoryOf = (agent: TreeAgent): string => agent.facts.worktree?.c
 /** The ancestor in whose worktree an agent works, if it has none of its own. */
 export function landlordOf(agent: TreeAgent): TreeAgent | undefined {
   const { worktree, cwd } = configOf(agent);
-  return worktree ? undefined : lineage(agent).find(({ facts }) => facts.worktree && isInside(facts.worktree.dir, cwd));
+  if (worktree || agent.facts.worktree) return undefined;
+  return lineage(agent).find(({ facts }) => facts.worktree && isInside(facts.worktree.dir, cwd));
 }
+
+/** With `worktree` unset, an agent that runs `after` unapplied work gets a worktree that has it. */
+export const mayFollowWork = (agent: TreeAgent): boolean =>
+  configOf(agent).worktree === undefined &&
+  !!agent.spec.after?.length &&
+  !!agent.parent?.children.some(({ facts }) => facts.worktree);
 
 /** Where a session's agents are stored. A session that is not kept has no such place. */
 export const folderOf = ({ sessionManager }: ExtensionContext): string | undefined =>

@@ -2,15 +2,15 @@ import { type Static, type TObject, Type } from "typebox";
 import { Value } from "typebox/value";
 import { type AgentEvent, type Result, currentResult, isSettled } from "../domain.ts";
 import { descendantsOf, labelOf } from "../format.ts";
+import { refuseUnknown, translate } from "../session/arguments.ts";
 import { type TreeAgent, configOf } from "./config.ts";
 import type { Host } from "./host.ts";
-import type { SpawnRequest } from "./spawn.ts";
+import { SPAWN_ARGUMENTS } from "./spawn-arguments.ts";
 
 export interface Session {
   host: Host;
   /** Aborts when the load that the requester belongs to ends. */
   stale: AbortSignal;
-  spawnArguments: TObject;
 }
 
 const WATCHED = new Set<AgentEvent["type"]>([
@@ -36,8 +36,8 @@ function describe({ id, name, parent, status, on, model, own, total, progress, r
 }
 
 const requests = {
-  async spawn(args: object, { host, stale, spawnArguments }: Session): Promise<object> {
-    const request = structuredClone(checked(spawnArguments, args)) as unknown as SpawnRequest;
+  async spawn(args: object, { host, stale }: Session): Promise<object> {
+    const request = structuredClone(checked(SPAWN_ARGUMENTS, args));
     // Its parent is the main conversation, which could not answer questions about a task that it has never seen.
     const options = { signal: stale, asking: false, byExtension: true };
     const { agent, notes } = await host.spawner.spawn(host.root, request, options);
@@ -106,10 +106,9 @@ async function find(reference: string, host: Host): Promise<TreeAgent> {
   return host.supervisor.find(reference);
 }
 
-function checked<Schema extends TObject>(schema: Schema, args: object): Static<Schema> {
-  const known = Object.keys(schema.properties);
-  const unknown = Object.keys(args).find((key) => !known.includes(key));
-  if (unknown) throw new Error(`There is no argument "${unknown}". Choose from: ${[...known, "reply"].join(", ")}.`);
+function checked<Schema extends TObject>(schema: Schema, given: object): Static<Schema> {
+  const args = translate(schema, given);
+  refuseUnknown(schema, args);
   const [error] = Value.Errors(schema, args);
   if (!error) return args as Static<Schema>;
   const choices = error.keyword === "enum" ? `: ${error.params.allowedValues.join(", ")}` : "";

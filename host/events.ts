@@ -1,5 +1,4 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { TObject, TSchema } from "typebox";
 import { onFirstUse } from "../lazy.ts";
 import type { Session } from "./events-requests.ts";
 import type { Hosting } from "./lifecycle.ts";
@@ -15,11 +14,11 @@ const NOT_STARTED =
   'The agent tree has not started. Send requests from "agent-tree:ready" on, and await none in "session_start".';
 
 /** Serves other extensions over `pi.events`. docs/extensions.md is their manual. */
-export function serveExtensions(pi: ExtensionAPI, hosting: Hosting, spawnArguments: TSchema): void {
+export function serveExtensions(pi: ExtensionAPI, hosting: Hosting, _unused?: unknown): void {
   const started = Promise.withResolvers<Session>();
 
   hosting.onStart((host, _ctx, stale) => {
-    started.resolve({ host, stale, spawnArguments: spawnArguments as TObject });
+    started.resolve({ host, stale });
     pi.events.emit("agent-tree:ready", {});
   });
 

@@ -1,44 +1,26 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { AgentSpec } from "../domain.ts";
 import { labelOf, modelName, oneLine } from "../format.ts";
+import { lazily } from "../lazy.ts";
 import { projectChildExtensions } from "../presets/child-extensions.ts";
 import { chooseModel } from "../presets/models.ts";
 import type { Preset } from "../presets/preset.ts";
 import { roleWith } from "../prompts/agent.ts";
 import { inert } from "../prompts/mail.ts";
 import { NOTES } from "../prompts/spawn.ts";
+import { refuseUnknown } from "../session/arguments.ts";
 import { type Contract, checkSchema } from "../session/contract.ts";
 import { findModel } from "../session/open.ts";
 import { isUnpriced } from "../session/usage.ts";
 import { checkText } from "../supervisor/admission.ts";
 import { lineage } from "../supervisor/tree.ts";
-import { type AgentConfig, type RunnerName, type TreeAgent, configOf, directoryOf } from "./config.ts";
+import { type AgentConfig, type TreeAgent, configOf, directoryOf } from "./config.ts";
 import type { Host } from "./host.ts";
+import { SPAWN_ARGUMENTS, type SpawnRequest } from "./spawn-arguments.ts";
 import type { Asker } from "./trust.ts";
 
 const WRITING_TOOLS = ["write", "edit", "bash", "powershell"];
-
-/** The arguments of `create_agent`. */
-export interface SpawnRequest {
-  prompt: string;
-  name?: string;
-  agent?: string;
-  model?: string;
-  reasoning_effort?: ThinkingLevel;
-  working_dir?: string;
-  budget?: number;
-  timeout?: number;
-  spawning?: boolean;
-  after?: string[];
-  group?: string;
-  output?: string;
-  schema?: object;
-  fork?: boolean;
-  worktree?: boolean;
-  runner?: RunnerName;
-}
 
 /** What only the package's own code may ask for. */
 export interface SpawnOptions {
@@ -92,6 +74,7 @@ export class Spawner {
 
   async #spawn(parent: TreeAgent, request: SpawnRequest, options: SpawnOptions): Promise<Spawned> {
     const host = this.#host;
+    refuseUnknown(SPAWN_ARGUMENTS, request);
     await host.socket.ready();
     host.checkWritable();
     if (!options.held) checkText("prompt", request.prompt);
@@ -158,7 +141,7 @@ export class Spawner {
     const above = parent.spec.config;
     const home = above ? directoryOf(parent) : host.socket.now.ctx.cwd;
     const elsewhere = request.working_dir ?? preset.workingDir;
-    const cwd = elsewhere ? await host.trust.directory(elsewhere, home, asker) : home;
+    const cwd = elsewhere ? await host.trust.directory(await pathFor(parent, elsewhere), home, asker) : home;
     // An agent that was sent away must not start one on the user's machine.
     const isAway = above?.runner === "remote";
     const runner = isAway ? "remote" : (request.runner ?? preset.runner ?? "local");
@@ -202,6 +185,12 @@ export class Spawner {
     const rival = file && [...this.#host.supervisor.tree.unsettled].find((other) => fileOf(configOf(other)) === file);
     if (rival) throw new Error(`${labelOf(rival)} is to write ${file} already. Choose another "output".`);
   }
+}
+
+/** To an agent in a worktree, a path in the user's checkout means the same place in that worktree. */
+async function pathFor(parent: TreeAgent, path: string): Promise<string> {
+  if (!lineage(parent).some(({ facts }) => facts.worktree)) return path;
+  return (await lazily(() => import("./confinement.ts"))).pathFor(parent, path);
 }
 
 function contractOf(

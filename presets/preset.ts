@@ -30,7 +30,8 @@ export interface Preset {
   timeout?: number;
   maxTurns?: number;
   maxRestarts?: number;
-  worktree: boolean;
+  /** Undefined if the file does not say. */
+  worktree?: boolean;
   runner?: "local" | "process" | "remote";
   outputFormat?: "json";
   requiredSections: string[];
@@ -75,7 +76,7 @@ export function toPreset(frontmatter: Frontmatter, path: string, source: string,
     maxTurns: count("max_turns") || undefined,
     maxRestarts: count("max_restarts"),
     fallbackModels: field("fallback_models").list() ?? [],
-    worktree: field("worktree").flag() || field("isolation").is("worktree"),
+    worktree: field("isolation").is("worktree") || (field("worktree").text() ? field("worktree").flag() : undefined),
     runner: field("runner").choice(["local", "process", "remote"]),
     outputFormat: field("output_format").is("json") ? "json" : undefined,
     requiredSections: field("required_sections").list() ?? [],

@@ -22,7 +22,6 @@ export const NOTES = {
     `The preset's model ${name} is not available, so ${used} is used.`,
   skippedFallback: (name: string): string => `Fallback model ${name} cannot be used, and is skipped.`,
   droppedTools: (tools: string[]): string => `It runs without these tools, which you lack: ${someOf(tools)}.`,
-  unknownOptions: (names: string[]): string => `There are no such options, so they did nothing: ${someOf(names)}.`,
   unpriced: (model: string): string => `${model} has no prices, so a dollar budget cannot be enforced on it.`,
   remoteTools: (tools: string[]): string => `On a worker it runs without these tools of extensions: ${someOf(tools)}.`,
   remoteChild: "It runs on a worker like you, in a worktree of your files as they are when it starts.",

@@ -2,35 +2,35 @@
 
 export const WORDING = {
   create_agent: {
-    tool: "Start a background agent and return its id at once. Its result arrives later as a message, so do other work or end your turn; don't poll or redo its task. Calls in one message run in parallel.",
+    tool: "Start a background agent. Its result arrives later as a message, so do other work or end your turn; don't poll or redo its task. Calls in one message run in parallel.",
     prompt: "The whole task and what to report. It cannot see this conversation; say whether to edit or only research.",
     name: "Usable in place of its id.",
-    agent: "Preset: worker (default; can delegate), general, scout (read-only search), reviewer (read-only)",
+    agent: "Preset: worker (default; can delegate), general, scout, reviewer (both read-only, with git diff and log)",
     model: "provider/id or short name. Usually omit.",
     budget: "Dollar cap, sub-agents included.",
     timeout: "Seconds it may run.",
-    spawning: "Whether it may create agents.",
+    spawning: "It may create agents.",
     after:
       "Agents that must succeed first, even from this message. It gets their results instead of you, at {previous} in the prompt.",
-    group: "Agents of one group report together.",
+    group: "A group reports together.",
     output: "File it must write. You get the path, not the text.",
     schema: "JSON Schema its answer must match.",
     fork: "Give it a copy of this conversation.",
-    worktree: "Isolate its edits on a git branch.",
+    worktree: "It edits a private copy, which you can apply.",
     runner: "Omit unless asked.",
   },
   wait_for_agent: {
-    tool: "Block until agents (default: all) finish or one asks a question, and return results. Use only when you cannot go on without them.",
+    tool: "Block for agents' results (default: all), or a question. Only when you cannot go on without them.",
     timeout: "Seconds; they keep running.",
   },
-  check_agent: { tool: "Show an agent's status, spend and latest output, without waiting." },
+  check_agent: { tool: "Show an agent's status, spend and latest output." },
   list_agent: {
     tool: "List your agents with status and cost.",
     presets: "Search presets, teams and models instead; * for all.",
   },
   terminate_agent: { tool: "Stop agents and their sub-agents, returning partial output." },
   message_agent: {
-    tool: "Steer a running agent, answer its question, or continue a finished or paused one in its own context.",
+    tool: "Steer an agent, answer its question, or continue a finished, failed or paused one in its context.",
     budget: "Extra dollars.",
   },
   ask_parent: {

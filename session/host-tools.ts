@@ -3,30 +3,27 @@ import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { HANDED_BACK } from "../prompts/agent.ts";
 import { WORDING } from "../prompts/tools.ts";
+import { refuseUnknown, translate, withUnsetValues } from "./arguments.ts";
 import type { HostTool } from "./launch.ts";
-
-const isFiller = (key: string, value: unknown): boolean =>
-  value === null ||
-  (typeof value === "string" && value.trim() === "") ||
-  (typeof value === "object" && Object.values(value).every((item) => item === "")) ||
-  (value === 0 && (key === "budget" || key === "timeout"));
-
-/** `""` would fail an enum before the tool could ignore it. */
-function dropFillers(args: unknown): unknown {
-  if (typeof args !== "object" || args === null) return args;
-  return Object.fromEntries(Object.entries(args).filter(([key, value]) => !isFiller(key, value)));
-}
 
 /** A pi tool for a declaration. The main conversation runs it itself, and a child asks the host to. */
 export function defineHostTool(
   { dropsFillers, ...declaration }: HostTool,
   execute: ToolDefinition["execute"],
 ): ToolDefinition {
+  const definition = { ...declaration, label: declaration.name, execute };
+  if (!dropsFillers) return definition;
+  const { name, parameters } = declaration;
   return {
-    ...declaration,
-    label: declaration.name,
-    prepareArguments: dropsFillers ? dropFillers : undefined,
-    execute,
+    ...definition,
+    parameters: withUnsetValues(parameters),
+    prepareArguments(given) {
+      const args = translate(parameters, given);
+      // The spawn path refuses a spawn itself, since it must also refuse the agents that were to run after that one.
+      const isSpawn = name === "create_agent" && Object.hasOwn(args ?? {}, "prompt");
+      if (!isSpawn) refuseUnknown(parameters, args);
+      return args;
+    },
   };
 }
 

@@ -1,6 +1,7 @@
 import type { ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { contentText } from "@earendil-works/pi-ai";
 import { formatDollars, oneLine } from "../format.ts";
+import { translate } from "../session/arguments.ts";
 import type { MailDetails } from "../session/receipts.ts";
 import type { Row } from "../teams/rows.ts";
 import type { Board } from "./board.ts";
@@ -30,6 +31,12 @@ export const isTreeTool = (name: string): boolean => Object.hasOwn(VERBS, name);
 
 /** Arguments are a model's, and may be half streamed, so nothing is assumed of them. */
 const textIn = (value: unknown): string => (typeof value === "string" ? value : "");
+
+/** The transcript keeps a call in the model's words, which may be another tool's. */
+function asMeant({ host }: Board, tool: string, args: unknown): Record<string, unknown> {
+  const parameters = host.socket.current?.tools.find(({ name }) => name === tool)?.parameters;
+  return { ...((parameters ? translate(parameters, args) : args) as object) };
+}
 
 function describe(
   { host }: Board,
@@ -80,7 +87,7 @@ export function callRenderers(board: Board, tool: string): CallRenderers {
     renderShell: "self",
     renderCall: (args, _theme, context) =>
       drawn(board, context, (width) => {
-        const { subject, text, options } = describe(board, tool, { ...(args as object) });
+        const { subject, text, options } = describe(board, tool, asMeant(board, tool, args));
         const title = [theme.fg("toolTitle", theme.bold(`▸ ${VERBS[tool]}`)), subject && theme.fg("accent", subject)];
         const line = dotted(title.filter(Boolean).join(" "), options && theme.fg("muted", options));
         if (!context.expanded) return [dotted(line, text && theme.fg("dim", oneLine(text, width)))];

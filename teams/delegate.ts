@@ -132,7 +132,6 @@ function presetOf(team: Team, member: Role, host: Host): Preset {
     extensions: [],
     pinModel: false,
     fallbackModels: [],
-    worktree: false,
     requiredSections: [],
   };
 }

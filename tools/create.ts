@@ -1,47 +1,28 @@
-import { type TUnsafe, Type } from "typebox";
+import { Type } from "typebox";
+import { SPAWN_ARGUMENTS } from "../host/spawn-arguments.ts";
 import { treeTool } from "../host/tool.ts";
-import { NOTES } from "../prompts/spawn.ts";
 import { WORDING } from "../prompts/tools.ts";
-
-const words = WORDING.create_agent;
-
-/** A plain `enum`, which every provider takes. */
-const oneOf = <const Value extends string>(values: Value[], description?: string): TUnsafe<Value> =>
-  Type.Unsafe<Value>({ type: "string", enum: values, description });
+import { waitForAgent } from "./wait.ts";
 
 export const createAgent = treeTool({
   name: "create_agent",
-  description: words.tool,
+  description: WORDING.create_agent.tool,
   audience: "parents",
-  parameters: Type.Object({
-    prompt: Type.String({ description: words.prompt }),
-    name: Type.Optional(Type.String({ description: words.name })),
-    agent: Type.Optional(Type.String({ description: words.agent })),
-    model: Type.Optional(Type.String({ description: words.model })),
-    reasoning_effort: Type.Optional(oneOf(["off", "minimal", "low", "medium", "high", "xhigh"])),
-    working_dir: Type.Optional(Type.String()),
-    budget: Type.Optional(Type.Number({ description: words.budget })),
-    timeout: Type.Optional(Type.Number({ description: words.timeout })),
-    spawning: Type.Optional(Type.Boolean({ description: words.spawning })),
-    after: Type.Optional(Type.Array(Type.String(), { description: words.after })),
-    group: Type.Optional(Type.String({ description: words.group })),
-    output: Type.Optional(Type.String({ description: words.output })),
-    schema: Type.Optional(Type.Unsafe<object>({ type: "object", description: words.schema })),
-    fork: Type.Optional(Type.Boolean({ description: words.fork })),
-    worktree: Type.Optional(Type.Boolean({ description: words.worktree })),
-    runner: Type.Optional(oneOf(["local", "process", "remote"], words.runner)),
-  }),
+  parameters: SPAWN_ARGUMENTS,
   outputSchema: Type.Object({
     id: Type.String(),
     name: Type.String(),
     model: Type.String(),
     notes: Type.Optional(Type.Array(Type.String())),
   }),
-  async run(request, { host, caller, signal }) {
-    const { agent, notes } = await host.spawner.spawn(caller, request, { signal });
-    const unknown = Object.keys(request).filter((key) => !Object.hasOwn(this.parameters.properties, key));
-    if (unknown.length > 0) notes.push(NOTES.unknownOptions(unknown));
+  async run(args, call) {
+    // No model is told of this option, but many know it from other tools.
+    const { run_in_background: inBackground, ...request } = args as typeof args & { run_in_background?: unknown };
+    const { agent, notes } = await call.host.spawner.spawn(call.caller, request, { signal: call.signal });
     const data = { id: agent.id, name: agent.name, model: agent.model, ...(notes.length > 0 && { notes }) };
-    return { text: JSON.stringify(data), data, details: data };
+    const text = JSON.stringify(data);
+    if (inBackground !== false) return { text, data, details: data };
+    const waited = await waitForAgent.run({ ids: [agent.id] }, call);
+    return { ...waited, text: `${text}\n${waited.text}`, data: { ...data, ...waited.data }, details: data };
   },
 });

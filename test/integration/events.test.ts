@@ -68,7 +68,7 @@ test("messages, stops, limits and bad requests; an unclaimed result goes to the 
   expect(await ask("spawn", {})).toMatch(/required.*prompt/);
   expect(await ask(...spawn("c", { budget: "1" }))).toBe("budget must be number.");
   expect(await ask(...spawn("c", { runner: "cloud" }))).toContain("local, process, remote");
-  expect(await ask(...spawn("c", { cwd: "." }))).toMatch(/no argument "cwd".*working_dir/);
+  expect(await ask(...spawn("c", { sandbox: "strict" }))).toMatch(/"sandbox".*working_dir/);
   expect(await ask("stop", { id: "nobody" })).toMatch(/no agent "nobody".*agent-1/);
   expect(await ask("watch", { listener: 1 })).toMatch(/listener must be/);
   expect(await ask("list")).toMatchObject([
