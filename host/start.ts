@@ -1,6 +1,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { writableSession } from "../session/pi-private.ts";
 import { remind } from "../session/transcript.ts";
+import { warmIfCheaper } from "../session/warming.ts";
 import type { Attachment } from "./attachment.ts";
 import { Host } from "./host.ts";
 import { rosterOf } from "./serve.ts";
@@ -30,6 +31,8 @@ function relayRuns(pi: ExtensionAPI, host: Host, signal: AbortSignal): void {
       return boundary;
     }),
     pi.on("agent_settled", (event) => mailbox.runSettled(event)),
+    // The result of a live agent will start a turn.
+    pi.on("cache_warming_decision", (event) => (host.root.liveBelow > 0 ? warmIfCheaper(event) : undefined)),
     pi.on("session_compact", (_event, ctx) => remind(writableSession(ctx), rosterOf(host.root))),
   ];
   signal.addEventListener("abort", () => subscriptions.forEach((unsubscribe) => unsubscribe()));

@@ -1,5 +1,5 @@
-import type { Api, Model, Usage as PiUsage } from "@earendil-works/pi-ai";
-import { type Usage, tokensOf } from "../domain.ts";
+import { type Api, type Model, type Usage as PiUsage, calculateCost } from "@earendil-works/pi-ai";
+import { type Usage, NO_USAGE, tokensOf } from "../domain.ts";
 
 export const fromPiUsage = ({ input, output, cacheRead, cacheWrite, cost }: PiUsage): Usage => ({
   input,
@@ -13,6 +13,15 @@ export function toPiUsage(usage: Usage): PiUsage {
   const { input, output, cacheRead, cacheWrite } = usage;
   const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: usage.cost };
   return { input, output, cacheRead, cacheWrite, totalTokens: tokensOf(usage), cost };
+}
+
+export const promptTokensOf = ({ input, cacheRead, cacheWrite }: PiUsage): number => input + cacheRead + cacheWrite;
+
+/** These counts of tokens at the model's prices. */
+export function priced(model: Model<Api>, tokens: Partial<PiUsage>): Usage {
+  const blank = toPiUsage(NO_USAGE);
+  const usage = { ...blank, ...tokens, cost: blank.cost };
+  return fromPiUsage({ ...usage, cost: calculateCost(model, usage) });
 }
 
 /** By how much each part of `a` is more than that of `b`. */

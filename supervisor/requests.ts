@@ -1,5 +1,5 @@
 import type { Agent, Clock, Down, Exit, Hindrance, Refusal, Up, Usage } from "../domain.ts";
-import type { Budgets, Flight } from "./budget.ts";
+import { type Budgets, type Flight, costOfRepeating } from "./budget.ts";
 import { Deadline, awakeClock, soon } from "./clock.ts";
 import { type Failover, MOVED } from "./failover.ts";
 import type { Ledger } from "./ledger.ts";
@@ -30,8 +30,6 @@ interface RequestRun {
 
 interface ModelRequest<Config> extends Flight<Config> {
   number: number;
-  model?: string;
-  turn: boolean;
   /** The silence that its runner has asked for, if that is more than the limit. */
   patienceMs: number;
   /** Set while it is with the provider. */
@@ -42,7 +40,7 @@ interface ModelRequest<Config> extends Flight<Config> {
 
 /** The model requests of one run. Each passes its provider's rate limit, a run slot and the budgets, in that order. */
 export class Requests<Config> {
-  /** What the latest used. */
+  /** What another like the latest would use. */
   lastUsage?: Usage;
   readonly #agent: Agent<Config>;
   readonly #services: RequestServices<Config>;
@@ -58,7 +56,7 @@ export class Requests<Config> {
   }
 
   get needSlot(): boolean {
-    for (const { stopWaiting } of this.#open.values()) if (!stopWaiting) return true;
+    for (const { stopWaiting, warming } of this.#open.values()) if (!stopWaiting && !warming) return true;
     return false;
   }
 
@@ -66,11 +64,12 @@ export class Requests<Config> {
     return awakeClock(this.#services.ledger.clock);
   }
 
-  permit({ request: number, model, prompt, reply, turn }: Extract<Up, { type: "permit" }>): void {
+  permit({ request: number, model, prompt, reply, turn, cache, warming }: Extract<Up, { type: "permit" }>): void {
     const agent = this.#agent;
     if (turn && agent.stint.turns >= (agent.spec.maxTurns ?? Infinity)) return this.#owner.end({ kind: "max_turns" });
-    const depart = (): void => this.#depart(request);
-    const request: ModelRequest<Config> = { number, agent, model, prompt, reply, turn, patienceMs: 0, depart };
+    const depart = (expected: Usage): void => this.#depart(request, expected);
+    const estimate = { model, prompt, reply, turn, cache, warming };
+    const request: ModelRequest<Config> = { ...estimate, number, agent, patienceMs: 0, depart };
     this.#open.set(number, request);
     this.#submit(request);
   }
@@ -100,11 +99,18 @@ export class Requests<Config> {
     else this.#submit(request);
   }
 
-  finish({ request: number = -1, model, usage, failed }: Partial<Extract<Up, { type: "usage" }>>): void {
+  finish({
+    request: number = -1,
+    model,
+    usage: reported,
+    failed,
+    estimated,
+  }: Partial<Extract<Up, { type: "usage" }>>): void {
     const { ledger, budgets, rateLimits } = this.#services;
     const request = this.#open.get(number);
-    if (usage) {
-      this.lastUsage = usage;
+    if (reported) {
+      const usage = request ? budgets.review(request, reported, { failed, estimated }) : reported;
+      if (!request?.warming) this.lastUsage = request ? costOfRepeating(request, usage) : usage;
       const paid = { model: model ?? request?.model ?? this.#agent.model, usage, turn: request?.turn && !failed };
       ledger.record({ type: "spent", id: this.#agent.id, ...paid });
     }
@@ -119,7 +125,7 @@ export class Requests<Config> {
 
   /** A request that never reports its usage is charged what it had streamed. */
   abandon(number: number): void {
-    this.finish({ request: number, usage: this.#open.get(number)?.streamed, failed: true });
+    this.finish({ request: number, usage: this.#open.get(number)?.streamed, failed: true, estimated: true });
   }
 
   abandonAll(): void {
@@ -128,11 +134,19 @@ export class Requests<Config> {
 
   #submit(request: ModelRequest<Config>): void {
     if (!this.#open.has(request.number) || this.#run.isStopping) return;
+    if (request.warming) return this.#submitWarming(request);
     if (!this.#isHeld(request)) {
       return this.#owner.withSlot(() => this.#open.has(request.number) && this.#services.budgets.admit(request));
     }
     if (request.turn && this.#owner.failover.avoidWait(this.#modelOf(request))) return this.#run.breakOff(MOVED);
     this.#awaitProvider(request);
+  }
+
+  /** A warming that had to wait would come too late. */
+  #submitWarming(request: ModelRequest<Config>): void {
+    if (!this.#isHeld(request) && this.#services.budgets.admitWarming(request)) return;
+    this.#open.delete(request.number);
+    this.#run.send({ type: "answer", request: request.number, error: "The cache is not worth keeping now." });
   }
 
   #awaitProvider(request: ModelRequest<Config>): void {
@@ -151,7 +165,7 @@ export class Requests<Config> {
     void this.#owner.block("rate_limit", waited.promise);
   }
 
-  #depart(request: ModelRequest<Config>): void {
+  #depart(request: ModelRequest<Config>, expected: Usage): void {
     if (this.#run.isStopping) return;
     // A pause may have begun while it waited for a slot or for the budgets, which are still admitting others now.
     if (this.#isHeld(request)) {
@@ -162,10 +176,11 @@ export class Requests<Config> {
     }
     const clock = this.#clock;
     request.silence = new Deadline(clock, clock.now() + this.#stallMs(request), () => {
+      if (request.warming) return this.abandon(request.number);
       const cause = `The model was silent for ${this.#stallMs(request) / 1000} s.`;
       this.#run.breakOff({ kind: "transient", cause, errorType: "stall" });
     });
-    this.#run.send({ type: "answer", request: request.number });
+    this.#run.send({ type: "answer", request: request.number, value: expected });
   }
 
   /** The request stays open, but is with no provider and holds no reservation. */

@@ -1,0 +1,25 @@
+/** pi keeps a session's prompt cache by repeating its last request. It only lacks the knowledge that another will come. */
+import type { SimpleStreamOptions } from "@earendil-works/pi-ai";
+import type {
+  CacheWarmingDecisionEvent,
+  CacheWarmingDecisionEventResult,
+  Extension,
+} from "@earendil-works/pi-coding-agent";
+import { blankExtension } from "./extensions.ts";
+
+export const isWarming = ({ maxTokens, disableContinuation }: SimpleStreamOptions): boolean =>
+  maxTokens === 1 && disableContinuation === true;
+
+/** For a conversation that is sure to go on. Where pi would warm anyway, other extensions keep their say. */
+export function warmIfCheaper(event: CacheWarmingDecisionEvent): CacheWarmingDecisionEventResult | undefined {
+  return event.action === "stop" && event.warmCost < event.missCost ? { action: "warm" } : undefined;
+}
+
+/** For an agent's session. Whether the agent will go on is for the supervisor to say, when the request asks for its permit. */
+export function warmingExtension(): Extension {
+  const extension = blankExtension("<agent-tree-warming>");
+  const decide = (event: unknown): Promise<unknown> =>
+    Promise.resolve(warmIfCheaper(event as CacheWarmingDecisionEvent));
+  extension.handlers.set("cache_warming_decision", [decide]);
+  return extension;
+}
