@@ -1,9 +1,8 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { Type } from "typebox";
-import { Value } from "typebox/value";
 import { messageOf, oneLine } from "../format.ts";
 import { DEMANDS, MISSES } from "../prompts/agent.ts";
+import { mismatches } from "./schema.ts";
 
 /** What an agent's result must be like. With `output` the sections are looked for in that file. */
 export interface Contract {
@@ -12,8 +11,6 @@ export interface Contract {
   json?: boolean;
   sections?: string[];
 }
-
-const MAX_PROBLEMS = 8;
 
 export const demandsOf = ({ output, schema, json, sections }: Contract): string[] => [
   ...(output ? [DEMANDS.output(output)] : []),
@@ -28,6 +25,9 @@ export function outputStamp(contract: Contract | undefined, cwd: string): string
   const stat = path && existsSync(path) ? statSync(path) : undefined;
   return stat?.isFile() && stat.size > 0 ? `${stat.mtimeMs} ${stat.size}` : undefined;
 }
+
+/** Whether the agent's last reply must stand alone: a program reads it, or the report is in a file. */
+export const wantsLastReply = ({ output, schema, json }: Contract = {}): boolean => Boolean(output ?? schema ?? json);
 
 /** No line of JSON starts or ends with one. */
 const FENCE = /^[ \t]*`{3,}[a-z]*|`{3,9}[a-z]{0,9}[ \t]{0,9}$/im;
@@ -49,7 +49,7 @@ export function problemsWith(answer: string, contract: Contract, cwd: string, ha
   if (!json && !schema) return problems;
   try {
     const value = parseAnswer(answer);
-    return [...problems, ...(schema ? errorsOf(schema, value) : [])];
+    return [...problems, ...(schema ? mismatches(schema, value, answer.length) : [])];
   } catch (error) {
     return [...problems, MISSES.json(oneLine(messageOf(error)))];
   }
@@ -61,49 +61,4 @@ const bare = (heading: string): string =>
     .replace(/[^\p{L}\p{N}]+/gu, " ")
     .trim()} `;
 
-const errorsOf = (schema: object, value: unknown): string[] =>
-  Value.Errors(schema, value)
-    .slice(0, MAX_PROBLEMS)
-    .map(({ instancePath, message }) => `${instancePath || "The top level"} ${message}.`);
-
-const TYPES = Type.Enum(["object", "array", "string", "number", "integer", "boolean", "null"]);
-const SELF = { $ref: "#" };
-const each = (keywords: string, rule: object): object =>
-  Object.fromEntries(keywords.split(" ").map((key) => [key, rule]));
-
-/** The validator takes a nonsense schema for one that accepts anything, so schemas are checked against this first. */
-const SCHEMA_OF_SCHEMAS = {
-  type: ["object", "boolean"],
-  properties: {
-    type: { anyOf: [TYPES, { type: "array", items: TYPES, minItems: 1 }] },
-    items: { anyOf: [SELF, { type: "array", items: SELF }] },
-    required: { type: "array", items: { type: "string" } },
-    enum: { type: "array", minItems: 1 },
-    pattern: { type: "string", format: "regex" },
-    $ref: { type: "string", pattern: "^#" },
-    ...each("properties patternProperties $defs definitions", { type: "object", additionalProperties: SELF }),
-    ...each("additionalProperties not if then else contains propertyNames", SELF),
-    ...each("anyOf allOf oneOf prefixItems", { type: "array", items: SELF, minItems: 1 }),
-    ...each("minimum maximum exclusiveMinimum exclusiveMaximum multipleOf", { type: "number" }),
-    ...each("minLength maxLength minItems maxItems minProperties maxProperties", { type: "integer", minimum: 0 }),
-  },
-};
-
-/** Throws unless this is a JSON Schema that an answer could be held to. */
-export function checkSchema(schema: object): void {
-  const problems = errorsOf(SCHEMA_OF_SCHEMAS, schema);
-  if (!Object.keys(schema).some((key) => key === "const" || key in SCHEMA_OF_SCHEMAS.properties)) {
-    problems.push('It has no keyword such as "type" or "properties".');
-  }
-  JSON.stringify(schema, (key, value: unknown) => {
-    if (key !== "$ref" || typeof value !== "string" || !value.startsWith("#/")) return value;
-    if (!Value.Pointer.Has(schema, decodeURIComponent(value.slice(1)))) problems.push(`${value} leads nowhere.`);
-    return value;
-  });
-  try {
-    if (problems.length === 0) Value.Check(schema, null);
-  } catch {
-    problems.push("It refers to itself without end.");
-  }
-  if (problems.length > 0) throw new Error(`"schema" is not a valid JSON Schema: ${problems.join(" ")}`);
-}
+export { checkSchema } from "./schema.ts";

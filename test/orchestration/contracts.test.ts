@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bash, calls, create, gate, scene, wait } from "../../rig/scene.ts";
+import { bash, calls, create, gate, range, scene, wait } from "../../rig/scene.ts";
 import { put, reported } from "../../rig/talk.ts";
 import { checkSchema, parseAnswer, problemsWith } from "../../session/contract.ts";
 
@@ -80,6 +80,11 @@ test.each([
   { $ref: "#/$defs/missing" },
   { $ref: "other.json" },
   { $ref: "#" },
+  { type: "object", properties: { a: { $ref: "#nowhere" } } },
+  { type: "object", dependentSchemas: { a: { $ref: "other.json" } } },
+  { type: "object", properties: { a: { $ref: "#/type" } } },
+  { $ref: "#/%" },
+  { patternProperties: { "(": {} } },
 ])("the schema %j is refused", (invalid) => expect(() => checkSchema(invalid)).toThrow("not a valid JSON Schema"));
 
 test("a recursive schema is accepted and enforced, without coercion", () => {
@@ -88,6 +93,24 @@ test("a recursive schema is accepted and enforced, without coercion", () => {
   checkSchema(tree);
   expect(problemsWith('{"below":{"size":1}}', { schema: tree }, ".")).toEqual([]);
   expect(problemsWith('{"below":{"size":"1"}}', { schema: tree }, ".")).toEqual(["/below/size must be number."]);
+});
+
+test("a schema past the stated size or depth is refused", () => {
+  expect(() => checkSchema({ enum: range(20_000) })).toThrow("over 64 KB");
+  expect(() => checkSchema(range(50_000).reduce((not) => ({ not }), {}))).toThrow("over 64 levels");
+});
+
+test("no answer to a recursive oneOf or a backtracking pattern blocks the check", () => {
+  const kids = { type: "array", items: { $ref: "#/$defs/n" } };
+  const node = (op: string) => ({ type: "object", properties: { kids, op: { const: op } }, required: ["op"] });
+  const tree = { $ref: "#/$defs/n", $defs: { n: { oneOf: ["and", "or", "not", "leaf"].map(node) } } };
+  const nested = (op: string) => JSON.stringify(range(40).reduce((kid) => ({ op: "not", kids: [kid] }), { op }));
+  checkSchema(tree);
+  expect(problemsWith(nested("leaf"), { schema: tree }, ".")).toEqual([]);
+  expect(problemsWith(nested("xor"), { schema: tree }, ".")).toEqual(["The reply does not match the schema."]);
+  const words = { type: "string", pattern: "^(\\w+\\s?)*$" };
+  expect(problemsWith('"Short words"', { schema: words }, ".")).toEqual([]);
+  expect(problemsWith(`"${"a".repeat(60)}."`, { schema: words }, ".")).toEqual([expect.stringContaining("in time")]);
 });
 
 test("an output file counts if the agent's own command wrote it, also before a restart, and not if another agent did", async () => {
