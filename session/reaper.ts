@@ -3,14 +3,18 @@ import { mkdirSync, rmSync } from "node:fs";
 import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import type { BashSpawnHook } from "@earendil-works/pi-coding-agent";
 import { nanoid } from "nanoid";
+import type { Up } from "../domain.ts";
+import { oneLine } from "../format.ts";
 
 /**
  * Kills a run's processes when its mark is written to it, and those of every run when its input closes, as it does
  * however this process dies. A process is found by the mark in its environment, by the run's file among its open
  * ones, or by the group of the shell that started it. A recorded group whose leader is alive but unmarked is a stranger
- * that has reused the id. It looks again after a kill, for what was forked meanwhile.
+ * that has reused the id. It looks again after a kill, for what was forked meanwhile. It answers a mark with a line
+ * "pid parent command" for each process that it found, and then an empty line.
  */
 const SCRIPT = `
 marked() {
@@ -18,17 +22,24 @@ marked() {
     { grep -lsaF ":$1" /proc/[0-9]*/environ; find /proc/[0-9]*/fd/9 -maxdepth 0 -lname "*/$1*"; } | cut -d/ -f3
   else ps axeww -o pid= -o command= | grep "[P]I_AGENT_RUN=[^ ]*:$1" | awk '{print $1}'; fi
 }
+describe() {
+  if [ -d /proc/self ]; then
+    printf '%s %s ' "$1" "$(sed -n 's/^PPid://p' "/proc/$1/status")"; head -c 16000 "/proc/$1/cmdline" | tr '\\0\\n\\r' '   '; echo
+  else ps -ww -o pid= -o ppid= -o command= -p "$1"; fi
+}
 reap() {
   for pass in 1 2 3 4 5; do
     pids=$(marked "$1")
     [ "$pids" ] || break
+    if [ "$2$pass" = tell1 ]; then for pid in $(echo "$pids" | sort -un | head -n 20); do describe "$pid"; done; fi
     for pid in $pids; do kill -9 "-$pid" "$pid"; done
   done
   for group in $(cat "$dir/$1"*); do kill -0 "$group" || kill -9 "-$group"; done
   rm -f "$dir/$1"*
 }
+trap "" PIPE
 dir=$1
-while read -r mark; do reap "$mark"; echo; done
+while read -r mark; do reap "$mark" tell; echo; done
 reap "$2"
 rm -rf "$dir"
 `;
@@ -53,10 +64,21 @@ export const markShells =
       ? shell
       : { ...shell, command: PREAMBLE + shell.command, env: { ...shell.env, ...marks() } };
 
+/** The commands among the lines of `describe`, without their own children and the shells that ran them. */
+function commandsIn(lines: string[]): string[] {
+  const found = lines.flatMap((line) => {
+    const [, pid, parent, command] = /^\s*(\d+)\s+(\d+)\s+(\S.*)/s.exec(line) ?? [];
+    // A shell's own line holds the user's command prefix, which is not for a model to read.
+    return command && !command.includes("PI_AGENT_GROUPS") ? { pid, parent, command } : [];
+  });
+  const pids = new Set(found.map(({ pid }) => pid));
+  return found.filter(({ parent }) => !pids.has(parent)).map(({ command }) => oneLine(command));
+}
+
 /** Sees to it that no process outlives the run that started it. It costs nothing until a run starts one. */
 export class Reaper {
   readonly #prefix = `r${nanoid()}`;
-  readonly #reaping: (() => void)[] = [];
+  readonly #reaping: ((commands: string[]) => void)[] = [];
   readonly #directory = join(tmpdir(), `pi-agents-${nanoid()}`);
   #shell?: ChildProcess;
   #runs = 0;
@@ -68,7 +90,8 @@ export class Reaper {
     return this.#directory;
   }
 
-  track(): Tracked {
+  /** `send` is told of the commands that were still running. */
+  track(send?: (message: Up) => void): Tracked {
     const mark = `${this.#prefix}.${++this.#runs}.`;
     let isUsed = false;
     return {
@@ -79,7 +102,10 @@ export class Reaper {
         const outer = process.env.PI_AGENT_RUN ?? "";
         return { PI_AGENT_RUN: `${outer}:${mark}`, PI_AGENT_GROUPS: join(this.scratch, mark) };
       },
-      reap: () => (isUsed ? this.#reap(mark) : Promise.resolve()),
+      reap: async (): Promise<void> => {
+        const killed = isUsed ? await this.#reap(mark) : [];
+        if (killed.length > 0) send?.({ type: "noted", facts: { killed } });
+      },
     };
   }
 
@@ -89,10 +115,10 @@ export class Reaper {
     else if (this.#shell) rmSync(this.#directory, { recursive: true, force: true });
   }
 
-  #reap(mark: string): Promise<void> {
+  #reap(mark: string): Promise<string[]> {
     const shell = this.#start();
     // Once closed it has reaped every run, and without a POSIX shell it can reap none.
-    if (this.#isClosed || !shell?.pid) return Promise.resolve();
+    if (this.#isClosed || !shell?.pid) return Promise.resolve([]);
     (shell.stdout as Socket).ref();
     shell.stdin?.write(`${mark}\n`);
     return new Promise((resolve) => this.#reaping.push(resolve));
@@ -111,11 +137,13 @@ export class Reaper {
       stdio: ["pipe", "pipe", "ignore"],
     });
     const output = shell.stdout as unknown as Socket;
+    const lines: string[] = [];
     const finish = (count: number): void => {
-      for (const resolve of this.#reaping.splice(0, count)) resolve();
+      for (const resolve of this.#reaping.splice(0, count)) resolve(commandsIn(lines.splice(0)));
       if (this.#reaping.length === 0) output.unref();
     };
-    output.on("data", (lines: Buffer) => finish(lines.length)).unref();
+    createInterface({ input: output }).on("line", (line) => (line ? lines.push(line) : finish(1)));
+    output.unref();
     shell.stdin.on("error", () => finish(Infinity));
     shell.on("error", () => finish(Infinity)).unref();
     shell.on("exit", () => {
