@@ -1,8 +1,10 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
 import type { Agent, AgentEvent, AgentId } from "../domain.ts";
 import type { Detail } from "../session/launch.ts";
-import { asInherited, ownEntries, parseTranscript, textOf, transcriptLines } from "../session/transcript.ts";
+import { reportOf, wordsIn } from "../session/report.ts";
+import { asInherited, ownEntries, parseTranscript, transcriptLines } from "../session/transcript.ts";
 import type { Store } from "./store.ts";
 
 /** What an agent has under way that is not in its transcript yet. */
@@ -17,6 +19,7 @@ const fileOf = (id: AgentId): string => `${id}.jsonl`;
 export class Transcripts {
   readonly #store: Store;
   readonly #unstored = new Map<AgentId, Unstored>();
+  readonly #replies = new Map<AgentId, AssistantMessage>();
 
   constructor(store: Store) {
     this.#store = store;
@@ -26,6 +29,7 @@ export class Transcripts {
     if (event.type === "detail") return this.#keep(event.id, event.detail as Detail);
     if (event.type !== "settled" && event.type !== "restarted") return;
     this.#unstored.delete(event.id);
+    this.#replies.delete(event.id);
     this.#store.close(fileOf(event.id));
   }
 
@@ -35,6 +39,11 @@ export class Transcripts {
 
   unstoredOf({ id }: Agent): Unstored | undefined {
     return this.#unstored.get(id);
+  }
+
+  /** The latest reply of an agent that is at work. */
+  openReplyOf({ id }: Agent): AssistantMessage | undefined {
+    return this.#replies.get(id);
   }
 
   read({ id }: Agent): FileEntry[] {
@@ -73,12 +82,10 @@ export class Transcripts {
     this.#store.close(fileOf(id));
   }
 
-  /** Its last words since it was spawned or continued. */
+  /** What it has reported since it was spawned or continued. */
   lastWords(agent: Agent): string {
-    const replies = ownEntries(this.read(agent)).flatMap((entry) =>
-      entry.type === "message" && entry.message.timestamp >= agent.stint.startedAt ? textOf(entry.message) : [],
-    );
-    return replies.findLast(Boolean) ?? "";
+    const isCurrent = ({ timestamp }: FileEntry): boolean => Date.parse(timestamp) >= agent.stint.startedAt;
+    return reportOf(wordsIn(ownEntries(this.read(agent)).filter(isCurrent)));
   }
 
   #keep(id: AgentId, detail: Detail): void {
@@ -89,6 +96,7 @@ export class Transcripts {
     else {
       for (const entry of detail.entries) {
         if (entry.type !== "message") continue;
+        if (entry.message.role === "assistant") this.#replies.set(id, entry.message);
         if (entry.message.role === "toolResult") unstored.tools.delete(entry.message.toolCallId);
         else this.#unstored.delete(id);
       }

@@ -1,5 +1,6 @@
-import type { AgentEvent } from "@earendil-works/pi-agent-core";
-import { type AssistantMessage, isRetryableAssistantError } from "@earendil-works/pi-ai";
+import { setImmediate } from "node:timers/promises";
+import type { AgentEvent, AgentToolResult } from "@earendil-works/pi-agent-core";
+import { type AssistantMessage, type ToolResultMessage, contentText } from "@earendil-works/pi-ai";
 import type {
   AgentSession,
   AgentSessionEvent,
@@ -8,22 +9,27 @@ import type {
   ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import type { Exit, Letter, Runner } from "../domain.ts";
-import { RESUME, correction, forkNote } from "../prompts/agent.ts";
+import { AFTER_COMPACTION, EMPTY_REPLY, LOOP, RESUME, correction, forkNote } from "../prompts/agent.ts";
 import { withInputs } from "../prompts/mail.ts";
 import { type Link, defineRunner } from "../supervisor/link.ts";
-import { demandsOf, problemsWith } from "./contract.ts";
+import { demandsOf, problemsWith, wantsLastReply } from "./contract.ts";
+import { exitForError } from "./faults.ts";
 import { RequestGate } from "./gate.ts";
 import { defineHandBack } from "./host-tools.ts";
 import type { CallHost, Launch } from "./launch.ts";
+import { LoopWatch } from "./loop.ts";
 import { type OpenSession, openSession } from "./open.ts";
 import { watchOutput } from "./output.ts";
 import { announceShutdown } from "./pi-private.ts";
 import { type Reaper, markShells } from "./reaper.ts";
 import { ToolReceipts, lettersIn, mailMessage } from "./receipts.ts";
+import { reportOf, toolAnswer } from "./report.ts";
 import { Reporter } from "./reporter.ts";
-import { Transcript, ownEntries, textOf } from "./transcript.ts";
+import { Transcript, ownEntries } from "./transcript.ts";
 
 const MAX_CORRECTIONS = 2;
+/** How often in a row it goes on after a compaction that left it no turn. */
+const MAX_IDLE_COMPACTIONS = 2;
 /** How long a tool that ignores its abort, and then an extension's shutdown, may each hold up the end of a run. */
 const PATIENCE_MS = 700;
 
@@ -44,7 +50,7 @@ export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
     const transcript = new Transcript(link);
     const gate = new RequestGate(modelRuntime, link, transcript.manager.getSessionId(), isShared);
     const receipts = new ToolReceipts();
-    const tracked = reaper.track();
+    const tracked = reaper.track(link.send);
     const call: CallHost = (name, args, signal) => link.call(name, args, signal);
     const { config: launch, model } = link.start;
     const opened = await openSession({
@@ -79,6 +85,14 @@ class Child {
   readonly #parts: Parts;
   readonly #session: AgentSession;
   readonly #reporter: Reporter;
+  readonly #loops = new LoopWatch();
+  /** The calls of this turn whose results ask pi to end it. */
+  readonly #terminating = new Set<string>();
+  /** Set once a loop or a guard has ended its work. */
+  #halt?: Exit;
+  /** The compactions that extensions have started since its last turn with tools. Each breaks off the run. */
+  #compactions = 0;
+  #isCompacted = false;
   #handBackTool?: ToolDefinition;
   #handedBack?: string;
   #isInterrupted = false;
@@ -102,7 +116,7 @@ class Child {
   work(): Promise<Exit> {
     const { signal } = this.#link;
     return new Promise((resolve, reject) => {
-      const stop = (): void => resolve({ kind: "terminated", output: this.#reporter.output });
+      const stop = (): void => resolve(this.#exit({ kind: "terminated" }));
       if (signal.aborted) return stop();
       signal.addEventListener("abort", stop);
       this.#converse().then(resolve, reject);
@@ -124,41 +138,65 @@ class Child {
     await this.#parts.bind();
     await this.#begin();
     for (let corrections = 0; ;) {
-      await this.#session.waitForIdle();
+      await this.#outlastCompactions();
       transcript.flush();
       if (this.#handedBack !== undefined) return { kind: "handoff", output: this.#handedBack };
-      const reply = this.#session.messages.findLast((message) => message.role === "assistant");
-      const fault = this.#isInterrupted ? undefined : (transcript.lastReply ?? reply);
-      if (fault?.stopReason === "error")
-        return this.#exit(isTransient(fault) ? "transient" : "fatal", fault.errorMessage);
+      if (this.#halt) return this.#exit(this.#halt);
+      const reply = transcript.newestReply;
+      const fault = this.#isInterrupted ? undefined : reply;
+      if (fault?.stopReason === "error") return this.#exit(exitForError(fault));
       const letters = await this.#link.mail(true);
       if (letters.length > 0) {
+        this.#loops.reset();
         await this.#turn(letters);
         continue;
       }
-      const answer = textOf(reply).trim();
-      if (!reply || reply.stopReason === "aborted" || this.#isInterrupted) return this.#exit("interrupted");
+      if (!reply || reply.stopReason === "aborted" || this.#isInterrupted) return this.#exit({ kind: "interrupted" });
       if (reply.stopReason === "length")
-        return this.#exit("fatal", "The reply was cut off at the model's output limit.");
-      if (!answer) return this.#exit("fatal", "The model's last reply was empty.");
+        return this.#exit({ kind: "fatal", cause: "The reply was cut off at the model's output limit." });
+      const { words } = transcript;
+      const [last, previous] = words.toReversed();
+      if (!last?.isAnswer) return this.#exit({ kind: "interrupted" });
+      if (!last.text) {
+        if (previous?.isAnswer && !previous.text)
+          return this.#exit({ kind: "fatal", cause: "The model's reply was empty, twice." });
+        await this.#turn([this.#note(EMPTY_REPLY)]);
+        continue;
+      }
+      const answer = wantsLastReply(contract) ? last.text : reportOf(words);
       const problems = contract ? problemsWith(answer, contract, cwd, transcript.hasWrittenOutput) : [];
       if (problems.length === 0) return { kind: "finished", output: answer };
-      if (corrections++ === MAX_CORRECTIONS) return this.#exit("fatal", problems.join(" "));
+      if (corrections++ === MAX_CORRECTIONS) return this.#exit({ kind: "fatal", cause: problems.join(" ") });
+      transcript.markReportStart();
       await this.#turn([this.#note(correction(problems))]);
+    }
+  }
+
+  /** Waits for the end of the agent's turn. If an extension's compaction broke it off, it goes on afterwards. */
+  async #outlastCompactions(): Promise<void> {
+    for (;;) {
+      await this.#session.waitForIdle();
+      if (this.#parts.transcript.isAnswered) return;
+      // pi is idle for a moment between breaking off the run and starting the compaction.
+      await setImmediate();
+      await this.#session.waitForIdle();
+      const isEnded = this.#isInterrupted || this.#halt !== undefined || this.#handedBack !== undefined;
+      if (isEnded || !this.#isCompacted || this.#compactions++ >= MAX_IDLE_COMPACTIONS) return;
+      await this.#turn([this.#note(AFTER_COMPACTION)]);
     }
   }
 
   /** Gives a new agent its task, and takes up an old one where its transcript ends. */
   async #begin(): Promise<void> {
-    const { prompt, inputs, mail, config } = this.#link.start;
+    const { prompt, inputs, mail, config, turns } = this.#link.start;
     const { transcript } = this.#parts;
     const known = new Set(lettersIn(ownEntries(config.entries)));
     if (known.size > 0) this.#link.send({ type: "received", letters: [...known] });
     const letters = mail.filter(({ id }) => !known.has(id));
-    const { lastReply } = transcript;
     if (transcript.hasTask || !prompt) {
       if (config.entries.length === 0) transcript.markTask();
-      const isAtRest = lastReply ? lastReply.stopReason === "stop" : !transcript.hasTask && known.size === 0;
+      else if (turns === 0 && letters.length > 0) transcript.markReportStart();
+      const isAtRest = transcript.isAnswered || (!transcript.lastReply && !transcript.hasTask && known.size === 0);
       if (letters.length > 0 || !isAtRest) await this.#turn(letters.length > 0 ? letters : [this.#note(RESUME)]);
       return;
     }
@@ -175,8 +213,10 @@ class Child {
   }
 
   async #turn(letters: Letter[]): Promise<void> {
+    // An extension may have started a compaction while the agent rested.
+    if (!this.#session.isIdle) await this.#session.waitForIdle();
     this.#link.signal.throwIfAborted();
-    this.#isInterrupted = false;
+    this.#isInterrupted = this.#isCompacted = false;
     this.#offerHandBack();
     await this.#session.sendCustomMessage(mailMessage(letters), { triggerTurn: true });
   }
@@ -189,8 +229,10 @@ class Child {
     return { id: "", from: this.#link.start.id, kind: "message", author: "supervisor", text };
   }
 
-  #exit(kind: Exit["kind"], cause?: string): Exit {
-    return { kind, cause, output: this.#reporter.output };
+  /** Adds the output so far. */
+  #exit(exit: Exit): Exit {
+    const said = [reportOf(this.#parts.transcript.words), this.#reporter.unfinished];
+    return { ...exit, output: said.filter(Boolean).join("\n\n") || this.#reporter.output };
   }
 
   #offerHandBack(): void {
@@ -200,13 +242,18 @@ class Child {
 
   #beforeStoring(event: AgentSessionEvent): void {
     const { receipts, gate } = this.#parts;
+    this.#loops.observe(event);
     if (event.type === "message_end") {
       const letters = receipts.stamp(event.message);
       if (letters.length > 0) this.#link.send({ type: "returned", letters });
     } else if (event.type === "tool_execution_end") {
-      gate.charge((event.result as { usage?: AssistantMessage["usage"] }).usage);
+      const { usage, terminate } = event.result as AgentToolResult<unknown>;
+      gate.charge(usage);
+      if (terminate) this.#terminating.add(event.toolCallId);
     } else if (event.type === "entry_appended" && event.entry.type === "usage") {
       gate.charge(event.entry.usage, `${event.entry.provider}/${event.entry.model}`);
+    } else if (event.type === "compaction_start" && event.reason === "manual") {
+      this.#isCompacted = true;
     } else if (event.type === "compaction_end") {
       this.#parts.transcript.flush();
     }
@@ -214,19 +261,36 @@ class Child {
 
   async #afterStoring(event: AgentEvent): Promise<void> {
     if (event.type === "message_end" && event.message.role !== "system") this.#parts.transcript.flush();
-    if (event.type !== "turn_end" || event.toolResults.length === 0 || this.#session.agent.signal?.aborted) return;
+    if (event.type === "turn_end" && event.message.role === "assistant" && event.toolResults.length > 0) {
+      await this.#afterTools(event.message, event.toolResults);
+    }
+  }
+
+  /** Decides whether the agent goes on after a turn with tools, and what it is told first. */
+  async #afterTools(reply: AssistantMessage, results: ToolResultMessage[]): Promise<void> {
+    const isTerminated = results.every(({ toolCallId }) => this.#terminating.has(toolCallId));
+    this.#terminating.clear();
+    this.#compactions = 0;
     // Its other calls in that message would otherwise keep the loop going.
     if (this.#handedBack !== undefined) return void this.#session.abort();
-    const letters = await this.#link.mail().catch(() => []);
+    if (isTerminated) return this.#endWithTools(reply, results);
+    const loop = this.#loops.turnEnded(reply, results);
+    if (loop?.isKnown) {
+      this.#halt = { kind: "loop", cause: LOOP.cause(loop.tools) };
+      return void this.#session.abort();
+    }
+    const mail = this.#session.agent.signal?.aborted ? [] : await this.#link.mail().catch(() => []);
+    const letters = loop ? [...mail, this.#note(LOOP.warning(loop.tools))] : mail;
     this.#offerHandBack();
     if (letters.length > 0) this.#steer(letters);
   }
-}
 
-/** The status decides if there is one. pi goes by words: it would retry a 400 that says "timeout", and give a 507 up. */
-function isTransient(reply: AssistantMessage): boolean {
-  const status = /^\W*([45]\d\d)\b/.exec(reply.errorMessage ?? "")?.[1];
-  return status ? /^(?:408|429|5)/.test(status) : isRetryableAssistantError(reply);
+  /** pi asks the model nothing more after these results: they are the answer, or a guard's refusal. */
+  #endWithTools(reply: AssistantMessage, results: ToolResultMessage[]): void {
+    const refusal = results.find(({ isError }) => isError);
+    if (refusal) this.#halt = { kind: "fatal", cause: contentText(refusal.content) };
+    else this.#parts.transcript.markToolAnswer(toolAnswer(reply, results));
+  }
 }
 
 function patiently(work: Promise<void>): Promise<void> {

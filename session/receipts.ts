@@ -33,13 +33,20 @@ export const mailMessage = (mail: Letter[]): MailMessage => ({
   details: { agentLetters: mail.map(({ id }) => id), mail },
 });
 
-const lettersOf = (details: unknown): string[] => (details as Receipt | undefined)?.agentLetters ?? [];
+export const lettersOf = (details: unknown): string[] => (details as Receipt | undefined)?.agentLetters ?? [];
 
-export const lettersIn = (entries: readonly FileEntry[]): string[] =>
-  entries.flatMap((entry) => {
-    if (entry.type === "custom_message") return lettersOf(entry.details);
-    return entry.type === "message" && entry.message.role === "toolResult" ? lettersOf(entry.message.details) : [];
-  });
+function detailsOf(entry: FileEntry): unknown {
+  if (entry.type === "custom_message") return entry.details;
+  return entry.type === "message" && entry.message.role === "toolResult" ? entry.message.details : undefined;
+}
+
+export const lettersIn = (entries: readonly FileEntry[]): string[] => entries.map(detailsOf).flatMap(lettersOf);
+
+/** The mail that an entry shows to the model. What a script took is not in it. */
+export function mailIn(entry: FileEntry): Letter[] {
+  const details = detailsOf(entry);
+  return lettersOf(details).length > 0 ? ((details as Partial<MailDetails>).mail ?? []) : [];
+}
 
 /** pi gives a call that a script makes the id `<the script's id>/<n>`. */
 export const isScriptCall = (callId: string): boolean => /\/\d+$/.test(callId);

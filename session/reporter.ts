@@ -7,7 +7,7 @@ import { oneLine } from "../format.ts";
 import { isInside } from "../presets/paths.ts";
 import type { Link } from "../supervisor/link.ts";
 import type { Detail, Launch } from "./launch.ts";
-import { textOf } from "./transcript.ts";
+import { textOf } from "./report.ts";
 
 /** Streaming text and command output are reported at most this often. */
 const INTERVAL_MS = 50;
@@ -49,7 +49,12 @@ export class Reporter {
 
   /** Its last words in this run, with those of a reply that broke off. Undefined if it has said nothing. */
   get output(): string | undefined {
-    return [this.#said, textOf(this.#streaming)].filter(Boolean).join("\n\n") || undefined;
+    return [this.#said, this.unfinished].filter(Boolean).join("\n\n") || undefined;
+  }
+
+  /** The text of a reply that is under way, or that broke off. */
+  get unfinished(): string {
+    return textOf(this.#streaming);
   }
 
   close(): void {
@@ -89,7 +94,7 @@ export class Reporter {
   #replied(message: AgentMessage): void {
     if (message.role !== "assistant") return;
     this.#pending.delete("reply");
-    const isWhole = message.stopReason !== "error" && message.stopReason !== "aborted";
+    const isWhole = message.stopReason === "stop" || message.stopReason === "toolUse";
     if (isWhole) this.#said = textOf(message) || this.#said;
     if (isWhole || textOf(message)) this.#streaming = isWhole ? undefined : message;
     const window = this.#session.model?.contextWindow;

@@ -1,4 +1,3 @@
-import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type FileEntry, SessionManager, parseSessionEntries } from "@earendil-works/pi-coding-agent";
 import { INTERRUPTED_CALL } from "../prompts/agent.ts";
@@ -6,6 +5,7 @@ import { notice } from "../prompts/mail.ts";
 import type { Link } from "../supervisor/link.ts";
 import type { Detail, Launch } from "./launch.ts";
 import { lettersIn } from "./receipts.ts";
+import { REPORT_START_TYPE, TOOL_ANSWER_TYPE, type Words, wordsIn } from "./report.ts";
 
 /** The entry that an agent's own conversation starts at. What a fork inherited comes before it. */
 const TASK_TYPE = "agent-task";
@@ -18,11 +18,6 @@ export const ROSTER_TYPE = "agent-roster";
 export function remind(manager: SessionManager, roster: string | undefined): void {
   if (roster) manager.appendCustomMessageEntry(ROSTER_TYPE, notice(roster), false);
 }
-
-export const textOf = (message: AgentMessage | undefined): string =>
-  message?.role === "assistant"
-    ? message.content.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n")
-    : "";
 
 const isTask = (entry: FileEntry): boolean => entry.type === "custom" && entry.customType === TASK_TYPE;
 
@@ -78,12 +73,41 @@ export class Transcript {
 
   /** The reply that it ends with, if it does. */
   get lastReply(): AssistantMessage | undefined {
-    const last = ownEntries(this.manager.getEntries()).findLast((entry) =>
-      entry.type === "message"
-        ? entry.message.role !== "system"
-        : entry.type === "custom_message" && entry.customType !== ROSTER_TYPE,
-    );
+    const last = this.#last;
     return last?.type === "message" && last.message.role === "assistant" ? last.message : undefined;
+  }
+
+  /** Its newest reply, whatever followed. Unlike the session's messages, this outlasts a compaction. */
+  get newestReply(): AssistantMessage | undefined {
+    const messages = ownEntries(this.manager.getEntries()).flatMap((entry) =>
+      entry.type === "message" ? entry.message : [],
+    );
+    return messages.findLast((message) => message.role === "assistant");
+  }
+
+  /** Whether it ends with an answer, from the model or from a tool. */
+  get isAnswered(): boolean {
+    return this.#last?.type === "custom" || this.lastReply?.stopReason === "stop";
+  }
+
+  get words(): Words[] {
+    return wordsIn(ownEntries(this.manager.getEntries()));
+  }
+
+  get #last(): FileEntry | undefined {
+    return ownEntries(this.manager.getEntries()).findLast((entry) => {
+      if (entry.type === "message") return entry.message.role !== "system";
+      if (entry.type === "custom") return entry.customType === TOOL_ANSWER_TYPE;
+      return entry.type === "custom_message" && entry.customType !== ROSTER_TYPE;
+    });
+  }
+
+  markReportStart(): void {
+    this.manager.appendCustomEntry(REPORT_START_TYPE);
+  }
+
+  markToolAnswer(answer: string): void {
+    this.manager.appendCustomEntry(TOOL_ANSWER_TYPE, answer);
   }
 
   markTask(): void {

@@ -1,0 +1,104 @@
+/** Which of an agent's words are its report. A model does not always keep the report for its last reply. */
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
+import { type AssistantMessage, type TextContent, type ToolResultMessage, contentText } from "@earendil-works/pi-ai";
+import type { FileEntry } from "@earendil-works/pi-coding-agent";
+import { LATER } from "../prompts/agent.ts";
+import { mailIn } from "./receipts.ts";
+
+/** What the agent said before this entry is no part of its next report: it was delivered already, or refused. */
+export const REPORT_START_TYPE = "agent-report-start";
+/** The answer of a tool that ended the agent's turn. */
+export const TOOL_ANSWER_TYPE = "agent-tool-answer";
+
+/** A shorter text that comes with tool calls is only narration, such as "Now the tests." */
+const NARRATION_CHARS = 200;
+/** How many turns of tidying up may lie between a report and its sign-off. */
+const TIDYING_TURNS = 5;
+const POINTS_BACK = /\b(?:above|earlier|previous)/i;
+/** The most texts that a report keeps beside the last. */
+const MAX_EARLIER = 3;
+
+export interface Words {
+  text: string;
+  /** It ended the agent's turn, as opposed to coming with tool calls. */
+  isAnswer: boolean;
+}
+
+/** OpenAI's Responses API labels what a model says on the way to its answer. pi keeps the label in the signature. */
+const isCommentary = ({ textSignature = "" }: TextContent): boolean => textSignature.includes('"phase":"commentary"');
+
+const textParts = (message: AgentMessage | undefined): TextContent[] =>
+  message?.role === "assistant" ? message.content.filter((part) => part.type === "text") : [];
+
+const joined = (parts: TextContent[]): string => parts.map(({ text }) => text).join("\n");
+
+export const textOf = (message: AgentMessage | undefined): string => joined(textParts(message));
+
+function wordsOf(reply: AssistantMessage): Words {
+  const isAnswer = !reply.content.some(({ type }) => type === "toolCall");
+  // All that comes with a tool call is labelled commentary, even a report.
+  const parts = textParts(reply).filter((part) => !isAnswer || !isCommentary(part));
+  return { text: joined(parts).trim(), isAnswer };
+}
+
+/** A tool such as `structured_output` only acknowledges the answer, which is in its arguments. */
+export function toolAnswer(reply: AssistantMessage, results: ToolResultMessage[]): string {
+  const inputs = reply.content.flatMap((part) =>
+    part.type === "toolCall" && Object.keys(part.arguments).length > 0
+      ? `\`\`\`json\n${JSON.stringify(part.arguments)}\n\`\`\``
+      : [],
+  );
+  return [...results.map(({ content }) => contentText(content)), ...inputs].join("\n\n").trim();
+}
+
+/** A child's result outdates what was said without it, unless the agent stopped that child itself. */
+const bringsNews = (entry: FileEntry): boolean =>
+  mailIn(entry).some((letter) => letter.kind === "result" && letter.result.reason !== "terminated");
+
+/** What the agent has said that still stands, one item a reply. Its last words stand until it says more. */
+export function wordsIn(entries: FileEntry[]): Words[] {
+  let words: Words[] = [];
+  let isOutdated = false;
+  const add = (next: Words): void => {
+    if (isOutdated && (next.text || next.isAnswer)) [words, isOutdated] = [[], false];
+    words.push(next);
+  };
+  for (const entry of entries) {
+    if (entry.type === "custom" && entry.customType === REPORT_START_TYPE) words = [];
+    else if (entry.type === "custom" && entry.customType === TOOL_ANSWER_TYPE) {
+      add({ text: entry.data as string, isAnswer: true });
+    } else if (entry.type === "message" && entry.message.role === "assistant") {
+      if (entry.message.stopReason === "stop" || entry.message.stopReason === "toolUse") add(wordsOf(entry.message));
+    } else if (bringsNews(entry)) isOutdated = true;
+  }
+  return words;
+}
+
+const longestFirst = (words: Words[]): Words[] => words.toSorted((a, b) => b.text.length - a.text.length);
+
+/** The report that `signOff` only closes, if one came with the tool calls `before` it. */
+function reportBefore(signOff: string, before: Words[]): Words[] {
+  const pointsBack = POINTS_BACK.test(signOff);
+  const nearby = pointsBack ? before : before.slice(-TIDYING_TURNS);
+  const leastChars = pointsBack ? signOff.length : Math.max(NARRATION_CHARS, 2 * signOff.length);
+  return longestFirst(nearby.filter(({ text }) => text.length > leastChars)).slice(0, 1);
+}
+
+/** The last words, after the earlier answers that a message followed and any report that a mere sign-off followed. */
+export function reportOf(words: Words[]): string {
+  const last = words.findLast(({ text }) => text);
+  if (!last) return "";
+  const earlier: Words[] = [];
+  let turnStart = 0;
+  for (const [index, each] of words.entries()) {
+    if (each !== last && !(each.isAnswer && each.text)) continue;
+    earlier.push(...reportBefore(each.text, words.slice(turnStart, index)));
+    if (each !== last) earlier.push(each);
+    turnStart = index + 1;
+  }
+  const kept = new Set(longestFirst(earlier).slice(0, MAX_EARLIER));
+  const texts = [...earlier.filter((each) => kept.has(each)), last].map(({ text }) => text);
+  const isRepeated = (text: string, index: number): boolean =>
+    texts.slice(index + 1).some((later) => later.includes(text));
+  return texts.filter((text, index) => !isRepeated(text, index)).join(`\n\n${LATER}\n\n`);
+}
