@@ -2,22 +2,43 @@ import { resolve } from "node:path";
 import type { Outcome } from "../domain.ts";
 import { lazily } from "../lazy.ts";
 import { RESULT_NOTES } from "../prompts/status.ts";
-import { type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";
+import { type Tree, lineage } from "../supervisor/tree.ts";
+import { type AgentConfig, type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";
 import type { Host } from "./host.ts";
+
+/** The files that the earlier steps of a chain changed in place. Their own results never reach the parent. */
+function changesBefore(agent: TreeAgent, tree: Tree<AgentConfig>): string[] {
+  const inputs = new Set(agent.inputs);
+  for (const { id } of inputs) for (const earlier of tree.get(id)?.inputs ?? []) inputs.add(earlier);
+  const changes = [...inputs].flatMap(({ worktree, files }) => (worktree ? [] : files));
+  return [...new Set(changes.map(({ path }) => path))];
+}
+
+/** In a worktree, a path into the checkout that it came from means the worktree's own file. */
+async function outputPathOf(agent: TreeAgent, file: string): Promise<string> {
+  if (!lineage(agent).some(({ facts }) => facts.worktree)) return resolve(directoryOf(agent), file);
+  return (await lazily(() => import("./confinement.ts"))).pathFor(agent, file);
+}
 
 /** Completes an outcome before it is published, however the agent ended: even one that was paused has its work saved. */
 export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): Promise<Outcome> {
   const { tree } = host.supervisor;
   const remote = configOf(agent).runner === "remote" ? await host.launcher.remote : undefined;
   if (remote) await remote.release(agent);
-  const file = configOf(agent).contract?.output;
+  const file = outcome.status === "done" && configOf(agent).contract?.output;
   const refused = host.dialogs.refusedOf(agent);
+  const { killed = [] } = agent.facts;
+  const changedBefore = outcome.status === "done" ? changesBefore(agent, tree) : [];
+  const budgetNote = agent.budget === undefined ? RESULT_NOTES.sharedBudgetStop : RESULT_NOTES.budgetStop;
   const notes = [
-    ...(file && outcome.status === "done" ? [RESULT_NOTES.outputFile(resolve(directoryOf(agent), file))] : []),
-    ...(refused.length > 0 ? [RESULT_NOTES.refused(refused)] : []),
-    ...(outcome.reason === "budget" && agent.budget !== undefined ? [RESULT_NOTES.budgetStop] : []),
+    outcome.wrappedUp && outcome.status === "done" && RESULT_NOTES.wrappedUp(outcome.wrappedUp),
+    changedBefore.length > 0 && RESULT_NOTES.changedBefore(changedBefore),
+    file && RESULT_NOTES.outputFile(await outputPathOf(agent, file)),
+    refused.length > 0 && RESULT_NOTES.refused(refused),
+    killed.length > 0 && RESULT_NOTES.killed(killed),
+    outcome.reason === "budget" && budgetNote,
     ...(remote ? await remote.notesOnWork(agent) : []),
-  ];
+  ].filter((note) => typeof note === "string");
   const output = outcome.output || (agent.inputs ? host.transcripts.lastWords(agent) : "");
   const completed = host.results.shorten(agent, { ...outcome, output, notes });
   const mayHaveBranches =

@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { nanoid } from "nanoid";
 import type { Agent, Letter, Outcome, Result } from "../domain.ts";
 import { head } from "../format.ts";
-import { MAX_OUTPUT_BYTES, fairShare, outputsOf, quotedSize } from "../prompts/mail.ts";
+import { MAX_MAIL_BYTES, bothEnds, fitMail, mapResults } from "../prompts/mail.ts";
 import type { Store } from "./store.ts";
 
 /** How much of a result stays in memory and in the journal. */
@@ -35,33 +35,21 @@ export class Results {
     return (outputPath && this.#store.read(basename(outputPath))) || output;
   }
 
-  /** The letters with all the text that one message could show, and a path for each result that it will cut. */
-  expand(letters: Letter[]): Letter[] {
-    // A few bytes more than will be shown are how the message knows that there is more.
-    const texts = new Map<Result, string>();
-    const within = (maxBytes: number, result: Result): Result => {
-      const output = head(texts.get(result) ?? this.wholeText(result), maxBytes + 8);
-      texts.set(result, output);
-      return { ...result, output };
-    };
-    const loaded = mapResults(letters, (result) => within(MAX_OUTPUT_BYTES, result));
-    const share = fairShare(outputsOf(loaded));
-    if (share === Infinity) return loaded;
-    return mapResults(letters, (result) => {
-      const shown = within(share, result);
-      // The frames may take half of the share.
-      return quotedSize(shown.output) > share / 2 ? { ...shown, outputPath: this.pathOf(result) } : shown;
+  /** The letters with all the text that fits in `maxBytes`. A result has a path only if it is cut. */
+  expand(letters: Letter[], maxBytes = MAX_MAIL_BYTES): Letter[] {
+    const paths = new Map<string, string | undefined>();
+    const loaded = mapResults(letters, (result) => {
+      if (!result.outputPath) return result;
+      paths.set(result.letter, result.outputPath);
+      const whole = this.wholeText(result);
+      const output = bothEnds(whole, maxBytes);
+      const isWhole = output === whole && whole !== result.output;
+      return { ...result, output, outputPath: isWhole ? undefined : result.outputPath };
     });
+    return fitMail(loaded, maxBytes, (result) => paths.get(result.letter) ?? this.pathOf(result));
   }
 
   #write(name: string, text: string): string | undefined {
     return this.#store.write(name, text) ? this.#store.pathOf(name) : undefined;
   }
-}
-
-function mapResults(letters: Letter[], change: (result: Result) => Result): Letter[] {
-  return letters.map((letter) => {
-    if (letter.kind !== "result") return letter;
-    return { ...letter, result: { ...change(letter.result), unread: letter.result.unread?.map(change) } };
-  });
 }

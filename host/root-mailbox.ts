@@ -1,5 +1,6 @@
 import type {
   AgentSettledEvent,
+  BeforeAgentStartEvent,
   BeforeAgentStartEventResult,
   BoundaryResult,
   ExtensionContext,
@@ -7,8 +8,9 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import { type AgentEvent, type Letter, ROOT } from "../domain.ts";
 import { pausedRoster } from "../prompts/status.ts";
-import { type MailMessage, ToolReceipts, lettersIn, mailMessage } from "../session/receipts.ts";
+import { type MailMessage, ToolReceipts, lettersIn, lettersOf, mailMessage } from "../session/receipts.ts";
 import { reportersOf } from "../supervisor/tree.ts";
+import { fitFor } from "./allowance.ts";
 import type { Host } from "./host.ts";
 
 /** How often to look again while pi is busy with something that ends without an event, such as a compaction. */
@@ -23,8 +25,10 @@ const PROMPT_START_MS = 500;
 export class RootMailbox {
   readonly receipts = new ToolReceipts();
   readonly #host: Host;
-  /** Sent to start a run. pi may put that off, but it does not drop it. */
+  /** Sent to start a run that has not begun. pi may put that off, but it does not drop it. */
   readonly #inTransit = new Set<string>();
+  /** The letters that started the current run. */
+  #waking: string[] = [];
   #entriesSeen = 0;
   #isRunning = false;
   #promptedAt = -Infinity;
@@ -49,8 +53,12 @@ export class RootMailbox {
     this.#promptedAt = performance.now();
   }
 
-  runStarting(): BeforeAgentStartEventResult | undefined {
+  runStarting(event?: BeforeAgentStartEvent): BeforeAgentStartEventResult | undefined {
     this.#isRunning = true;
+    // A run that pi could not even begin to store never settles.
+    this.#reclaim();
+    this.#waking = event?.messageType === "custom" ? lettersOf(event.message.details) : [];
+    for (const id of this.#waking) this.#inTransit.delete(id);
     const paused = this.#mustMentionPaused
       ? reportersOf(this.#host.root).filter(({ status }) => status === "paused")
       : [];
@@ -75,10 +83,10 @@ export class RootMailbox {
     const { supervisor, root } = this.#host;
     this.#isRunning = false;
     this.#promptedAt = -Infinity;
-    this.confirm();
-    if (aborted) supervisor.mailroom.mute(root);
-    const unconfirmed = [...supervisor.tree.mailOf(root).keys()].filter((id) => !this.#inTransit.has(id));
-    supervisor.mailroom.putBack(root, unconfirmed);
+    this.#reclaim();
+    // Mail that pi could not store, as on a full disk, would wake it again and again. It waits for the next prompt.
+    const isUnstored = this.#waking.some((id) => supervisor.tree.mailOf(root).has(id));
+    if (aborted || isUnstored) supervisor.mailroom.mute(root);
     supervisor.rootRested(aborted);
     this.wakeSoon();
   }
@@ -102,6 +110,14 @@ export class RootMailbox {
     }, delayMs);
   }
 
+  /** What was handed to an earlier run, and has not reached the transcript, is owed again. */
+  #reclaim(): void {
+    const { supervisor, root } = this.#host;
+    this.confirm();
+    const unconfirmed = [...supervisor.tree.mailOf(root).keys()].filter((id) => !this.#inTransit.has(id));
+    supervisor.mailroom.putBack(root, unconfirmed);
+  }
+
   #wake(): void {
     const { socket, supervisor, root } = this.#host;
     if (!socket.current || !supervisor.mailroom.isDue(root)) return;
@@ -116,8 +132,10 @@ export class RootMailbox {
   }
 
   #take(also: Letter[] = []): MailMessage | undefined {
-    const { supervisor, root, results, journal } = this.#host;
-    const letters = journal.readOnly ? [] : [...results.expand(supervisor.mailroom.take(root, true)), ...also];
+    const { supervisor, root, journal } = this.#host;
+    const letters = journal.readOnly
+      ? []
+      : [...fitFor(this.#host, root, supervisor.mailroom.take(root, true)), ...also];
     return letters.length > 0 ? mailMessage(letters) : undefined;
   }
 

@@ -1,6 +1,6 @@
 /** What a parent is told about where its agents stand. */
-import type { Agent } from "../domain.ts";
-import { agentLine, labelOf, someOf } from "../format.ts";
+import { type Agent, type Exit, type LimitName, NO_USAGE, addUsage } from "../domain.ts";
+import { agentLine, formatCost, labelOf, oneLine, someOf, treeLine } from "../format.ts";
 
 export const STOPPED_BY_PERSON = "The user stopped it.";
 export const NO_AGENTS = "You have no agents.";
@@ -9,15 +9,55 @@ export const NOTHING_TO_WAIT_FOR = "No result is still to come.";
 export const MESSAGE_OUTCOMES = {
   answered: "Its question is answered.",
   sent: "It gets the message at its next turn.",
-  continued: "It goes on from where it was. Its result arrives as a message.",
+  continued: "It goes on from where it was.",
 };
 
 export const endedAgents = (count: number): string => `(${count} earlier agents have ended.)`;
+
+export function resultGoesTo(agent: Agent, isToCaller: boolean): string {
+  const steps = agent.dependents.filter(({ inputs }) => !inputs);
+  if (steps.length > 0) return `Its result goes to ${someOf(steps.map(labelOf))}.`;
+  return isToCaller ? "Its result arrives as a message." : "Its result goes to its own parent.";
+}
+
+/** Says which agents a continuation has restarted beside this one. */
+export const restartedSteps = (steps: Agent[]): string =>
+  `The steps that were stopped for it will run after it: ${someOf(steps.map(labelOf))}.`;
+
+/** An agent without a name is known by its task. */
+export const listedAgent = (agent: Agent, caller: Agent): string =>
+  treeLine(agent, caller) + (agent.name === agent.id ? ` · ${JSON.stringify(oneLine(agent.spec.prompt, 60))}` : "");
+
+export function listTotal(agents: Agent[], caller: Agent): string {
+  const counts = [...Map.groupBy(agents, ({ status }) => status)].map(([status, some]) => `${some.length} ${status}`);
+  const spent = caller.children.map(({ total }) => total).reduce((sum, total) => addUsage(sum, total), NO_USAGE);
+  return `Total: ${agents.length} (${counts.join(", ")}) · ${formatCost(spent)}`;
+}
+
+const CONTINUE = "message_agent continues it with all that it knows";
+
+/** How to go on after each way of ending that leaves the task undone. A budget's is a note, since it depends on whose. */
+export const waysOn: Partial<Record<Exit["kind"], string>> = {
+  fatal: `${CONTINUE}: deal with the cause first. That is cheaper than a new agent.`,
+  transient: `The fault may have passed. To retry, ${CONTINUE}.`,
+  timeout: `Its time ran out. ${CONTINUE}, and with as much time again.`,
+  max_turns: `Its turns ran out. ${CONTINUE}, and with as many turns again.`,
+  loop: `${CONTINUE}: tell it what to do instead.`,
+  dependency: "It never started. Continue the step that it waits for with message_agent, and it restarts by itself.",
+  terminated: `If its work is still wanted, ${CONTINUE}.`,
+  interrupted: `If its work is still wanted, ${CONTINUE}.`,
+};
 
 export const RESULT_NOTES = {
   outputFile: (path: string): string => `Its result is in the file ${path}`,
   refused: (dialogs: string[]): string => `Refused, as no person could be asked: ${someOf(dialogs, 5)}`,
   budgetStop: "To continue it, send message_agent with extra budget.",
+  sharedBudgetStop: "That budget is not its own. Once whoever set it has raised it, message_agent continues it.",
+  wrappedUp: (limit: LimitName): string =>
+    `It was told to wrap up as it neared its ${limit} limit, so its task may be unfinished.`,
+  killed: (commands: string[]): string => `Still running when it ended, and killed: ${someOf(commands, 5)}`,
+  changedBefore: (paths: string[]): string =>
+    `The steps before it changed: ${someOf(paths.map((path) => oneLine(path)))}`,
 };
 
 export const liveRoster = (agents: Agent[]): string =>
@@ -29,16 +69,24 @@ export const pausedRoster = (agents: Agent[]): string =>
 export const keptFor = (source: Agent, dependents: Agent[]): string =>
   `${labelOf(source)} is done, and its result is kept for the agents that run after it. ${pausedRoster(dependents)}`;
 
-/** For an agent whose result a wait does not carry. */
-export function withoutResult(agent: Agent, path: string | undefined, caller: Agent): string {
-  if (!agent.result || !path) return `${agentLine(agent)}. No result yet.`;
-  const dependents = agent.parent?.children.filter(({ spec }) => spec.after?.includes(agent.id)) ?? [];
-  const isPassedOn = agent.status === "done" && dependents.length > 0;
-  const delivered = agent.parent === caller ? "was already delivered" : "goes to its own parent";
-  const fate = isPassedOn ? `was passed on to ${someOf(dependents.map(labelOf))}` : delivered;
-  return `${agentLine(agent)}. Its result ${fate}; the text is in ${path}`;
+/** Where the result of a settled agent has gone, or will go. `isOwed`: it is still in the caller's mailbox. */
+function fateOf(agent: Agent, caller: Agent, isOwed: boolean): string {
+  const steps = agent.parent?.children.filter(({ spec }) => spec.after?.includes(agent.id)) ?? [];
+  const takers = isOwed
+    ? agent.dependents
+    : steps.filter(({ inputs }) => inputs?.some((input) => input === agent.result));
+  if (agent.status === "done" && takers.length > 0) return `was passed on to ${someOf(takers.map(labelOf))}`;
+  if (isOwed) return "is on its way to you, by a wait or a message";
+  return agent.parent === caller ? "was already delivered" : "goes to its own parent";
 }
 
-/** A check is no delivery. */
-export const checkedResult = (path: string | undefined): string =>
-  `Its result is delivered once, by a wait or a message.${path ? ` The text is in ${path}` : ""}`;
+export const whereResultIs = (agent: Agent, path: string | undefined, caller: Agent, isOwed: boolean): string =>
+  `Its result ${fateOf(agent, caller, isOwed)}${path ? `; the text is in ${path}` : "."}`;
+
+export const NO_RESULT_YET = "No result yet.";
+
+/** Why an unsettled agent's result will not come by itself, if so. */
+export function whyNoResult({ status, held }: Agent): string | undefined {
+  if (status === "paused") return "It does nothing until wait_for_agent or message_agent resumes it.";
+  return held ? "The user has taken it over. Its result comes only when they hand it back." : undefined;
+}

@@ -5,6 +5,7 @@ import { descendantsOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/dialogs.ts";
 import type { Host } from "../host/host.ts";
+import { lineage } from "../supervisor/tree.ts";
 import { Branches } from "./branches.ts";
 
 /** The first line in view: a block of the transcript, and a line of that. */
@@ -87,7 +88,10 @@ export class Board {
   }
 
   otherWriters(agent: TreeAgent, path: string): TreeAgent[] {
-    return [...(this.#writers.get(path) ?? [])].filter((writer) => writer !== agent);
+    const writers = [...(this.#writers.get(path) ?? [])];
+    // A result also lists what the agent's descendants wrote, and one of those is then the file's author.
+    const author = writers.includes(agent) ? agent : writers.find((writer) => lineage(writer).includes(agent));
+    return writers.filter((writer) => writer !== author);
   }
 
   #noteEnding(agent: TreeAgent): void {

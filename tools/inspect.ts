@@ -1,9 +1,9 @@
 import { Type } from "typebox";
 import { currentResult, isSettled, tokensOf } from "../domain.ts";
-import { agentLine, descendantsOf, formatTokens, treeLine } from "../format.ts";
+import { agentLine, descendantsOf, formatTokens } from "../format.ts";
 import { treeTool } from "../host/tool.ts";
-import { quoteOutput } from "../prompts/mail.ts";
-import { NO_AGENTS, checkedResult, endedAgents } from "../prompts/status.ts";
+import { inert, quoteOutput } from "../prompts/mail.ts";
+import { NO_AGENTS, endedAgents, listTotal, listedAgent, whereResultIs, whyNoResult } from "../prompts/status.ts";
 import { WORDING } from "../prompts/tools.ts";
 import { AGENT_FIELDS, agentData } from "./shapes.ts";
 
@@ -24,12 +24,14 @@ export const checkAgent = treeTool({
     const stored = result ? host.results.wholeText(result) : undefined;
     const said = stored ?? live ?? (agent.status === "paused" ? host.transcripts.lastWords(agent) : "");
     const output = said.slice(-LATEST_OUTPUT_CHARS).toWellFormed();
-    const isToCome = result && host.supervisor.tree.mailOf(caller).has(result.letter);
+    const { tree } = host.supervisor;
+    const isOwed = result !== undefined && tree.mailOf(caller).has(result.letter);
+    const isToCome = isOwed && !tree.isPromised(result);
     const lines = [
       `${agentLine(agent)} · ${agent.model} · ${formatTokens(tokensOf(agent.total))} tokens`,
       activity && quoteOutput(activity),
       !isToCome && output && quoteOutput(output),
-      result && checkedResult(host.results.pathOf(result)),
+      result ? whereResultIs(agent, host.results.pathOf(result), caller, isOwed) : whyNoResult(agent),
     ];
     return { text: lines.filter(Boolean).join("\n"), data: { ...agentData(agent), activity, output } };
   },
@@ -60,8 +62,9 @@ export const listAgent = treeTool({
     const skipped = new Set(
       agents.filter(({ status }) => isSettled(status)).slice(0, Math.max(0, agents.length - MAX_LISTED)),
     );
-    const lines = agents.filter((agent) => !skipped.has(agent)).map((agent) => treeLine(agent, caller));
+    const lines = agents.filter((agent) => !skipped.has(agent)).map((agent) => inert(listedAgent(agent, caller)));
     if (skipped.size > 0) lines.unshift(endedAgents(skipped.size));
+    if (agents.length > 0) lines.push(listTotal(agents, caller));
     return { text: lines.join("\n") || NO_AGENTS, data: { agents: agents.map(agentData) } };
   },
 });

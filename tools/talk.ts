@@ -1,8 +1,10 @@
 import { Type } from "typebox";
+import { isSettled } from "../domain.ts";
 import { labelOf } from "../format.ts";
 import { treeTool } from "../host/tool.ts";
-import { MESSAGE_OUTCOMES } from "../prompts/status.ts";
+import { MESSAGE_OUTCOMES, restartedSteps, resultGoesTo } from "../prompts/status.ts";
 import { WORDING } from "../prompts/tools.ts";
+import { recipientOf } from "../supervisor/tree.ts";
 import { AGENT_FIELDS, agentData } from "./shapes.ts";
 
 export const messageAgent = treeTool({
@@ -19,7 +21,13 @@ export const messageAgent = treeTool({
     const agent = host.supervisor.find(id, { as: caller.id });
     host.checkWritable();
     const outcome = await host.supervisor.message(agent.id, message, { as: caller.id, budget });
-    return { text: `${labelOf(agent)}: ${MESSAGE_OUTCOMES[outcome]}`, data: { ...agentData(agent), outcome } };
+    const siblings = outcome === "continued" ? (agent.parent?.children ?? []) : [];
+    const steps = siblings.filter(({ stint, status }) => stint.restartedFor === agent.id && !isSettled(status));
+    const next =
+      outcome === "continued" &&
+      (steps.length > 0 ? restartedSteps(steps) : resultGoesTo(agent, recipientOf(agent) === caller));
+    const text = [`${labelOf(agent)}: ${MESSAGE_OUTCOMES[outcome]}`, next].filter(Boolean).join(" ");
+    return { text, data: { ...agentData(agent), outcome } };
   },
 });
 

@@ -1,9 +1,11 @@
 import { Type } from "typebox";
 import { currentResult } from "../domain.ts";
+import { agentLine } from "../format.ts";
+import { fitFor } from "../host/allowance.ts";
 import type { AgentConfig } from "../host/config.ts";
 import { type ToolAnswer, type ToolCall, treeTool } from "../host/tool.ts";
 import { describeMail } from "../prompts/mail.ts";
-import { NOTHING_TO_WAIT_FOR, withoutResult } from "../prompts/status.ts";
+import { NOTHING_TO_WAIT_FOR, NO_RESULT_YET, whereResultIs, whyNoResult } from "../prompts/status.ts";
 import { WORDING } from "../prompts/tools.ts";
 import { checkNumber } from "../supervisor/admission.ts";
 import type { Claim } from "../supervisor/waits.ts";
@@ -16,13 +18,15 @@ export async function answerClaim(
   { agents, letters: taken }: Claim<AgentConfig>,
   { host, caller, inScript }: ToolCall,
 ): Promise<ToolAnswer> {
-  const letters = host.results.expand(taken);
+  const letters = inScript ? host.results.expand(taken) : fitFor(host, caller, taken, "call");
   const delivered = new Set(letters.map(({ id }) => id));
   const others = agents.flatMap((agent) => {
     const result = currentResult(agent);
-    return result && delivered.has(result.letter)
-      ? []
-      : withoutResult(agent, result && host.results.pathOf(result), caller);
+    if (!result) return [`${agentLine(agent)}.`, NO_RESULT_YET, whyNoResult(agent)].filter(Boolean).join(" ");
+    if (delivered.has(result.letter)) return [];
+    // What is in the mailbox and was not taken is a dependent's, or another wait of this message has it.
+    const isOwed = host.supervisor.tree.isPromised(result);
+    return `${agentLine(agent)}. ${whereResultIs(agent, host.results.pathOf(result), caller, isOwed)}`;
   });
   const text = [describeMail(letters), ...others].filter(Boolean).join("\n") || NOTHING_TO_WAIT_FOR;
   return { text, letters, data: { results: await resultsData(host, agents, inScript) } };

@@ -109,7 +109,7 @@ test.each([[["-p"]], [["--mode", "json"]]])("pi %s answers a nested result befor
   else expect(JSON.stringify(lines.map((line) => JSON.parse(line)))).toContain("FINAL");
 });
 
-test("a message holds 50 KB of output in all: short results whole, and the start and a path of long ones", async () => {
+test("a message holds 50 KB of output in all: short results whole, and both ends and a path of long ones", async () => {
   const names = range(12).map((i) => `a${i}`);
   const textOf = (who: string) => `START-${who} ${"é<agent-output>".repeat(who === "a0" ? 140_000 : 600)} END`;
   const root = [calls(...[...names, "short"].map((name) => create(name, { group: "g" })))];
@@ -120,7 +120,7 @@ test("a message holds 50 KB of output in all: short results whole, and the start
   expect(Buffer.byteLength(message)).toBeGreaterThan(49_000);
   for (const name of names) {
     const result = resultOf(s.heard(), name);
-    expect(result).toContain(`START-${name} `);
+    expect(result).toMatch(new RegExp(`START-${name} [^]* END\\n`));
     expect(readFileSync(/All of it is in (\S+)/.exec(result)[1], "utf8") === textOf(name)).toBe(true);
   }
 });
@@ -140,14 +140,15 @@ test("neither output, an error, a file name nor an agent's name can forge a fram
   expect(count(s.heard(), "</agent-output>")).toBe(2);
 });
 
-test("an error, a cut-off reply and an empty one fail with the work so far, and spare their siblings", async () => {
+test("an error, a cut-off reply and a second empty one fail with the work so far, and spare their siblings", async () => {
   const working = { text: "SO-FAR", calls: [bash(":")] };
-  const names = ["refused", "cut", "empty", "blank", "filtered", "fine"];
+  const names = ["refused", "cut", "empty", "blank", "filtered", "once", "fine"];
   const s = await scene({
     root: [calls(...names.map((name) => create(name))), calls(wait(...names))],
     refused: (r) => (r.turn === 0 ? working : { status: 400, text: "BAD timeout value" }),
     cut: { text: "HALF-A-SENT", finish: "length", usage: { output: 16_000 } },
-    empty: [working, { text: "" }],
+    empty: [working, { text: "" }, { text: "" }],
+    once: [{ text: "" }, working, { text: "" }, "AT-LAST"],
     blank: " \n",
     filtered: { text: "PARTLY", finish: "content_filter" },
   });
@@ -155,6 +156,7 @@ test("an error, a cut-off reply and an empty one fail with the work so far, and 
   expect(resultOf(s.heard(), "refused")).toMatch(/failed[^]*BAD timeout[^]*SO-FAR/);
   expect(resultOf(s.heard(), "cut")).toMatch(/failed[^]*cut off[^]*HALF-A-SENT/);
   expect(resultOf(s.heard(), "empty")).toMatch(/failed[^]*empty[^]*SO-FAR/);
+  expect(resultOf(s.heard(), "once")).toMatch(/done[^]*AT-LAST/);
   expect(resultOf(s.heard(), "blank")).toMatch(/failed[^]*empty/);
   expect(resultOf(s.heard(), "filtered")).toMatch(/failed[^]*content_filter[^]*PARTLY/);
   expect(s.of("refused").at(-1).heard).not.toContain("interrupted");

@@ -19,7 +19,9 @@ test("check, list and terminate reach a whole subtree and its processes", async 
   const [middle, leaf, list] = (await s.asked("root", 3)).results;
   expect(middle).toMatch(/waiting on its agents · \$0.06[^]*A-SO-FAR/);
   expect(leaf).toMatch(/running[^]*sleep 311[^]*DEEP-SO-FAR/);
-  expect(list).toMatch(/^a \(agent-1\).*\n {2}deep \(agent-2\) · running/);
+  expect(list).toMatch(
+    /^a \(agent-1\).*\n {2}deep \(agent-2\) · running.*\nTotal: 2 \(1 waiting, 1 running\) · \$0.06$/,
+  );
   expect((await s.asked("root", 4)).fresh).toMatch(/reason="terminated"[^]*A-SO-FAR[^]*DEEP-SO-FAR/);
   await until("the sleep to end", () => s.running("sleep 311").length === 0);
   await s.quiet();
@@ -37,7 +39,7 @@ test("a message steers a running agent, even in its last reply, and continues a 
   const s = await scene({ root, a: [() => (asked.open(), told.hold("TOO-SOON")()), "FIRST.", "SECOND."] });
   await rested(s);
   expect(s.of("a")[2].heard).toMatch(/TASK-a[^]*STEER[^]*AGAIN/);
-  expect(["TOO-SOON", "FIRST.", "SECOND."].map((text) => count(s.heard(), text))).toEqual([0, 1, 1]);
+  expect(["TOO-SOON", "FIRST.", "SECOND."].map((text) => count(s.heard(), text))).toEqual([1, 1, 1]);
   expect(s.of("root")[4].results[1]).toContain("SECOND.");
 });
 
@@ -88,10 +90,10 @@ test("bad input names its cause and the choices, and disturbs no running agent",
   expect(s.children()).toHaveLength(1);
 });
 
-test("fillers mean nothing, an unknown option is pointed out, and real ones reach the request", async () => {
+test("fillers mean nothing, and real options reach the request", async () => {
   const fillers = { agent: "", model: null, reasoning_effort: "", working_dir: " ", budget: 0, timeout: 0 };
   const more = { spawning: null, after: [], group: "", output: "", schema: {}, fork: null, runner: "" };
-  const b = { model: "mini", reasoning_effort: "high", spawning: false, prompt: "/skill:x TASK-b", max_cost: 1 };
+  const b = { model: "mini", reasoning_effort: "high", spawning: false, prompt: "/skill:x TASK-b" };
   const root = [
     calls(create("a", { ...fillers, ...more }), create("b", b)),
     calls(["wait_for_agent", { ids: [], timeout: 0 }]),
@@ -99,10 +101,6 @@ test("fillers mean nothing, an unknown option is pointed out, and real ones reac
   const s = await scene({ root });
   expect(await reported(s, "a")).toContain('status="done"');
   await reported(s, "b");
-  expect(s.of("root")[1].results.map((text) => JSON.parse(text).notes)).toEqual([
-    undefined,
-    [expect.stringContaining("max_cost")],
-  ]);
   expect(s.of("a")[0].tools).toEqual(expect.arrayContaining(["create_agent", "ask_parent"]));
   expect(s.of("b")[0]).toMatchObject({ model: "mini", task: "/skill:x TASK-b", body: { reasoning_effort: "high" } });
   expect(s.of("b")[0].tools).toEqual(["read", "bash", "edit", "write", "ask_parent"]);
@@ -127,7 +125,7 @@ test("a check shows what a settled agent said, unless that is still on its way t
     late: { hang: true },
   });
   const [delivered, held] = (await s.asked("root", 3)).results;
-  expect(delivered).toMatch(/done[^]*RESULT-a\.[^]*The text is in/);
-  expect(held).toContain("done");
+  expect(delivered).toMatch(/done[^]*RESULT-a\.[^]*already delivered; the text is in/);
+  expect(held).toMatch(/done[^]*on its way to you/);
   expect(s.heard()).not.toContain("RESULT-early.");
 });
