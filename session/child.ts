@@ -26,6 +26,7 @@ import { ToolReceipts, lettersIn, mailMessage } from "./receipts.ts";
 import { reportOf, toolAnswer } from "./report.ts";
 import { Reporter } from "./reporter.ts";
 import { Transcript, ownEntries } from "./transcript.ts";
+import { warmingExtension } from "./warming.ts";
 
 const MAX_CORRECTIONS = 2;
 /** How often in a row it goes on after a compaction that left it no turn. */
@@ -62,7 +63,7 @@ export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
       receipts,
       spawnHook: markShells(tracked),
       isShared,
-      extensions: environment.extensions?.(link),
+      extensions: [...(environment.extensions?.(link) ?? []), warmingExtension()],
     });
     const child = new Child(link, { ...opened, transcript, gate, receipts });
     try {
@@ -130,6 +131,7 @@ class Child {
     if (session.hasExtensionHandlers("session_shutdown")) await patiently(announceShutdown(session));
     this.#parts.transcript.flush();
     session.dispose();
+    this.#parts.gate.close();
   }
 
   async #converse(): Promise<Exit> {
