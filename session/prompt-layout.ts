@@ -4,7 +4,7 @@ import type { Api } from "@earendil-works/pi-ai";
 /** Anthropic refuses a request with more cache marks. */
 const MAX_MARKS = 4;
 /** The sections of the system prompt that say where one agent works. */
-const PLACE = /\n\n<(cwd|worktree)>\n[^]*?\n<\/\1>/g;
+const PLACE_SECTIONS = ["cwd", "worktree"];
 
 export interface Layout {
   split?: (system: string) => string[];
@@ -20,15 +20,18 @@ export function splitSystemPrompt(system: string, role: string): string[] {
   const framed = `<addendum>\n${role}\n</addendum>`;
   const own = system.includes(framed) ? framed : role;
   if (!system.includes(`\n\n${own}`)) return [system];
-  const rest = system.replace(`\n\n${own}`, "");
-  // pi's own come last, and the project's instructions may quote one.
-  const places = new Map([...rest.matchAll(PLACE)].map((match) => [match[1], match] as const));
-  const found = [...places.values()].toSorted((a, b) => a.index - b.index);
-  const shared = found.reduceRight(
-    (text, { index, 0: { length } }) => text.slice(0, index) + text.slice(index + length),
-    rest,
-  );
-  return [shared, own, found.join("\n").trim()].filter(Boolean);
+  let shared = system.replace(`\n\n${own}`, "");
+  const places: string[] = [];
+  for (const name of PLACE_SECTIONS) {
+    // The last, since the project's instructions may quote one.
+    const start = shared.lastIndexOf(`\n\n<${name}>\n`);
+    const close = shared.indexOf(`</${name}>`, start);
+    if (start < 0 || close < 0) continue;
+    const end = close + `</${name}>`.length;
+    places.push(shared.slice(start, end).trim());
+    shared = shared.slice(0, start) + shared.slice(end);
+  }
+  return [shared, own, places.join("\n\n")].filter(Boolean);
 }
 
 interface Block {
