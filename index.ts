@@ -1,6 +1,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { serveExtensions } from "./host/events.ts";
 import { hostSession } from "./host/lifecycle.ts";
+import { undiverted } from "./host/policy/acting.ts";
 import { refuseOldPi } from "./session/pi-private.ts";
 import { hidePasswords } from "./remote/environment.ts";
 import { views } from "./supervise/views.ts";
@@ -11,15 +12,16 @@ import { checkAgent, listAgent } from "./tools/inspect.ts";
 import { askParent, messageAgent } from "./tools/talk.ts";
 import { terminateAgent, waitForAgent } from "./tools/wait.ts";
 
-export default function supervisorTree(pi: ExtensionAPI): void {
+export default function supervisorTree(api: ExtensionAPI): void {
   hidePasswords();
-  if (refuseOldPi(pi)) return;
+  if (refuseOldPi(api)) return;
+  const pi = undiverted(api);
   const hosting = hostSession(pi);
   for (const tool of [createAgent, waitForAgent, checkAgent, listAgent, terminateAgent, messageAgent, askParent]) {
     hosting.addTool(tool);
   }
   sessionHandoff(pi, hosting);
   views(pi, hosting);
-  serveExtensions(pi, hosting, createAgent.parameters);
+  serveExtensions(pi, hosting);
   teams(pi, hosting);
 }

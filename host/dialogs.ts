@@ -36,7 +36,7 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
   async ask(agent: TreeAgent, dialog: Dialog, signal: AbortSignal): Promise<DialogAnswer> {
     const { ctx } = await this.#socket.ready();
     if (signal.aborted) return undefined;
-    if (!ctx.hasUI) {
+    if (!ctx.hasUI || (dialog.kind === "custom" && (ctx.mode !== "tui" || !dialog.draw))) {
       const asked = oneLine(dialog.kind === "confirm" ? `${dialog.title} ${dialog.message}` : dialog.title);
       this.#refused.set(agent.stint, [...new Set([...this.refusedOf(agent), asked])]);
       return undefined;
@@ -78,6 +78,8 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
 function open(ui: ExtensionUIContext, dialog: Dialog, signal: AbortSignal): Promise<DialogAnswer> {
   if (dialog.kind === "confirm") return ui.confirm(dialog.title, plain(dialog.message), { signal });
   if (dialog.kind === "select") return ui.select(dialog.title, dialog.options, { signal });
+  // Only agents bring their guards' screens, and those queue.
+  if (dialog.kind === "custom") return Promise.resolve(undefined);
   return dialog.kind === "input"
     ? ui.input(dialog.title, dialog.placeholder, { signal })
     : ui.editor(dialog.title, dialog.prefill);

@@ -8,11 +8,13 @@ import { type Attachment, Socket } from "./attachment.ts";
 import { Billing } from "./billing.ts";
 import { Capabilities } from "./capabilities.ts";
 import { type AgentConfig, type TreeAgent, folderOf } from "./config.ts";
+import { renamedCommands } from "./command-names.ts";
 import { Dialogs } from "./dialogs.ts";
 import { finalize } from "./finalize.ts";
 import { Inheritor } from "./inheritance.ts";
 import { FileJournal } from "./journal.ts";
 import { Launcher } from "./launcher.ts";
+import { Policy } from "./policy/policy.ts";
 import { SessionPresets } from "./presets.ts";
 import { Results } from "./results.ts";
 import { RootMailbox } from "./root-mailbox.ts";
@@ -39,6 +41,7 @@ export class Host {
   readonly supervisor: Supervisor<AgentConfig>;
   readonly billing: Billing;
   readonly dialogs: Dialogs;
+  readonly policy: Policy;
   readonly trust: Trust;
   readonly presets: SessionPresets;
   settings: TreeSettings = { limits: {}, confirmProjectAgents: false };
@@ -46,6 +49,8 @@ export class Host {
   readonly #isEphemeral: boolean;
   #inheritor?: Inheritor;
   #isOpened = false;
+  /** What the user was last told about the names of our commands. */
+  #renamed?: string;
 
   constructor(ctx: ExtensionContext) {
     const folder = folderOf(ctx);
@@ -71,9 +76,18 @@ export class Host {
       },
     });
     this.dialogs = new Dialogs(this.socket, this.supervisor);
+    this.policy = new Policy({
+      socket: this.socket,
+      models: this.modelRuntime,
+      userExtensions: () => this.inheritor.userExtensions,
+      mayCall: (agent, tool) => this.capabilities.mayCall(agent, tool),
+      ask: (...question) => this.dialogs.ask(...question),
+      tell: (agent, text) =>
+        this.supervisor.mailroom.post(agent, { kind: "message", from: agent.id, author: "supervisor", text }),
+    });
     this.trust = new Trust(this.socket, this.dialogs, ctx.cwd);
     this.presets = new SessionPresets(this, ctx.cwd);
-    for (const part of [this.transcripts, this.billing, this.mailbox])
+    for (const part of [this.transcripts, this.billing, this.mailbox, this.policy])
       this.supervisor.subscribe((event) => part.observe(event));
     traceAgents(this.supervisor);
   }
@@ -95,6 +109,9 @@ export class Host {
     if (!this.settings.problem) this.supervisor.setLimits(this.settings.limits);
     const problem = this.journal.readOnly ?? this.settings.problem;
     if (problem) this.warn(problem);
+    const renamed = attachment.ctx.hasUI ? renamedCommands(attachment.pi) : undefined;
+    if (renamed && renamed !== this.#renamed) attachment.ctx.ui.notify(renamed, "info");
+    this.#renamed = renamed;
     if (!this.#isOpened) this.#open(attachment.ctx);
     this.billing.flush();
     this.mailbox.wakeSoon();

@@ -1,61 +1,58 @@
-import { basename, dirname, extname } from "node:path";
-import { fileURLToPath } from "node:url";
 import {
   type BuildSystemPromptOptions,
   DefaultPackageManager,
-  type ResolvedResource,
   SettingsManager,
   getAgentDir,
-  loadProjectContextFiles,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
-import { isInside, physical, resolveFrom } from "../presets/paths.ts";
 import type { Inheritance } from "../session/launch.ts";
+import { promptOptionsOf } from "../session/pi-private.ts";
 import type { Attachment } from "./attachment.ts";
-import { sectionOf, textList } from "./settings.ts";
-
-const OWN_ENTRY = fileURLToPath(new URL("../index.ts", import.meta.url));
+import { UserExtensions } from "./policy/user-extensions.ts";
 
 /** What children take over from one load of the main conversation. */
 export class Inheritor {
   readonly packages: DefaultPackageManager;
+  readonly userExtensions: UserExtensions;
+  /** Without the project's, which must not be able to take a protection away from agents. */
+  readonly userSettings: object;
   readonly #attachment: Attachment;
-  readonly #settings: SettingsManager;
-  #extensions?: Promise<string[]>;
-  #prompt?: BuildSystemPromptOptions;
-  #inheritance?: Promise<Inheritance>;
+  #sections?: Record<string, string>;
+  #inheritance?: Inheritance;
 
   constructor(attachment: Attachment) {
-    const { cwd } = attachment.ctx;
+    const { ctx } = attachment;
     const agentDir = getAgentDir();
+    const settingsManager = SettingsManager.create(ctx.cwd, agentDir, { projectTrusted: ctx.isProjectTrusted() });
     this.#attachment = attachment;
-    this.#settings = SettingsManager.create(cwd, agentDir, { projectTrusted: attachment.ctx.isProjectTrusted() });
-    this.packages = new DefaultPackageManager({ cwd, agentDir, settingsManager: this.#settings });
+    this.userSettings = settingsManager.getGlobalSettings();
+    this.userExtensions = new UserExtensions(ctx, this.userSettings);
+    this.packages = new DefaultPackageManager({ cwd: ctx.cwd, agentDir, settingsManager });
   }
 
   /** The main conversation's system prompt sections, as of its latest run. */
   get sections(): Record<string, string> {
-    return this.#prompt?.sections ?? {};
+    return this.#sections ?? {};
   }
 
-  /** Tools have no way to ask for these, so whoever has them passes them on. */
-  notePrompt(options: BuildSystemPromptOptions): void {
-    this.#prompt = { ...options };
+  /** Called as each run of the main conversation starts. Later extensions still add to these same sections. */
+  notePrompt({ sections }: BuildSystemPromptOptions): void {
+    this.#sections = sections;
     this.#inheritance = undefined;
   }
 
-  /** Listed once, before any tool has run, so that a file that an agent writes later is not loaded unasked. */
+  /** The paths of the user's extensions that apply to agents. */
   extensions(): Promise<string[]> {
-    return (this.#extensions ??= this.#listExtensions());
+    return Promise.resolve(this.userExtensions.all.map(({ path }) => path));
   }
 
-  get(): Promise<Inheritance> {
+  get(): Inheritance {
     return (this.#inheritance ??= this.#gather());
   }
 
-  async #gather(): Promise<Inheritance> {
+  #gather(): Inheritance {
     const { pi, ctx } = this.#attachment;
-    const { customPrompt, appendSystemPrompt, contextFiles, skills } = this.#prompt ?? {};
+    const { customPrompt, appendSystemPrompt, contextFiles, skills } = promptOptionsOf(ctx);
     return {
       projectDir: ctx.cwd,
       trusted: ctx.isProjectTrusted(),
@@ -64,36 +61,8 @@ export class Inheritor {
       flags: [...parseArgs(process.argv.slice(2)).unknownFlags],
       customPrompt,
       appendSystemPrompt,
-      contextFiles: contextFiles ?? loadProjectContextFiles({ cwd: ctx.cwd, agentDir: getAgentDir() }),
+      contextFiles,
       skills,
-      extensions: await this.extensions(),
     };
   }
-
-  async #listExtensions(): Promise<string[]> {
-    const { extensions: named = [], noExtensions } = parseArgs(process.argv.slice(2));
-    const sources = named.filter((source) => !source.startsWith("builtin:"));
-    const found = [
-      ...(await this.packages.resolveExtensionSources(sources, { temporary: true })).extensions,
-      ...(noExtensions ? [] : (await this.packages.resolve(() => Promise.resolve("skip"))).extensions),
-    ];
-    // A project must not be able to take the user's guards away from children.
-    const excluded = textList(sectionOf(this.#settings.getGlobalSettings()), "excludeExtensions") ?? [];
-    const isWanted = (resource: ResolvedResource): boolean =>
-      resource.enabled &&
-      !isInside(physical(resource.path), physical(OWN_ENTRY)) &&
-      !excluded.some((name) => goesBy(resource, name));
-    return [...new Set(found.filter(isWanted).map(({ path }) => path))];
-  }
-}
-
-/** By its path or a folder above it, its file or folder name, or its package. */
-function goesBy({ path, metadata }: ResolvedResource, name: string): boolean {
-  const stem = basename(path, extname(path));
-  const packageName = metadata.source.replace(/^npm:/, "").replace(/(?<=.)@[^/]*$/, "");
-  const names = [basename(path), stem === "index" ? basename(dirname(path)) : stem];
-  if (metadata.origin === "package") names.push(metadata.source, packageName, basename(packageName));
-  return (
-    names.includes(name) || (/[/\\]/.test(name) && isInside(physical(resolveFrom(getAgentDir(), name)), physical(path)))
-  );
 }

@@ -1,15 +1,30 @@
-import type { ToolInfo } from "@earendil-works/pi-coding-agent";
+import { dirname, isAbsolute } from "node:path";
 import type { Down, Result, Runner, Start, Up } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { lazily } from "../lazy.ts";
 import { asLetter } from "../prompts/mail.ts";
 import { childRunner } from "../session/child.ts";
-import type { HostTool, Launch } from "../session/launch.ts";
-import { type AgentConfig, type RunnerName, type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";
+import { confinedPrompt } from "../session/confinement.ts";
+import type { Launch } from "../session/launch.ts";
+import { lineage } from "../supervisor/tree.ts";
+import {
+  type AgentConfig,
+  type RunnerName,
+  type TreeAgent,
+  configOf,
+  directoryOf,
+  landlordOf,
+  mayFollowWork,
+} from "./config.ts";
+import { fitFor } from "./allowance.ts";
 import type { Host } from "./host.ts";
 import { Pacer } from "./pacer.ts";
+import { providerSourcesFor, toolsFor, withStandIn } from "./policy/equipment.ts";
+import type { HostSide } from "./policy/side.ts";
 import type { Remote } from "./remote.ts";
-import { declarationOf } from "./tool.ts";
+import { readWorktreeSettings } from "./settings.ts";
+
+type Task = Pick<Launch, "role" | "forkRole" | "contract">;
 
 /** Turns the journaled config of an agent into a launch, and starts that on the agent's runner. */
 export class Launcher {
@@ -37,13 +52,20 @@ export class Launcher {
     await (await this.#remote)?.close();
   }
 
-  readonly run: Runner<AgentConfig> = (start, send) => {
+  readonly run: Runner<AgentConfig> = (start, toSupervisor) => {
+    const { policy, supervisor } = this.#host;
+    const agent = supervisor.find(start.id);
+    const side = policy.open(start, toSupervisor);
+    const send = (message: Up): void => {
+      if (message.type === "exit") policy.close(start.id, side);
+      toSupervisor(message);
+    };
     const early: Down[] = [];
     let down = (message: Down): void => void early.push(message);
     const launch = async (): Promise<void> => {
       const [runner, launched] = await Promise.all([
         this.#runnerNamed(start.config.runner),
-        this.#prepare(start, send),
+        this.#prepare(agent, start, send, side),
       ]);
       await this.#pacer.wait();
       if (early.some(({ type }) => type === "stop")) return send({ type: "exit", exit: { kind: "terminated" } });
@@ -51,8 +73,10 @@ export class Launcher {
       for (const message of early) down(message);
     };
     launch().catch((error: unknown) => send({ type: "exit", exit: { kind: "fatal", cause: messageOf(error) } }));
-    return (message) =>
-      down(message.type === "mail" ? { ...message, letters: this.#host.results.expand(message.letters) } : message);
+    return (message) => {
+      if (side.takes(message)) return;
+      down(message.type === "mail" ? { ...message, letters: fitFor(this.#host, agent, message.letters) } : message);
+    };
   };
 
   #runnerNamed(name: RunnerName): Promise<Runner<Launch>> {
@@ -66,50 +90,68 @@ export class Launcher {
     throw new Error(`There is no runner "${String(name)}".`);
   }
 
-  async #prepare(start: Start<AgentConfig>, send: (message: Up) => void): Promise<Start<Launch>> {
+  async #prepare(
+    agent: TreeAgent,
+    start: Start<AgentConfig>,
+    send: (message: Up) => void,
+    side: HostSide,
+  ): Promise<Start<Launch>> {
     const host = this.#host;
-    const agent = host.supervisor.find(start.id);
-    const { worktree, thinking, role, skills, extensions, contract, fork } = start.config;
-    if (start.config.runner === "remote") await (await this.remote).enter(agent, send);
-    else if (worktree || landlordOf(agent))
+    const { runner, worktree, thinking, role, skills, contract, fork } = start.config;
+    if (runner === "remote") await (await this.remote).enter(agent, send);
+    else if (worktree || landlordOf(agent) || mayFollowWork(agent))
       await (await lazily(() => import("./worktrees.ts"))).enterWorktree(agent, host.supervisor.tree, send);
-    await host.socket.connected(start.config.tools);
-    const tools = host.capabilities.toolsOf(agent);
-    const sections = Object.entries(host.inheritor.sections).filter(
+    const task = { role: systemRoleOf(agent), forkRole: fork ? role : undefined, contract };
+    const isConfined = lineage(agent).some(({ facts }) => facts.worktree);
+    const confined = isConfined && (await this.#confine(agent, task, send));
+    const attachment = await host.socket.connected(start.config.tools);
+    const { capabilities, inheritor, policy, modelRuntime } = host;
+    const { userExtensions } = inheritor;
+    const sections = Object.entries(inheritor.sections).filter(
       ([name]) => (fork && agent.depth === 1) || name === "mcp_servers",
     );
     const config: Launch = {
       cwd: directoryOf(agent),
       thinking,
-      role: systemRoleOf(agent),
-      forkRole: fork ? role : undefined,
-      tools,
-      onDemand: host.capabilities.onDemand(tools),
-      hostTools: this.#hostTools(tools),
+      ...toolsFor(agent, { attachment, capabilities, policy, userExtensions }),
+      providerSources:
+        runner === "process" ? await providerSourcesFor(start.model, modelRuntime, userExtensions) : undefined,
+      hooks: policy.hooksFor(agent),
+      locksFiles: runner === "process",
       skills,
-      extensions,
       sections: Object.fromEntries(sections),
-      contract,
+      ...task,
+      ...confined,
+      mainSessionId: attachment.ctx.sessionManager.getSessionId(),
       entries: start.resume || fork ? host.transcripts.reopen(agent) : [],
-      inherited: await host.inheritor.get(),
+      inherited: inheritor.get(),
     };
-    const inputs = host.results
-      .expand(start.inputs.map(asLetter))
-      .flatMap((letter): Result[] => (letter.kind === "result" ? [letter.result] : []));
-    return { ...start, config, inputs, mail: host.results.expand(start.mail) };
+    const inputs = fitFor(host, agent, start.inputs.map(asLetter)).flatMap((letter): Result[] =>
+      letter.kind === "result" ? [letter.result] : [],
+    );
+    const launched = { ...start, config, inputs, mail: fitFor(host, agent, start.mail) };
+    return runner === "remote" ? withStandIn(launched, agent, side, policy) : launched;
   }
 
-  /** Ours, and those that a child cannot load for itself: MCP tools, which share the parent's connections, and an SDK program's. */
-  #hostTools(names: string[]): HostTool[] {
-    const { pi, tools } = this.#host.socket.now;
-    const wanted = new Set(names);
-    const isBorrowed = ({ name, sourceInfo }: ToolInfo): boolean =>
-      wanted.has(name) && /^(?:builtin:mcp$|<)/.test(sourceInfo.path);
-    const borrowed = pi
-      .getAllTools()
-      .filter(isBorrowed)
-      .map(({ sourceInfo, reachesTools, ...declaration }) => declaration);
-    return [...borrowed, ...tools.filter(({ name }) => wanted.has(name)).map(declarationOf)];
+  /** Gets the agent's worktree ready for work, and returns what keeps the agent in it. */
+  async #confine(
+    agent: TreeAgent,
+    task: Task,
+    send: (message: Up) => void,
+  ): Promise<Task & Pick<Launch, "confinement">> {
+    const { confinementOf, pathFor, prepareWorktree } = await lazily(() => import("./confinement.ts"));
+    await this.#host.socket.ready();
+    const { inheritor, reaper, transcripts, trust } = this.#host;
+    const { settings, skills } = inheritor.get();
+    const wanted = readWorktreeSettings(inheritor.userSettings, trust.project ? settings : inheritor.userSettings);
+    const confinement = confinementOf(agent, wanted, dirname(transcripts.pathOf(agent)));
+    if (!confinement) return task;
+    await prepareWorktree(agent, confinement, { reaper, shellPath: settings.shellPath, send, skills });
+    const { role, forkRole } = confinedPrompt(confinement, directoryOf(agent), task);
+    const { contract } = task;
+    // An absolute path may name the user's checkout.
+    const output = contract?.output && isAbsolute(contract.output) && pathFor(agent, contract.output);
+    return { role, forkRole, confinement, contract: output ? { ...contract, output } : contract };
   }
 }
 

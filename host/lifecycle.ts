@@ -77,13 +77,11 @@ export function hostSession(pi: ExtensionAPI): Hosting {
     if (parked.has(ctx.sessionManager.getSessionId()) || (folder && existsSync(folder))) await host();
   });
 
-  pi.on("before_agent_start", async ({ systemPromptOptions }) => {
+  pi.on("before_agent_start", async (event) => {
     if (!session) return undefined;
     const { inheritor, mailbox } = await host();
-    inheritor.notePrompt(systemPromptOptions);
-    // A failure here comes again at the first spawn, which has someone to tell.
-    inheritor.extensions().catch(() => {});
-    return mailbox.runStarting();
+    inheritor.notePrompt(event.systemPromptOptions);
+    return mailbox.runStarting(event);
   });
 
   pi.on("session_shutdown", async ({ reason }) => {

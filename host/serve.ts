@@ -1,12 +1,13 @@
 import { type Agent, isLive } from "../domain.ts";
-import { oneLine, pathOf } from "../format.ts";
+import { lazily } from "../lazy.ts";
 import { toolForbidden } from "../prompts/policy.ts";
 import { liveRoster } from "../prompts/status.ts";
-import type { HostCalls } from "../session/launch.ts";
-import { reportersOf } from "../supervisor/tree.ts";
-import type { TreeAgent } from "./config.ts";
-import { askMainGuards } from "./guards.ts";
+import type { HostCalls, Verdict } from "../session/launch.ts";
+import { lineage, reportersOf } from "../supervisor/tree.ts";
+import { type TreeAgent, configOf } from "./config.ts";
 import type { Host } from "./host.ts";
+import { notifyFor } from "./policy/context.ts";
+import { isSpawnTool } from "./policy/withholding.ts";
 import { runTool } from "./tool.ts";
 
 type Handlers = {
@@ -29,32 +30,55 @@ export async function serve(
   args: unknown,
   signal: AbortSignal,
 ): Promise<unknown> {
-  const { ctx, tools, runnable } = await host.socket.ready();
-  const { capabilities } = host;
+  const { ctx, tools } = await host.socket.ready();
+  const { capabilities, policy } = host;
   const handlers: Handlers = {
-    async vet(call) {
-      await host.socket.connected([call.name]);
-      if (!capabilities.mayCall(caller, call.name)) return { reason: toolForbidden(call.name), answered: [] };
-      return askMainGuards(host, caller, call, signal);
+    vet: (call) => vet(host, caller, call, signal),
+    hooks: () => policy.hooksFor(caller),
+    hook: (event) => policy.filter(caller, event, signal),
+    prepare: (call) => policy.prepare(caller, call),
+    borrow(call) {
+      // The `git` tool runs as a command of the user's own `bash`.
+      const isGit = call.name === "bash" && configOf(caller).runner !== "remote" && capabilities.mayCall(caller, "git");
+      const refusal = !isGit && policy.refusalOf(caller, call);
+      if (refusal) throw new Error(refusal);
+      return policy.borrow(caller, call, signal);
     },
-    seat: () => host.supervisor.seated(caller),
-    admit: (names) => capabilities.admit(caller, names),
+    nextStep: (callId) => policy.nextStep(caller, callId, signal),
+    nestedEnded: (ending) => policy.nestedEnded(caller, ending),
+    lock: ({ callId, path }) => policy.sideOf(caller).lock(callId, path),
+    unlock: (callId) => policy.sideOf(caller).unlock(callId),
+    admit: (own) =>
+      capabilities.admit(
+        caller,
+        own.flatMap((tool) => (isSpawnTool(tool) ? [] : tool.name)),
+      ),
     dialog: (dialog) => host.dialogs.ask(caller, dialog, signal),
     roster: () => rosterOf(caller),
-    // Every child would repeat what an extension says as it starts, so only what went wrong is passed on.
-    notify: ({ message, level }) => {
-      if (level === "warning" || level === "error") ctx.ui.notify(`${pathOf(caller)}: ${oneLine(message, 500)}`, level);
-    },
+    notify: ({ message, level }) => notifyFor(ctx.ui, caller, message, level),
     tool({ name, input, callId }) {
       const own = tools.find((tool) => tool.name === name);
-      if (!capabilities.mayCall(caller, name) || own?.audience === "main") throw new Error(toolForbidden(name));
-      if (own) return runTool(own, input, { host, caller, signal, callId });
-      // The child's own instances of the user's guards have vetted it, so they are not asked twice.
-      const borrowed = runnable().find((tool) => tool.name === name);
-      if (!borrowed) throw new Error(toolForbidden(name));
-      return borrowed.execute(callId, input, signal);
+      if (!own || own.audience === "main" || !capabilities.mayCall(caller, name)) throw new Error(toolForbidden(name));
+      return runTool(own, input, { host, caller, signal, callId });
     },
   };
   if (!Object.hasOwn(handlers, name)) throw new Error(`There is no call "${name}".`);
   return handlers[name as keyof Handlers](args as never);
+}
+
+async function vet(
+  { socket, policy, supervisor }: Pick<Host, "socket" | "policy" | "supervisor">,
+  caller: TreeAgent,
+  call: Parameters<HostCalls["vet"]>[0],
+  signal: AbortSignal,
+): Promise<Verdict> {
+  await socket.connected([call.name]);
+  const reason = policy.refusalOf(caller, call);
+  if (reason) return { block: { block: true, reason } };
+  if (lineage(caller).some(({ facts }) => facts.worktree))
+    await (await lazily(() => import("./confinement.ts"))).worktreeReady(caller, call.input);
+  const verdict = await policy.vet(caller, call, signal);
+  // An agent gives up its run slot to ask the person, and takes one again only once all of the call's guards are through.
+  if (!verdict.block && caller.status !== "running") await supervisor.seated(caller);
+  return verdict;
 }

@@ -1,6 +1,23 @@
-/** What an agent is told when the user's policy stops a call. */
+/** What models are told when the user's policy stops a call, or keeps a tool from an agent. */
+import { someOf } from "../format.ts";
 
 export const UNVETTED_RESULT = "The call was made, but its result is withheld: the user's guards could not check it.";
+
 export const toolForbidden = (tool: string): string => `${tool} is not available: your parent cannot call it now.`;
 
 export const GUARD_BLOCKED = "One of the user's guards blocked this call.";
+
+export const GUARD_UNANSWERED = "One of the user's guards has to ask them about this call, and got no answer.";
+
+/** Why a tool of an extension is kept from an agent. */
+export type Withholding = "startsAgents" | "actsOnCheckout";
+
+const REASONS: Record<Withholding, string> = {
+  startsAgents: "would start agents that no limit counts",
+  actsOnCheckout: "could act on the user's checkout instead of the worktree",
+};
+
+export const toolWithheld = (tool: string, why: Withholding): string => `${tool} is not available: it ${REASONS[why]}.`;
+
+export const withheldNote = (tools: string[], why: Withholding): string =>
+  `It runs without these tools of extensions, which ${REASONS[why]}: ${someOf(tools)}.`;

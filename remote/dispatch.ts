@@ -1,14 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
-import type { Down, Exit, Start, Up, Worktree } from "../domain.ts";
+import type { Down, Exit, Facts, Start, Up, Worktree } from "../domain.ts";
 import { messageOf, oneLine } from "../format.ts";
-import { type Launch, detailIn } from "../session/launch.ts";
+import type { Launch } from "../session/launch.ts";
 import { applyProgram } from "../workspace/command.ts";
 import { Channel } from "./channel.ts";
 import type { Fleet } from "./fleet.ts";
-import { Guards } from "./guards.ts";
+import { HomePaths } from "./home-paths.ts";
 import { Mirror } from "./mirror.ts";
 import { packed } from "./portable.ts";
 import type { Assignment, ToRoot, ToWorker } from "./protocol.ts";
@@ -25,12 +24,18 @@ const TIDY_MS = 10_000;
 export interface DispatchOptions {
   fleet(): Promise<Fleet>;
   url(): Promise<string>;
-  modelRuntime: ModelRuntime;
+  modelRuntime?: unknown;
   worktree: Worktree;
   leaseMs: number;
   /** The end of the agent's previous run, which may still be moving its worktree. */
   previous?: Promise<void>;
 }
+
+/** The other facts name directories on this machine, which are not a worker's to choose. */
+const workersFacts = ({ sandbox, killed }: Facts): Facts => ({
+  ...(sandbox && { sandbox }),
+  ...(killed && { killed: killed.slice(0, 20).map((command) => oneLine(command)) }),
+});
 
 /** The root's end of one remote run. */
 export class Dispatch {
@@ -40,7 +45,6 @@ export class Dispatch {
   readonly #start: Start<Launch>;
   readonly #send: (message: Up) => void;
   readonly #options: DispatchOptions;
-  readonly #guards: Guards;
   readonly #exit = Promise.withResolvers<Exit>();
   readonly #claim = Promise.withResolvers<void>();
   readonly #inbound = new Sequence((error) => this.#fail("Its work could not be fetched", error));
@@ -48,7 +52,7 @@ export class Dispatch {
   #fleet?: Fleet;
   #mirror?: Mirror;
   #channel?: Channel<ToWorker, ToRoot>;
-  #worker?: { name: string; home: string };
+  #worker?: { name: string; home: HomePaths };
   #delay = "";
   #hasBegun = false;
   #isOver = false;
@@ -58,13 +62,11 @@ export class Dispatch {
     this.#start = start;
     this.#send = send;
     this.#options = options;
-    this.#guards = new Guards(start, send);
     this.ended = this.#live();
   }
 
   receive(message: Down): void {
-    if (this.#guards.takes(message)) return;
-    if (message.type !== "stop") return this.#forward(message);
+    if (message.type !== "stop") return this.#forward(this.#worker?.home.toWorker(message) ?? message);
     this.#stoppedAt ??= Date.now();
     if (this.#hasBegun) this.#channel?.send(message);
     else this.#finish({ kind: "terminated" });
@@ -93,14 +95,12 @@ export class Dispatch {
 
   async #tidy(queued: Promise<void>): Promise<void> {
     await queued;
-    void this.#guards.close().catch(() => {});
     await Promise.all([this.#channel?.close(), this.#inbound.close(), this.#outbound.close()]);
     await Promise.all([this.#fleet?.retract(this.#run), this.#mirror?.withdraw()]);
   }
 
   async #prepare({ connection }: Fleet, url: string): Promise<Assignment> {
-    const { worktree, modelRuntime, leaseMs } = this.#options;
-    const { guarded, tools } = await this.#guards.open(modelRuntime);
+    const { worktree, leaseMs } = this.#options;
     this.#channel = new Channel({
       connection,
       side: "root",
@@ -114,9 +114,9 @@ export class Dispatch {
         ),
     });
     const code = await (this.#mirror = new Mirror(worktree, url, this.#run)).publish();
-    const start = { ...this.#start, config: packed({ ...this.#start.config, tools }, worktree) };
+    const start = { ...this.#start, config: packed(this.#start.config, worktree) };
     const paths = { checkout: [realpathSync(worktree.dir), worktree.dir], apply: applyProgram() };
-    return { type: "start", start, code, paths, guarded };
+    return { type: "start", start, code, paths };
   }
 
   #offer(fleet: Fleet): Promise<void> {
@@ -153,25 +153,15 @@ export class Dispatch {
   async #take(frame: ToRoot): Promise<void> {
     if (this.#isOver) return;
     if (frame.type === "claim") {
-      this.#worker = { name: oneLine(frame.worker), home: frame.home };
+      this.#worker = { name: oneLine(frame.worker), home: new HomePaths(frame.home, this.#options.worktree.dir) };
       return this.#claim.resolve();
     }
     this.#hasBegun = true;
     this.#showDelay("");
     if (frame.type === "checkpoint") return this.#mirror?.advance(frame);
     if (frame.type === "exit") return this.#finish(frame.exit);
-    if (frame.type === "call" && frame.name === "guard") return this.#judge(frame);
-    const detail = detailIn(frame);
-    if (detail?.kind === "entries") this.#guards.follow(detail.entries);
-    // Facts name directories on this machine, which are not a worker's to choose.
-    if (frame.type !== "noted") this.#send(frame);
-  }
-
-  #judge({ request, args }: Extract<Up, { type: "call" }>): void {
-    this.#guards.judge(args as never, this.#worker?.home ?? "", this.#options.worktree.dir).then(
-      (value) => this.#forward({ type: "answer", request, value }),
-      (error: unknown) => this.#forward({ type: "answer", request, error: messageOf(error) }),
-    );
+    if (frame.type === "noted") return this.#send({ type: "noted", facts: workersFacts(frame.facts) });
+    this.#send(this.#worker?.home.toRoot(frame) ?? frame);
   }
 
   #fail(what: string, error: unknown): void {

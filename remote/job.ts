@@ -4,12 +4,13 @@ import { join } from "node:path";
 import type { Down, Exit } from "../domain.ts";
 import { labelOf, messageOf } from "../format.ts";
 import { type ChildEnvironment, childRunner } from "../session/child.ts";
-import type { Verdict } from "../session/launch.ts";
+import { prepareClone } from "../session/confinement-setup.ts";
+import type { Reaper } from "../session/reaper.ts";
 import { applyProgram } from "../workspace/command.ts";
 import { Channel } from "./channel.ts";
 import { Clone } from "./clone.ts";
 import { hiddenUrls } from "./environment.ts";
-import { guardRelay } from "./relay.ts";
+import { censor } from "./censor.ts";
 import { type Pair, reversed, translator } from "./paths.ts";
 import { type Machine, unpacked } from "./portable.ts";
 import type { Assignment, Branches, Ticket, ToRoot, ToWorker } from "./protocol.ts";
@@ -20,6 +21,7 @@ import { Sequence } from "./sequence.ts";
 /** What a worker gives each of its jobs. */
 export interface Workshop extends ChildEnvironment, Machine {
   name: string;
+  reaper: Reaper;
   connection: Connection;
   folders: { cache: string; runs: string };
   log(text: string): void;
@@ -46,7 +48,7 @@ export class Job {
   /** Why the worker itself ended the run. */
   #cause?: string;
   #isPlanned = false;
-  #isStopped = false;
+  readonly #stopped = new AbortController();
 
   constructor(run: string, { leaseMs }: Ticket, shop: Workshop) {
     this.#run = run;
@@ -65,6 +67,10 @@ export class Job {
     this.ended = this.#closed.promise.then(() => this.#tidy());
   }
 
+  get #isStopped(): boolean {
+    return this.#stopped.signal.aborted;
+  }
+
   /** Stops the agent and saves its work, for the root to resume it elsewhere. */
   giveUp(why: string, isPlanned: boolean): void {
     if (this.#isStopped) return;
@@ -75,7 +81,7 @@ export class Job {
 
   #stop(): void {
     if (this.#isStopped) return;
-    this.#isStopped = true;
+    this.#stopped.abort();
     if (this.#child) this.#child.down({ type: "stop" });
     else this.#exit({ kind: "terminated" });
   }
@@ -111,7 +117,7 @@ export class Job {
     });
   }
 
-  async #begin({ start, code, paths, guarded }: Assignment): Promise<void> {
+  async #begin({ start, code, paths }: Assignment): Promise<void> {
     const shop = this.#shop;
     this.#label = labelOf(start);
     shop.log(`${this.#label} ${start.resume ? "resumes" : "starts"} on ${start.model}, branch ${code.branch}`);
@@ -134,16 +140,23 @@ export class Job {
         const saved = await clone.checkpoint(`Work of the agent ${start.name}`, keep);
         if (saved) this.#channel.send({ type: "checkpoint", ...saved });
       },
-      send: (message) => {
-        if (message.type === "exit") return this.#exit(message.exit);
-        const isVetted = message.type === "call" && message.name === "vet" && guarded.includes("tool_call");
-        // The guards' session makes this call itself, and nobody is to be asked twice.
-        if (isVetted) down({ type: "answer", request: message.request, value: { answered: [] } satisfies Verdict });
-        else this.#channel.send(message);
-      },
+      send: (message) => (message.type === "exit" ? this.#exit(message.exit) : this.#channel.send(message)),
     });
-    const runner = childRunner({ ...shop, extensions: (link) => [guardRelay(link, guarded)] });
-    const down = runner({ ...rest, config: unpacked(config, shop) }, (message) => {
+    const launch = unpacked(config, shop);
+    const site = {
+      reaper: shop.reaper,
+      shellPath: shop.settings.shellPath,
+      send: report,
+      signal: this.#stopped.signal,
+    };
+    try {
+      await prepareClone(launch, site);
+    } catch (error) {
+      return this.#isStopped ? undefined : this.#exit({ kind: "fatal", cause: messageOf(error) });
+    }
+    if (this.#isStopped) return;
+    const runner = childRunner({ ...shop, extensions: () => [censor()] });
+    const down = runner({ ...rest, config: launch }, (message) => {
       if (message.type === "exit") exited.resolve();
       report(outward(message));
     });

@@ -7,6 +7,7 @@ import type { Launch, Settings } from "../session/launch.ts";
 
 /** The settings that say how an agent works. The others describe a machine, and may hold its secrets. */
 const TRAVELLING_SETTINGS = new Set([
+  "cacheWarming",
   "codemode",
   "compaction",
   "followUpMode",
@@ -39,7 +40,6 @@ export function packed(launch: Launch, { repo, outer, dir }: Worktree): Launch {
       contextFiles,
       skills: carried,
       settings: Object.fromEntries(Object.entries(settings).filter(([key]) => TRAVELLING_SETTINGS.has(key))),
-      extensions: [],
       flags: [],
     },
   };

@@ -6,23 +6,12 @@ import type { Span } from "../workspace/branch.ts";
 /** The prefix of every key in Redis. */
 export const PREFIX = "pi-agents";
 /** It changes with this file, so that a worker never takes a job that it would misread. */
-export const QUEUE = "runs-v1";
+export const QUEUE = "runs-v2";
 
 /** A job is one run of one agent, and its id is that run's epoch: a restart has other streams and another ref. */
 export interface Ticket {
   /** How long either end bears the other's silence. */
   leaseMs: number;
-}
-
-/** The tool events that the user's guards see. */
-export const GUARDED_EVENTS = ["tool_call", "tool_result"] as const;
-export type GuardedEvent = (typeof GUARDED_EVENTS)[number];
-
-/** The answer to a `guard` call. */
-export interface Ruling {
-  result?: unknown;
-  /** Only if a guard changed it. */
-  input?: object;
 }
 
 export interface Assignment {
@@ -32,8 +21,6 @@ export interface Assignment {
   code: { url: string; ref: string; branch: string; tip: string };
   /** What the root calls the agent's checkout, and the program that applies a branch. */
   paths: { checkout: string[]; apply: string };
-  /** The events that a guard listens to. */
-  guarded: GuardedEvent[];
 }
 
 /** Other agents' branches that the next message names. They are on the remote, beside the run's ref. */

@@ -1,17 +1,28 @@
-import { isDeepStrictEqual } from "node:util";
 import type { ExtensionUIContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
-import type { CallHost, Dialog, DialogAnswer, Verdict } from "./launch.ts";
+import type { Dialog, DialogAnswer } from "./launch.ts";
 
-export type Ask = (dialog: Dialog, signal: AbortSignal) => Promise<DialogAnswer>;
+/** Whoever an extension's dialogs go to. */
+export interface DialogTarget {
+  ask(dialog: Dialog, signal: AbortSignal): Promise<DialogAnswer>;
+  /** Withdraws what is open. */
+  signal?: AbortSignal;
+  /** What an extension's own screen is about, since that has no title. */
+  subject?: string;
+  /**
+   * Set when an extension's own screen got no answer. A guard would take that `undefined` for one, and often for a yes.
+   * A dialog that it then falls back on clears it.
+   */
+  isUnanswered?: boolean;
+}
 
-/** pi's four dialogs, all put to one function. A dialog that fails or is withdrawn counts as refused. */
-export function dialogsBy(
-  ask: Ask,
-  turnSignal: () => AbortSignal | undefined,
-): Pick<ExtensionUIContext, Dialog["kind"]> {
-  const open = (dialog: Dialog, { signal, timeout }: ExtensionUIDialogOptions = {}): Promise<DialogAnswer> => {
-    const signals = [signal, turnSignal(), timeout ? AbortSignal.timeout(timeout) : undefined];
-    return ask(dialog, AbortSignal.any(signals.filter((each) => each !== undefined))).catch(() => undefined);
+/** pi's dialogs, all put to one target. A dialog that fails or is withdrawn counts as refused. */
+export function dialogsFor(target: DialogTarget): Pick<ExtensionUIContext, Dialog["kind"]> {
+  const open = async (dialog: Dialog, { signal, timeout }: ExtensionUIDialogOptions = {}): Promise<DialogAnswer> => {
+    const signals = [signal, target.signal, timeout ? AbortSignal.timeout(timeout) : undefined];
+    const either = AbortSignal.any(signals.filter((each) => each !== undefined));
+    const answer = await target.ask(dialog, either).catch(() => undefined);
+    if (answer !== undefined || dialog.kind === "custom") target.isUnanswered = answer === undefined;
+    return answer;
   };
   const openText = async (dialog: Dialog, options?: ExtensionUIDialogOptions): Promise<string | undefined> => {
     const answer = await open(dialog, options);
@@ -22,45 +33,16 @@ export function dialogsBy(
     select: (title, choices, options) => openText({ kind: "select", title, options: choices }, options),
     input: (title, placeholder = "", options) => openText({ kind: "input", title, placeholder }, options),
     editor: (title, prefill = "") => openText({ kind: "editor", title, prefill }),
+    async custom(draw) {
+      const answer = await open({ kind: "custom", title: target.subject ?? "an extension's screen", draw });
+      return (typeof answer === "object" ? answer.value : undefined) as never;
+    },
   };
 }
 
-/**
- * A child's UI: its dialogs and notices go to the host, and the rest, such as widgets, goes nowhere.
- * What the person has just `answered` is not put to them again.
- */
-export function childUI(
-  silent: ExtensionUIContext,
-  call: CallHost,
-  turnSignal: () => AbortSignal | undefined,
-  answered: Verdict["answered"] = [],
-): ExtensionUIContext {
-  const ask: Ask = async (dialog, signal) => {
-    const index = answered.findIndex((earlier) => isDeepStrictEqual(earlier.dialog, dialog));
-    return index < 0 ? call("dialog", dialog, signal) : answered.splice(index, 1)[0]?.answer;
-  };
-  return {
-    ...silent,
-    ...dialogsBy(ask, turnSignal),
-    notify: (message, level) => void call("notify", { message, level }).catch(() => {}),
-  };
-}
-
-/** An agent gives up its run slot to ask the person. It takes one again only once all of the call's guards are through. */
-export function watchApprovals(call: CallHost): {
-  call: CallHost;
-  regainSlot: (signal?: AbortSignal) => Promise<void>;
-} {
-  let hasAsked = false;
-  return {
-    async call(name, args, signal) {
-      const answer = await call(name, args, signal);
-      hasAsked ||= name === "dialog" || (name === "vet" && (answer as Verdict).answered.length > 0);
-      return answer;
-    },
-    async regainSlot(signal) {
-      if (hasAsked) await call("seat", null, signal);
-      hasAsked = false;
-    },
-  };
+/** A tool call in a few words, for a person. */
+export function subjectOf(tool: string, input: unknown): string {
+  const { command, path } = (input ?? {}) as Record<string, unknown>;
+  const object = [command, path].find((value) => typeof value === "string");
+  return object ? `${tool}: ${object}` : tool;
 }

@@ -3,21 +3,48 @@ import {
   DefaultResourceLoader,
   type Extension,
   type LoadExtensionsResult,
+  type ModelRuntime,
   SettingsManager,
   createCodemodeExtension,
+  createEventBus,
   createExtensionRuntime,
-  createSyntheticSourceInfo,
   createToolSearchExtension,
 } from "@earendil-works/pi-coding-agent";
+import { splitModelName } from "../format.ts";
 import type { Launch } from "./launch.ts";
-import { setFlags } from "./pi-private.ts";
+import { registerModels, setFlags } from "./pi-private.ts";
+import { SELF_CHANNEL, type Self, answerSelf } from "./self.ts";
 
 /** Scripts that wait for agents hold one of the process's script workers, and by default there are two. */
 const SCRIPT_WORKERS = 1024;
 
-/** Fresh instances of the user's extensions for one child. Throws if one cannot load: it may be a guard. */
-export async function loadExtensions({ inherited, extensions, tools }: Launch): Promise<LoadExtensionsResult> {
-  const paths = [...new Set([...inherited.extensions, ...extensions])];
+/** For a subprocess, whose runtime must also get the providers and virtual models that its model needs. */
+export async function loadExtensionsWithModels(
+  launch: Launch,
+  self: Self,
+  runtime: ModelRuntime,
+  model = "",
+): Promise<LoadExtensionsResult> {
+  const { providers = [], likely = [], all = [] } = launch.providerSources ?? {};
+  const attempt = async (sources: string[]): Promise<LoadExtensionsResult> => {
+    const loaded = await loadExtensions(launch, self, sources);
+    await registerModels(loaded.runtime, runtime);
+    return loaded;
+  };
+  const loaded = await attempt(likely);
+  const registered = runtime.getRegisteredProviderIds();
+  const isComplete = runtime.getModel(...splitModelName(model)) && providers.every((id) => registered.includes(id));
+  return isComplete || all.length === likely.length ? loaded : attempt(all);
+}
+
+/** Instances of an agent's own extensions. Throws if one cannot load: it may be a guard. */
+export async function loadExtensions(
+  launch: Launch,
+  self: Self,
+  providerSources: string[] = [],
+): Promise<LoadExtensionsResult> {
+  const { cwd, inherited, extensions, tools } = launch;
+  const paths = [...new Set([...extensions, ...providerSources])];
   const builtIn = [];
   if (tools.includes("codemode")) {
     process.env.PI_CODEMODE_MAX_WORKERS = String(
@@ -29,11 +56,14 @@ export async function loadExtensions({ inherited, extensions, tools }: Launch): 
     builtIn.push({ name: "tool-search", factory: createToolSearchExtension(), replaceable: true });
   if (paths.length + builtIn.length === 0) return { extensions: [], errors: [], runtime: createExtensionRuntime() };
 
+  const eventBus = createEventBus();
+  eventBus.on(SELF_CHANNEL, (request) => answerSelf(request, self));
   const loader = new DefaultResourceLoader({
-    // Any other directory would flush pi's module cache. Nothing is discovered in either of these.
-    cwd: inherited.projectDir,
+    // `pi.exec` runs in this directory. Nothing is discovered in either of these.
+    cwd,
     agentDir: join(import.meta.dirname, "no-such-directory"),
     settingsManager: SettingsManager.inMemory({}, { projectTrusted: false }),
+    eventBus,
     additionalExtensionPaths: paths,
     extensionFactories: builtIn,
     noExtensions: true,
@@ -44,24 +74,19 @@ export async function loadExtensions({ inherited, extensions, tools }: Launch): 
   });
   await loader.reload();
   const loaded = loader.getExtensions();
-  const [failure] = loaded.errors;
+  const isForModels = ({ path }: { path: string }): boolean =>
+    providerSources.includes(path) && !extensions.includes(path);
+  const failure = loaded.errors.find((error) => !isForModels(error));
   if (failure)
     throw new Error(`The extension ${failure.path} cannot load, so the agent did not start. ${failure.error}`);
+  loaded.extensions = loaded.extensions.filter((extension) => !isForModels(extension));
   setFlags(loaded.runtime, inherited.flags);
   return loaded;
 }
 
-/** An extension with nothing in it yet. Filling one in directly spares a child without others the whole loader. */
-export function blankExtension(path: string): Extension {
-  return {
-    path,
-    resolvedPath: path,
-    sourceInfo: createSyntheticSourceInfo(path, { source: "inline" }),
-    handlers: new Map(),
-    tools: new Map(),
-    messageRenderers: new Map(),
-    commands: new Map(),
-    flags: new Map(),
-    shortcuts: new Map(),
-  };
-}
+const PROTECTIONS = ["tool_call", "tool_result", "context", "context_with_system", "before_provider_request"];
+
+/** Whether an agent would be less protected without this extension. */
+export const isGuard = ({ handlers }: Extension): boolean => PROTECTIONS.some((event) => handlers.has(event));
+
+export { blankExtension } from "./pi-private.ts";

@@ -4,45 +4,51 @@ import {
   type BashSpawnHook,
   type BeforeAgentStartEvent,
   type Extension,
-  type ExtensionContext,
+  type ExtensionError,
   type LoadExtensionsResult,
   type ModelRuntime,
   type ResourceLoader,
   type SessionManager,
   SettingsManager,
-  type ToolCallEvent,
-  type ToolCallEventResult,
   type ToolDefinition,
   createAgentSession,
-  createBashToolDefinition,
 } from "@earendil-works/pi-coding-agent";
+import type { Start } from "../domain.ts";
 import { splitModelName } from "../format.ts";
-import { childUI, watchApprovals } from "./dialogs.ts";
-import { blankExtension, loadExtensions } from "./extensions.ts";
+import { borrowTools } from "./borrowed-tools.ts";
+import { type PromptParts, confinedPrompt } from "./confinement.ts";
+import { type DialogTarget, dialogsFor } from "./dialogs.ts";
+import { isGuard, loadExtensions, loadExtensionsWithModels } from "./extensions.ts";
+import { relayHooks } from "./hook-relay.ts";
 import { defineHostTool } from "./host-tools.ts";
 import type { CallHost, Inheritance, Launch } from "./launch.ts";
-import { denyHavingUI, registerModels, swapUI } from "./pi-private.ts";
+import { lockingTools, ownBash } from "./own-tools.ts";
+import { addTools, blankExtension, denyHavingUI, forgiveLateCalls, handle, skipInputHooks } from "./pi-private.ts";
 import type { ToolReceipts } from "./receipts.ts";
+import { ToolCalls } from "./tool-calls.ts";
 import { remind } from "./transcript.ts";
 
 export interface SessionParts {
   launch: Launch;
+  agent?: Pick<Start, "id" | "name">;
   /** `provider/id`. */
   model?: string;
   modelRuntime: ModelRuntime;
-  /** The runtime has the providers of the inherited extensions already. */
+  /** The runtime has the providers of the user's extensions already. */
   isShared: boolean;
   sessionManager: SessionManager;
   call: CallHost;
   receipts: ToolReceipts;
   spawnHook?: BashSpawnHook;
-  /** They come after the user's. */
+  /** They come after the agent's own. */
   extensions?: Extension[];
 }
 
 export interface OpenSession {
   session: AgentSession;
-  /** Lets the user's extensions start. */
+  /** The instances that were loaded for this agent. */
+  ownExtensions: Extension[];
+  /** Lets those start. */
   bind(): Promise<void>;
   addTool(tool: ToolDefinition): void;
 }
@@ -53,42 +59,37 @@ const sharedSettings = new WeakMap<Inheritance, SettingsManager>();
 function settingsOf(inherited: Inheritance): SettingsManager {
   const settings =
     sharedSettings.get(inherited) ??
-    SettingsManager.inMemory({ ...inherited.settings, cacheWarming: "off" }, { projectTrusted: inherited.trusted });
+    SettingsManager.inMemory(inherited.settings, { projectTrusted: inherited.trusted });
   sharedSettings.set(inherited, settings);
   return settings;
 }
 
 /** Builds a pi session from a launch alone. It discovers nothing on disk, so nothing loads from its directory. */
 export async function openSession(parts: SessionParts): Promise<OpenSession> {
-  const { launch, modelRuntime, sessionManager } = parts;
-  const { call, regainSlot } = watchApprovals(parts.call);
+  const { launch, modelRuntime, sessionManager, call } = parts;
   const { cwd, inherited } = launch;
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`The directory ${cwd} is gone.`);
   const settingsManager = settingsOf(inherited);
-  const loaded = await loadExtensions(launch);
-  if (!parts.isShared) await registerModels(loaded.runtime, modelRuntime);
-  const added = loaded.extensions
-    .filter(({ path }) => launch.extensions.includes(path))
-    .flatMap(({ tools }) => [...tools.keys()]);
-  const admitted = added.length > 0 ? await call("admit", added) : [];
-  const hostTools = launch.hostTools.map((tool) =>
-    defineHostTool(tool, async (callId, input, signal) =>
-      parts.receipts.note(callId, await call("tool", { name: tool.name, input, callId }, signal)),
-    ),
+  const self = { id: parts.agent?.id ?? "", name: parts.agent?.name ?? "", cwd };
+  const loaded = await (parts.isShared
+    ? loadExtensions(launch, self)
+    : loadExtensionsWithModels(launch, self, modelRuntime, parts.model));
+  const ownExtensions = loaded.extensions.filter(({ path }) => !path.startsWith("<"));
+  const ownTools = ownExtensions.flatMap(({ tools }) =>
+    [...tools.values()].map(({ definition: { name, description } }) => ({ name, description })),
   );
-  const bash = createBashToolDefinition(cwd, {
-    commandPrefix: settingsManager.getShellCommandPrefix(),
-    shellPath: settingsManager.getShellPath(),
-    spawnHook: parts.spawnHook,
-  }) as ToolDefinition;
-  // The first extension to name a tool wins it: the host's tools are its own, but a user's sandboxed bash beats ours.
-  const first = withTools(blankExtension("<agent-tree>"), hostTools);
-  const last = withTools(blankExtension("<agent-tree-shell>"), [bash]);
-  listen(first, { ...parts, call });
-  last.handlers.set("tool_call", [(_event, ctx) => regainSlot((ctx as ExtensionContext).signal)]);
+  const admitted = ownTools.length > 0 ? await call("admit", ownTools) : [];
+  const dialogs: DialogTarget = {
+    ask: (dialog, signal) => call("dialog", dialog, signal),
+    get signal() {
+      return session.agent.signal;
+    },
+  };
+  const prompt = promptOf(launch);
+  const { first, last } = surround(ownExtensions, { ...parts, settingsManager, dialogs, prompt });
   loaded.extensions = [first, ...loaded.extensions, ...(parts.extensions ?? []), last];
 
-  const { session } = await createAgentSession({
+  const { session }: { session: AgentSession } = await createAgentSession({
     cwd,
     model: findModel(modelRuntime, parts.model),
     thinkingLevel: launch.thinking,
@@ -97,31 +98,89 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
     modelRuntime,
     settingsManager,
     sessionManager,
-    resourceLoader: resourcesOf(launch, loaded),
+    resourceLoader: resourcesOf(prompt, loaded),
   });
+  skipInputHooks(session);
+  forgiveLateCalls(session);
+  if (!inherited.hasUI) denyHavingUI(session);
   const onDemand = new Set(launch.onDemand);
   if (onDemand.size > 0)
     session.setActiveToolsByName(session.getActiveToolNames().filter((name) => !onDemand.has(name)));
   return {
     session,
-    async bind() {
-      const failures: string[] = [];
-      if (!inherited.hasUI) denyHavingUI(session);
-      await session.bindExtensions({
-        uiContext: childUI(session.extensionRunner.getUIContext(), call, () => session.agent.signal),
-        mode: inherited.hasUI ? "rpc" : "print",
-        onError: ({ event, extensionPath, error }) =>
-          event === "session_start" && failures.push(`${extensionPath}: ${error}`),
-      });
-      if (failures.length > 0)
-        throw new Error(`An extension failed as it started, so the agent did not. ${failures[0]}`);
-    },
+    ownExtensions,
+    bind: () => startExtensions(session, ownExtensions, dialogs, parts),
     addTool(tool) {
-      if (first.tools.get(tool.name)?.definition === tool) return;
-      withTools(first, [tool]);
-      loaded.runtime.refreshTools();
+      if (first.tools.get(tool.name)?.definition !== tool) addTools(first, [tool], loaded.runtime);
     },
   };
+}
+
+/**
+ * The two extensions of this package that an agent's own stand between. The first extension to name a tool wins it, and
+ * the last to hear an event has the last word.
+ */
+function surround(
+  ownExtensions: Extension[],
+  parts: SessionParts & { settingsManager: SettingsManager; dialogs: DialogTarget; prompt: PromptParts },
+): { first: Extension; last: Extension } {
+  const { launch, call, dialogs, sessionManager, spawnHook } = parts;
+  const first = blankExtension("<agent-tree>");
+  const last = blankExtension("<agent-tree-policy>");
+  const toolIn = (extensions: Extension[], name: string): ToolDefinition | undefined =>
+    extensions.find(({ tools }) => tools.has(name))?.tools.get(name)?.definition;
+
+  const served = launch.hostTools.filter(({ isBorrowed }) => !isBorrowed);
+  const borrowed = launch.hostTools.filter(({ isBorrowed }) => isBorrowed);
+  const borrows = (tool: string): boolean => borrowed.some(({ name }) => name === tool);
+  const replacementOf = (tool: string): ToolDefinition | undefined =>
+    toolIn(borrows(tool) ? [first] : ownExtensions, tool);
+  const servedTools = served.map((tool) =>
+    defineHostTool(tool, async (callId, input, signal) =>
+      parts.receipts.note(callId, await call("tool", { name: tool.name, input, callId }, signal)),
+    ),
+  );
+  addTools(first, servedTools);
+  borrowTools(first, borrowed, call, spawnHook);
+  if (launch.locksFiles) {
+    addTools(
+      first,
+      lockingTools(launch, call, replacementOf).filter(({ name }) => !borrows(name)),
+    );
+  }
+
+  const toolCalls = new ToolCalls(first, last, { launch, call, dialogs, replacementOf });
+  const bash = ownBash(launch, parts.settingsManager, spawnHook);
+  addTools(last, launch.readsGit ? [bash, toolCalls.gitTool(bash)] : [bash]);
+
+  handle<BeforeAgentStartEvent>(first, "before_agent_start", ({ systemPromptOptions }) => {
+    Object.assign(systemPromptOptions.sections, parts.prompt.sections);
+  });
+  handle(first, "session_compact", async () => remind(sessionManager, await call("roster", null)));
+  relayHooks(last, launch, call);
+  return { first, last };
+}
+
+/** A guard that fails to start may guard nothing, so the agent fails with it. Any other failure is only reported. */
+async function startExtensions(
+  session: AgentSession,
+  ownExtensions: Extension[],
+  dialogs: DialogTarget,
+  { launch, call }: SessionParts,
+): Promise<void> {
+  const notify = (message: string, level?: "info" | "warning" | "error"): void =>
+    void call("notify", { message, level }).catch(() => {});
+  const failures: ExtensionError[] = [];
+  await session.bindExtensions({
+    uiContext: { ...session.extensionRunner.getUIContext(), ...dialogsFor(dialogs), notify },
+    mode: launch.inherited.hasUI ? "rpc" : "print",
+    onError: (failure) => failure.event === "session_start" && failures.push(failure),
+  });
+  for (const { extensionPath, error } of failures) {
+    if (ownExtensions.some((extension) => extension.path === extensionPath && isGuard(extension)))
+      throw new Error(`A guard failed as it started, so the agent did not. ${extensionPath}: ${error}`);
+    notify(`${extensionPath} failed as it started: ${error}`, "warning");
+  }
 }
 
 export function findModel(
@@ -133,39 +192,19 @@ export function findModel(
   return model;
 }
 
-function withTools(extension: Extension, tools: ToolDefinition[]): Extension {
-  for (const definition of tools)
-    extension.tools.set(definition.name, { definition, sourceInfo: extension.sourceInfo });
-  return extension;
+function promptOf({ inherited, role, skills: wanted, sections, confinement, cwd }: Launch): PromptParts {
+  const { customPrompt, appendSystemPrompt, contextFiles } = inherited;
+  const skills = inherited.skills?.filter(({ name }) => wanted?.includes(name) ?? true);
+  const prompt = { role, customPrompt, appendSystemPrompt, contextFiles, skills, sections };
+  // The host has confined the role already.
+  return confinement ? { ...confinedPrompt(confinement, cwd, prompt), role } : prompt;
 }
 
-function listen({ handlers }: Extension, { launch: { sections }, call, sessionManager }: SessionParts): void {
-  const vet = async (event: unknown, context: unknown): Promise<ToolCallEventResult | undefined> => {
-    const { toolName: name, input, toolCallId: callId } = event as ToolCallEvent;
-    const ctx = context as ExtensionContext;
-    const { reason, answered } = await call("vet", { name, input, callId }, ctx.signal);
-    if (answered.length > 0)
-      swapUI(
-        ctx,
-        childUI(ctx.ui, call, () => ctx.signal, answered),
-      );
-    return reason ? { block: true, reason } : undefined;
-  };
-  const addSections = (event: unknown): Promise<void> => {
-    Object.assign((event as BeforeAgentStartEvent).systemPromptOptions.sections, sections);
-    return Promise.resolve();
-  };
-  handlers.set("tool_call", [vet]);
-  handlers.set("session_compact", [async () => remind(sessionManager, await call("roster", null))]);
-  if (Object.keys(sections).length > 0) handlers.set("before_agent_start", [addSections]);
-}
-
-function resourcesOf({ inherited, role, skills }: Launch, extensions: LoadExtensionsResult): ResourceLoader {
-  const { customPrompt, appendSystemPrompt = "", contextFiles = [] } = inherited;
-  const ownSkills = (inherited.skills ?? []).filter(({ name }) => skills?.includes(name) ?? true);
+function resourcesOf(prompt: PromptParts, extensions: LoadExtensionsResult): ResourceLoader {
+  const { role, customPrompt, appendSystemPrompt = "", contextFiles = [], skills = [] } = prompt;
   return {
     getExtensions: () => extensions,
-    getSkills: () => ({ skills: ownSkills, diagnostics: [] }),
+    getSkills: () => ({ skills, diagnostics: [] }),
     getPrompts: () => ({ prompts: [], diagnostics: [] }),
     getThemes: () => ({ themes: [], diagnostics: [] }),
     getAgentsFiles: () => ({ agentsFiles: contextFiles }),

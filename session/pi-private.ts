@@ -1,20 +1,24 @@
 /** Every use of pi's private or undocumented surface, and the start-up check that this pi still has it. */
 import {
   type AgentSession,
+  type BuildSystemPromptOptions,
   type Extension,
   type ExtensionAPI,
   type ExtensionContext,
   type ExtensionRuntime,
-  type ExtensionUIContext,
   type ModelRuntime,
   type SessionManager,
+  type ToolDefinition,
   ExtensionRunner,
+  ModelRegistry,
   ProjectTrustStore,
   VERSION,
   createCodemodeExtension,
   createExtensionRuntime,
+  createSyntheticSourceInfo,
   parseArgs,
 } from "@earendil-works/pi-coding-agent";
+import { Agent } from "@earendil-works/pi-agent-core";
 import type { TUI } from "@earendil-works/pi-tui";
 
 /** A fresh runtime would lack extension providers, virtual models and `--api-key`. */
@@ -26,29 +30,126 @@ export function denyHavingUI(session: AgentSession): void {
   session.extensionRunner.hasUI = () => false;
 }
 
-/** For the remaining handlers of one event, which all get the same context. */
-export function swapUI(ctx: ExtensionContext, ui: ExtensionUIContext): void {
-  Object.defineProperty(ctx, "ui", { value: ui });
-}
+/** pi's runner of a session's extensions, with the fields that its type hides. */
+type OpenRunner = Omit<ExtensionRunner, never> & { extensions: Extension[]; runtime: ExtensionRuntime };
 
-const loaded = new WeakMap<ExtensionContext, Extension[]>();
+const runners = new WeakMap<ExtensionContext, OpenRunner>();
 
-/** A session's live extensions. A context shows its runner only by asking it, on every read, if it is still active. */
-export function extensionsOf(ctx: ExtensionContext): Extension[] {
-  if (!loaded.has(ctx)) {
-    const runner = ExtensionRunner.prototype as unknown as { assertActive: unknown };
-    const { assertActive } = runner;
-    runner.assertActive = function (this: { extensions: Extension[] }): void {
-      loaded.set(ctx, this.extensions);
-    };
-    try {
-      Reflect.get(ctx, "cwd");
-    } finally {
-      runner.assertActive = assertActive;
-    }
+/** A context shows its runner only by asking it, on every read, whether it is still active. */
+function findRunner(ctx: ExtensionContext): OpenRunner | undefined {
+  if (runners.has(ctx)) return runners.get(ctx);
+  const prototype = ExtensionRunner.prototype as unknown as { assertActive: unknown };
+  const { assertActive } = prototype;
+  prototype.assertActive = function (this: OpenRunner): void {
+    runners.set(ctx, this);
+  };
+  try {
+    Reflect.get(ctx, "cwd");
+  } finally {
+    prototype.assertActive = assertActive;
   }
-  return loaded.get(ctx) ?? [];
+  return runners.get(ctx);
 }
+
+/** The start-up check has found it. */
+const runnerOf = (ctx: ExtensionContext): OpenRunner => findRunner(ctx) as OpenRunner;
+
+/** A session's live extensions, in the order in which pi asks them. */
+export const extensionsOf = (ctx: ExtensionContext): Extension[] => runnerOf(ctx).extensions;
+
+/** What `pi.sendMessage` and the other actions of all those extensions end in. */
+export const actionsOf = (ctx: ExtensionContext): ExtensionRuntime => runnerOf(ctx).runtime;
+
+/** What the system prompt is built from, before any extension has changed it. pi offers this only to commands. */
+export const promptOptionsOf = (ctx: ExtensionContext): BuildSystemPromptOptions =>
+  runnerOf(ctx).createCommandContext().getSystemPromptOptions();
+
+/** A new context of the session, with some of its parts replaced. */
+export function contextWith<Parts extends object>(ctx: ExtensionContext, parts: Parts): ExtensionContext & Parts {
+  const context = Object.defineProperties(runnerOf(ctx).createContext(), Object.getOwnPropertyDescriptors(parts));
+  return context as ExtensionContext & Parts;
+}
+
+/** Emits events by pi's own rules, but only to these extensions, and with another context. */
+export const emitterTo = (ctx: ExtensionContext, extensions: Extension[], context: ExtensionContext): ExtensionRunner =>
+  Object.create(runnerOf(ctx), {
+    extensions: { value: extensions },
+    createContext: { value: () => context },
+  }) as ExtensionRunner;
+
+/** An extension with nothing in it yet. Filling one in directly spares an agent without others the whole loader. */
+export function blankExtension(path: string): Extension {
+  return {
+    path,
+    resolvedPath: path,
+    sourceInfo: createSyntheticSourceInfo(path, { source: "inline" }),
+    handlers: new Map(),
+    tools: new Map(),
+    messageRenderers: new Map(),
+    commands: new Map(),
+    flags: new Map(),
+    shortcuts: new Map(),
+  };
+}
+
+/** Adds a handler as `pi.on` would. */
+export function handle<Event>(
+  { handlers }: Extension,
+  type: string,
+  handler: (event: Event, ctx: ExtensionContext) => unknown,
+): void {
+  const call = async (event: unknown, ctx: unknown): Promise<unknown> =>
+    handler(event as Event, ctx as ExtensionContext);
+  handlers.set(type, [...(handlers.get(type) ?? []), call]);
+}
+
+/** Adds tools as `pi.registerTool` would. A session that has started needs its `runtime` to learn of them. */
+export function addTools(extension: Extension, tools: ToolDefinition[], runtime?: ExtensionRuntime): void {
+  for (const definition of tools)
+    extension.tools.set(definition.name, { definition, sourceInfo: extension.sourceInfo });
+  runtime?.refreshTools();
+}
+
+/** An agent's task is text from another agent, and not what the user typed. */
+export function skipInputHooks(session: AgentSession): void {
+  session.extensionRunner.emitInput = () => Promise.resolve({ action: "continue" });
+}
+
+/** From now on the session's extensions can start no turn and no compaction. */
+export function muteExtensions(session: AgentSession): void {
+  const runner = session.extensionRunner as unknown as OpenRunner;
+  Object.assign(runner.runtime, { sendMessage() {}, sendUserMessage() {} });
+  Object.assign(runner, { compactFn() {} });
+}
+
+/**
+ * pi makes every call of an extension throw once its session is disposed, and in a timer that ends pi. Here such late
+ * calls go nowhere instead.
+ */
+export function forgiveLateCalls(session: AgentSession): void {
+  session.extensionRunner.invalidate = () => muteExtensions(session);
+}
+
+/** Calls back before and after a session's guards look at a tool call. */
+export function watchVetting({ agent }: AgentSession, onChange: (isVetting: boolean) => void): void {
+  const vet = agent.beforeToolCall;
+  agent.beforeToolCall = async (...args) => {
+    onChange(true);
+    try {
+      return await vet?.(...args);
+    } finally {
+      onChange(false);
+    }
+  };
+}
+
+/** On a signal pi closes the model runtime first, which an agent would report as its own failure. */
+export function dropSignalHandlers(): void {
+  for (const signal of ["SIGTERM", "SIGHUP"]) process.removeAllListeners(signal);
+}
+
+/** Resolves once a login that was just refreshed is on disk. */
+export const credentialsSaved = (runtime: ModelRuntime): Promise<unknown> => runtime.settleCredentialWrites();
 
 export function setFlags(runtime: ExtensionRuntime, flags: [string, string | boolean][]): void {
   for (const [name, value] of flags) runtime.flagValues.set(name, value);
@@ -83,24 +184,57 @@ export function refuseOldPi(pi: ExtensionAPI): boolean {
   return lack !== undefined;
 }
 
+const OLDEST_PI = "1.10";
+const NEWEST_TESTED_PI = "1.11";
+const EMITTERS = [
+  "Input",
+  "ToolCall",
+  "ToolResult",
+  "MessageEnd",
+  "Context",
+  "BeforeAgentStart",
+  "BeforeProviderRequest",
+];
+
+/** What to do about a pi that lacks something. A newer pi has dropped it, so updating pi would not help. */
+export const remedyFor = (version: string): string =>
+  version.localeCompare(OLDEST_PI, "en", { numeric: true }) < 0
+    ? `Update pi to ${OLDEST_PI} or later.`
+    : `Update pi-supervisor-tree, or go back to pi ${NEWEST_TESTED_PI}.`;
+
+const has = (owner: object | undefined, ...methods: string[]): boolean =>
+  methods.every((name) => owner && typeof Reflect.get(owner, name) === "function");
+
+function neededOfSession(ctx: ExtensionContext): Record<string, unknown> {
+  const runner = ExtensionRunner && findRunner(ctx);
+  return {
+    "ctx.isProjectTrusted": has(ctx, "isProjectTrusted"),
+    "ctx.modelRegistry.runtime": has(modelRuntimeOf(ctx), "streamSimple", "settleCredentialWrites"),
+    "ctx.sessionManager.appendCustomMessageEntry": has(ctx.sessionManager, "appendCustomMessageEntry"),
+    "ExtensionRunner.extensions": runner?.extensions?.[0]?.handlers instanceof Map,
+    "ExtensionRunner.runtime": has(runner?.runtime, "sendMessage", "refreshTools"),
+    "ExtensionRunner.compactFn": has(runner, "compactFn"),
+    "Agent.beforeToolCall": Agent && "beforeToolCall" in new Agent({ streamFn: () => undefined as never }),
+  };
+}
+
 /** What this pi lacks, as a sentence for the user. */
 export function whatPiLacks(pi: ExtensionAPI, ctx?: ExtensionContext): string | undefined {
+  const runner = ExtensionRunner?.prototype;
   const needs: Record<string, unknown> = {
-    "pi.appendUsage": typeof pi.appendUsage === "function",
-    "pi.getSettings": typeof pi.getSettings === "function",
-    "ctx.isProjectTrusted": !ctx || typeof ctx.isProjectTrusted === "function",
-    "ctx.modelRegistry.runtime": !ctx || typeof modelRuntimeOf(ctx)?.streamSimple === "function",
-    "ExtensionRunner.hasUI": typeof ExtensionRunner?.prototype.hasUI === "function",
-    "ExtensionRunner.extensions": !ctx || (ExtensionRunner && extensionsOf(ctx).length > 0),
-    "pi.getPendingNamespaces": typeof pi.getPendingNamespaces === "function",
+    "pi.appendUsage": has(pi, "appendUsage"),
+    "pi.getSettings": has(pi, "getSettings"),
+    "pi.getPendingNamespaces": has(pi, "getPendingNamespaces"),
+    "ExtensionRunner's contexts": has(runner, "hasUI", "invalidate", "createContext", "createCommandContext"),
+    "ExtensionRunner's emitters": has(runner, ...EMITTERS.map((event) => `emit${event}`)),
     "ExtensionRuntime.flagValues": createExtensionRuntime?.().flagValues,
-    "ctx.sessionManager.appendCustomMessageEntry":
-      !ctx || typeof writableSession(ctx).appendCustomMessageEntry === "function",
     parseArgs,
+    ModelRegistry,
     ProjectTrustStore,
     createCodemodeExtension,
+    ...(ctx && neededOfSession(ctx)),
   };
   const missing = Object.keys(needs).filter((name) => !needs[name]);
   if (missing.length === 0) return undefined;
-  return `pi-supervisor-tree cannot run agents on pi ${VERSION}, which lacks ${missing.join(", ")}. Update pi to 1.10 or later.`;
+  return `pi-supervisor-tree cannot run agents on pi ${VERSION}, which lacks ${missing.join(", ")}. ${remedyFor(VERSION)}`;
 }

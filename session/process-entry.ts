@@ -2,7 +2,7 @@
 import type { ExtensionAPI, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { Down, Up } from "../domain.ts";
 import { childRunner } from "./child.ts";
-import { modelRuntimeOf } from "./pi-private.ts";
+import { credentialsSaved, dropSignalHandlers, modelRuntimeOf } from "./pi-private.ts";
 import { type Briefing, PLACEHOLDER, type ToChild, type ToHost, Wire } from "./process-wire.ts";
 import type { Tracked } from "./reaper.ts";
 
@@ -16,12 +16,11 @@ export default function agentProcess(pi: ExtensionAPI): void {
     },
   });
   pi.on("session_start", async (_event, ctx) => {
-    // pi would close the model runtime first, and the agent would report that as its own failure.
-    for (const signal of ["SIGTERM", "SIGHUP"]) process.removeAllListeners(signal);
+    dropSignalHandlers();
     pi.unregisterVirtualModel(PLACEHOLDER.provider, PLACEHOLDER.id);
     const modelRuntime = modelRuntimeOf(ctx);
     await run(modelRuntime);
-    await modelRuntime.settleCredentialWrites();
+    await credentialsSaved(modelRuntime);
     process.exit(0);
   });
 }

@@ -4,6 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import type { Api, Model } from "@earendil-works/pi-ai";
 import { type ModelRuntime, getAgentDir, getPackageDir } from "@earendil-works/pi-coding-agent";
 import type { Down, Exit, Runner, Start, Up } from "../domain.ts";
 import { messageOf, oneLine } from "../format.ts";
@@ -19,7 +20,7 @@ const STDERR_CHARS = 4000;
 
 const ENTRY = fileURLToPath(new URL("process-entry.ts", import.meta.url));
 const MODEL = `${PLACEHOLDER.provider}/${PLACEHOLDER.id}`;
-/** A pi that loads nothing but its own providers and our entry. The user's extensions come with the launch. */
+/** A pi that loads nothing but its own providers and our entry. The agent's own extensions come with the launch. */
 const ARGUMENTS = [
   ["--print", "--no-session", "--no-approve", "--no-context-files", "--no-skills", "--no-prompt-templates"],
   ["--no-extensions", "-e", "builtin:llama.cpp", "-e", ENTRY, "--model", MODEL, "--models", MODEL],
@@ -29,7 +30,7 @@ const ARGUMENTS = [
 export const processRunner =
   (modelRuntime: ModelRuntime, reaper: Reaper): Runner<Launch> =>
   (start, send) => {
-    const subprocess = new Subprocess(start, send, reaper.track(), modelRuntime);
+    const subprocess = new Subprocess(start, send, reaper.track(send), modelRuntime);
     return (message) => subprocess.receive(message);
   };
 
@@ -148,13 +149,23 @@ async function commandLineKeys(runtime: ModelRuntime): Promise<Briefing["apiKeys
   return keys;
 }
 
-/** These reach it even if their extension is kept out of children, or registers them only after it has loaded. */
+const hasCode = (value: unknown): boolean =>
+  typeof value === "function" || (value instanceof Object && Object.values(value).some(hasCode));
+
+/** Those that extensions have registered as plain data, which need no extension in the subprocess. */
 function plainProviders(runtime: ModelRuntime): Briefing["providers"] {
-  const hasCode = (value: unknown): boolean =>
-    typeof value === "function" || (value instanceof Object && Object.values(value).some(hasCode));
   const configs = runtime.getRegisteredProviderIds().flatMap((id) => {
     const config = runtime.getRegisteredProviderConfig(id);
     return config && !hasCode(config) ? [[id, config] as const] : [];
   });
   return Object.fromEntries(configs);
+}
+
+/** The providers that a model may use and that only their extensions' code can bring. Undefined if it needs no code. */
+export function codedProviders(runtime: ModelRuntime, model: Model<Api>): string[] | undefined {
+  const plain = plainProviders(runtime);
+  const coded = runtime.getRegisteredProviderIds().filter((id) => !Object.hasOwn(plain, id));
+  // A virtual model may route anywhere.
+  if (model.api === "pi-virtual") return coded;
+  return coded.includes(model.provider) ? [model.provider] : undefined;
 }

@@ -3,14 +3,7 @@ import type { Runner } from "../domain.ts";
 import type { HostCalls, Launch } from "./launch.ts";
 
 /** Only the child's own list of tools and its own guards bind it, and there is nobody to show a dialog to. */
-const ANSWERS: { [Name in Exclude<keyof HostCalls, "tool">]: ReturnType<HostCalls[Name]> } = {
-  vet: { answered: [] },
-  seat: undefined,
-  admit: [],
-  dialog: undefined,
-  notify: undefined,
-  roster: undefined,
-};
+const ANSWERS: { [Name in keyof HostCalls]?: ReturnType<HostCalls[Name]> } = { vet: {}, hooks: [], admit: [] };
 
 /** Stands in for the host that a child calls. A served tool goes on to the supervisor's `serve` under its own name. */
 export const withoutHost =

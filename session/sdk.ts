@@ -52,7 +52,7 @@ export async function piRunner(options: PiRunnerOptions = {}): Promise<Runner<Pi
   const agentDir = getAgentDir();
   const settings = SettingsManager.create(home, agentDir, { projectTrusted: false }).getGlobalSettings();
   const extensions = options.extensions?.map((path) => resolve(path)) ?? [];
-  const inherited = { projectDir: home, trusted: false, hasUI: false, settings, extensions, flags: [] };
+  const inherited = { projectDir: home, trusted: false, hasUI: false, settings, flags: [] };
   const served = servedTools.map(({ name }) => name);
   const shelf = new TranscriptShelf(options.transcripts);
   const child = withoutHost(childRunner({ modelRuntime, reaper, isShared: true }));
@@ -73,7 +73,8 @@ export async function piRunner(options: PiRunnerOptions = {}): Promise<Runner<Pi
       role: roleWith(own.instructions ?? options.instructions),
       tools,
       hostTools: servedTools.flatMap((tool) => (tools.includes(tool.name) ? { ...tool, exposure: "direct" } : [])),
-      extensions: [],
+      extensions,
+      hooks: [],
       sections: {},
       contract: schema && { schema },
       inherited: { ...inherited, contextFiles: loadProjectContextFiles({ cwd, agentDir }) },

@@ -4,13 +4,14 @@ import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/dialogs.ts";
 import type { Board } from "./board.ts";
 import { Composer } from "./composer.ts";
+import { GuardScreen } from "./guard-screen.ts";
 import { LOOKS, detailOf, lookOf, stateOf, timeOf, trailOf } from "./looks.ts";
 import { QuestionPanel, askedBy } from "./question.ts";
 import type { Page, Screen } from "./screen.ts";
 import { type Hint, dotted, fill, keyOf, pressed, pressedBack, spread } from "./text.ts";
 
 interface Open {
-  panel: QuestionPanel;
+  panel: QuestionPanel | GuardScreen;
   approval?: Approval;
   /** The person came from the tree for this question, and goes back there from it. */
   isErrand?: boolean;
@@ -48,6 +49,7 @@ export class DrivePage implements Page {
     const { approval, panel } = this.#question ?? {};
     const typed = approval?.dialog.kind === "input" && panel?.editor?.getExpandedText();
     if (typed) this.#composer.editor.insertTextAtCursor(typed);
+    if (panel instanceof GuardScreen) panel.dispose();
     this.#question = undefined;
   }
 
@@ -138,8 +140,11 @@ export class DrivePage implements Page {
 
   #openApproval(isErrand: boolean): void {
     const approval = this.#board.approvalOf(this.#agent);
-    if (approval)
-      this.#question = { approval, isErrand, panel: new QuestionPanel(this.#board, askedBy(this.#board, approval)) };
+    if (!approval) return;
+    const asked = askedBy(this.#board, approval);
+    const isCustom = approval.dialog.kind === "custom";
+    const panel = isCustom ? new GuardScreen(this.#board, asked, approval) : new QuestionPanel(this.#board, asked);
+    this.#question = { approval, isErrand, panel };
   }
 
   #decide({ panel, approval, isErrand }: Open, data: string): void {
@@ -147,8 +152,8 @@ export class DrivePage implements Page {
     if (pressed(data, "app.clear")) {
       if (panel.editor?.getText()) return panel.editor.setText("");
       approval?.answer(undefined);
-      this.#question = undefined;
-    } else if (pressedBack(data)) {
+      this.#dismiss();
+    } else if (panel.putsOff(data)) {
       this.#dismiss();
       return isErrand ? this.#screen.back() : undefined;
     } else if (!panel.handleInput(data)) {

@@ -6,10 +6,23 @@ import type { Board } from "./board.ts";
 import { LabelledEditor } from "./editor.ts";
 import { questionOf, trailOf } from "./looks.ts";
 import { Pager } from "./pager.ts";
-import { type Hint, backHint, clamp, dotted, indent, keyOf, marked, pressed, rule, spread, wrap } from "./text.ts";
+import {
+  type Hint,
+  backHint,
+  clamp,
+  dotted,
+  indent,
+  keyOf,
+  marked,
+  pressed,
+  pressedBack,
+  rule,
+  spread,
+  wrap,
+} from "./text.ts";
 
 /** An Enter this soon after the question appeared, or after another such Enter, was not meant for it. */
-const SETTLE_MS = 150;
+export const SETTLE_MS = 150;
 
 export interface Asked {
   title: (width: number) => string;
@@ -21,6 +34,12 @@ export interface Asked {
   prefill?: string;
   /** Gets the choice as it was given, or the text. */
   answer: (value: string) => void;
+}
+
+export function headOf({ theme }: Board, { title, context }: Asked, width: number, height: number): string[] {
+  const head = [rule(theme, theme.fg("warning", title(width)), width)];
+  if (context && height > 8) head.push(theme.fg("muted", ` ${spread(...context, width - 2)}`));
+  return head;
 }
 
 /** A question in place of the drive view's editor. Its text is wrapped and scrolls: none of it is ever cut. */
@@ -43,11 +62,8 @@ export class QuestionPanel {
 
   render(width: number, height: number): string[] {
     const { theme } = this.#board;
-    const { title, context, text } = this.#asked;
-
-    if (this.#wrapped?.width !== width) this.#wrapped = { width, lines: wrap(text, width - 2) };
-    const head = [rule(theme, theme.fg("warning", title(width)), width)];
-    if (context && height > 8) head.push(theme.fg("muted", ` ${spread(...context, width - 2)}`));
+    if (this.#wrapped?.width !== width) this.#wrapped = { width, lines: wrap(this.#asked.text, width - 2) };
+    const head = headOf(this.#board, this.#asked, width, height);
     const input = this.editor?.render(width) ?? this.#choiceLines(width, Math.max(2, Math.floor(height / 2)));
     const body = this.pager.render(theme, this.#wrapped.lines, Math.max(2, height - head.length - input.length));
     return [...head, ...indent(body), ...input];
@@ -57,6 +73,10 @@ export class QuestionPanel {
     const enter: Hint = this.editor ? [keyOf("tui.input.submit"), "answer"] : [keyOf("tui.select.confirm"), "choose"];
     const read: Hint = [keyOf("tui.select.pageUp"), this.pager.overflows ? "scroll" : "read transcript", "minor"];
     return [enter, read, [keyOf("app.clear"), "decline"], backHint("decide later")];
+  }
+
+  putsOff(data: string): boolean {
+    return pressedBack(data);
   }
 
   /** Whether the key was one of its own. */

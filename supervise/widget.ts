@@ -60,7 +60,7 @@ function doingOf(board: Board, agent: TreeAgent, look: Look): string {
   const detail = detailOf(board, agent);
   if (look === running) return detail || look.word;
   const kind = board.approvalOf(agent)?.dialog.kind;
-  if (kind) return `${kind === "confirm" || kind === "select" ? "needs approval" : "asks"}: ${detail}`;
+  if (kind) return `${kind === "input" || kind === "editor" ? "asks" : "needs approval"}: ${detail}`;
   const isPhrase = agent.on !== undefined && !agent.progress.delay;
   return [stateOf(board, agent), detail].filter(Boolean).join(isPhrase ? " " : ": ");
 }

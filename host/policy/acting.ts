@@ -1,0 +1,78 @@
+/**
+ * While one of the user's live extensions handles an agent's call, it acts for that agent. Its `pi` object is still the
+ * main conversation's, so the actions that would change that conversation are turned to the agent, or dropped.
+ */
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { ExtensionAPI, ExtensionContext, ExtensionRuntime } from "@earendil-works/pi-coding-agent";
+import type { DialogTarget } from "../../session/dialogs.ts";
+import { actionsOf } from "../../session/pi-private.ts";
+import type { Self } from "../../session/self.ts";
+
+/** One call into the user's extensions on an agent's behalf. */
+export interface Acting extends DialogTarget {
+  self: Self;
+  /** What becomes of the main conversation's actions. The others, such as `appendEntry`, stay as they are. */
+  actions: Partial<Pick<ExtensionRuntime, Action>>;
+  aborts?: boolean;
+  /** A timer or a server that was started in the call belongs to the main conversation afterwards. */
+  isOver?: boolean;
+}
+
+const ACTIONS = [
+  "sendMessage",
+  "sendUserMessage",
+  "appendUsage",
+  "setModel",
+  "setThinkingLevel",
+  "setActiveTools",
+  "setSessionName",
+  "setLabel",
+] as const;
+type Action = (typeof ACTIONS)[number];
+
+/** A host outlives `/reload`, and must share this with the load that follows. */
+const STORAGE = Symbol.for("pi-supervisor-tree.acting");
+const storage = ((globalThis as Record<symbol, AsyncLocalStorage<Acting>>)[STORAGE] ??= new AsyncLocalStorage());
+
+export function currentActing(): Acting | undefined {
+  const acting = storage.getStore();
+  return acting?.isOver ? undefined : acting;
+}
+
+export async function actFor<Value>(acting: Acting, work: () => Promise<Value>): Promise<Value> {
+  try {
+    return await storage.run(acting, work);
+  } finally {
+    acting.isOver = true;
+  }
+}
+
+/** For every way from an extension into this package: whatever follows from there is no longer part of its call. */
+export const notActing = <Value>(work: () => Value): Value => storage.exit(work);
+
+type Callable = (...args: unknown[]) => unknown;
+
+const diverted = new WeakSet<ExtensionRuntime>();
+
+export function divertActions(ctx: ExtensionContext): void {
+  const runtime = actionsOf(ctx);
+  if (diverted.has(runtime)) return;
+  diverted.add(runtime);
+  for (const name of ACTIONS) {
+    const original = runtime[name] as Callable;
+    const divert: Callable = (...args) => {
+      const action = (currentActing()?.actions[name] as Callable | undefined) ?? original;
+      return notActing(() => action(...args));
+    };
+    Object.assign(runtime, { [name]: divert });
+  }
+}
+
+/** This package shares those actions with all other extensions, and always means the main conversation. */
+export function undiverted(pi: ExtensionAPI): ExtensionAPI {
+  const entries = ACTIONS.map((name): [string, Callable] => [
+    name,
+    (...args) => notActing(() => (pi[name] as Callable)(...args)),
+  ]);
+  return { ...pi, ...Object.fromEntries(entries) };
+}

@@ -1,0 +1,132 @@
+import { contentText } from "@earendil-works/pi-ai";
+import {
+  type ContextUsage,
+  type ExtensionContext,
+  type ExtensionUIContext,
+  type ModelRuntime,
+} from "@earendil-works/pi-coding-agent";
+import { oneLine, pathOf, splitModelName } from "../../format.ts";
+import { dialogsFor } from "../../session/dialogs.ts";
+import type { Dialog, DialogAnswer } from "../../session/launch.ts";
+import { contextWith } from "../../session/pi-private.ts";
+import { type TreeAgent, configOf, directoryOf } from "../config.ts";
+import { type Acting, actFor, currentActing, divertActions, notActing } from "./acting.ts";
+import { adoptProcesses } from "./processes.ts";
+import type { HostSide } from "./side.ts";
+
+export interface Occasion {
+  ctx: ExtensionContext;
+  agent: TreeAgent;
+  side: HostSide;
+  signal: AbortSignal;
+  /** The tool call that it is about. After one the agent has another turn, in which it can read a message. */
+  subject?: string;
+  marks?: NodeJS.ProcessEnv;
+}
+
+export interface AgentServices {
+  models: ModelRuntime;
+  ask(agent: TreeAgent, dialog: Dialog, signal: AbortSignal): Promise<DialogAnswer>;
+  tell(agent: TreeAgent, text: string): void;
+}
+
+/** Runs some of the user's live extensions for an agent, with a context that speaks of that agent. */
+export function onBehalfOf<Value>(
+  occasion: Occasion,
+  services: AgentServices,
+  work: (context: ExtensionContext, acting: Acting) => Promise<Value>,
+): Promise<Value> {
+  const { ctx, agent, signal, subject, marks } = occasion;
+  divertActions(ctx);
+  const acting: Acting = {
+    self: { id: agent.id, name: agent.name, cwd: directoryOf(agent) },
+    signal,
+    subject,
+    ask: (dialog, until) => notActing(() => services.ask(agent, dialog, until)),
+    actions: actionsFor(occasion, services),
+  };
+  const context = contextFor(acting, occasion, services);
+  return actFor(acting, () => adoptProcesses(acting, { projectDir: ctx.cwd, marks }, () => work(context, acting)));
+}
+
+function actionsFor({ agent, side, subject }: Occasion, services: AgentServices): Acting["actions"] {
+  const ignore = (): void => {};
+  const tell = (content: Parameters<typeof contentText>[0] | undefined): void => {
+    const text = content && contentText(content, "\n");
+    if (subject && text) services.tell(agent, text);
+  };
+  return {
+    sendMessage: ({ content }) => tell(content),
+    sendUserMessage: tell,
+    appendUsage: ({ usage, provider, model }) => side.gate.charge(usage, `${provider}/${model}`),
+    setModel: () => Promise.resolve(false),
+    setThinkingLevel: ignore,
+    setSessionName: ignore,
+    setLabel: ignore,
+    // During a tool call the user may have approved a switch, such as the end of plan mode.
+    ...(!subject && { setActiveTools: ignore }),
+  };
+}
+
+/** An extension may keep the context. Once the call is over, that is the main conversation's like any other. */
+function contextFor(acting: Acting, { ctx, agent, side }: Occasion, { models }: AgentServices): ExtensionContext {
+  const either = <Value>(own: () => Value, main: () => Value): Value => (acting.isOver ? main() : own());
+  const model = (): ExtensionContext["model"] => models.getModel(...splitModelName(agent.model ?? ""));
+  const usage = (): ContextUsage => {
+    const contextWindow = model()?.contextWindow ?? 0;
+    const percent = agent.progress.contextPercent ?? null;
+    return { contextWindow, percent, tokens: percent && Math.round((percent * contextWindow) / 100) };
+  };
+  return contextWith(ctx, {
+    get ui() {
+      return uiFor(acting, agent, ctx);
+    },
+    get cwd() {
+      return acting.isOver ? ctx.cwd : acting.self.cwd;
+    },
+    get signal() {
+      return acting.isOver ? ctx.signal : acting.signal;
+    },
+    get model() {
+      return acting.isOver ? ctx.model : model();
+    },
+    get thinkingLevel() {
+      return acting.isOver ? ctx.thinkingLevel : configOf(agent).thinking;
+    },
+    get modelRegistry() {
+      return acting.isOver ? ctx.modelRegistry : side.modelRegistry;
+    },
+    isIdle: () => Boolean(acting.isOver) && ctx.isIdle(),
+    getContextUsage: () => either(usage, () => ctx.getContextUsage()),
+    abort: () => void (acting.aborts = true),
+    compact() {},
+    shutdown() {},
+  });
+}
+
+/** Widgets and status lines are the live instance's own, and stay. The user's editor is not an agent's to type in. */
+function uiFor(own: Acting, agent: TreeAgent, ctx: ExtensionContext): ExtensionUIContext {
+  // A guard that keeps only its latest context asks with that one for every agent.
+  const asker = (): Acting | undefined => currentActing() ?? (own.isOver ? undefined : own);
+  const main = ctx.ui;
+  const dialogs = (): ReturnType<typeof dialogsFor> => {
+    const acting = asker();
+    return acting ? dialogsFor(acting) : main;
+  };
+  return {
+    ...main,
+    confirm: (...args) => dialogs().confirm(...args),
+    select: (...args) => dialogs().select(...args),
+    input: (...args) => dialogs().input(...args),
+    editor: (...args) => dialogs().editor(...args),
+    custom: (...args) => dialogs().custom(...args),
+    notify: (message, level) => (asker() ? notifyFor(main, agent, message, level) : main.notify(message, level)),
+    setEditorText: (text) => (asker() ? undefined : main.setEditorText(text)),
+    pasteToEditor: (text) => (asker() ? undefined : main.pasteToEditor(text)),
+  };
+}
+
+/** Every agent would repeat what an extension says in passing, so only what went wrong is passed on. */
+export function notifyFor(ui: ExtensionUIContext, agent: TreeAgent, message: string, level?: string): void {
+  if (level === "warning" || level === "error") ui.notify(`${pathOf(agent)}: ${oneLine(message, 500)}`, level);
+}

@@ -1,0 +1,91 @@
+/** The parts of a launch that depend on the user's extensions. */
+import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
+import type { Start } from "../../domain.ts";
+import { lazily } from "../../lazy.ts";
+import type { Launch, ProviderSources } from "../../session/launch.ts";
+import { findModel } from "../../session/open.ts";
+import { isReplaceable } from "../../session/tool-calls.ts";
+import type { Attachment } from "../attachment.ts";
+import type { Capabilities } from "../capabilities.ts";
+import { type TreeAgent, configOf } from "../config.ts";
+import { declarationOf } from "../tool.ts";
+import { declarationOfLent } from "./borrowing.ts";
+import { sourceAt } from "./extension-code.ts";
+import type { Policy } from "./policy.ts";
+import type { HostSide } from "./side.ts";
+import { type UserExtensions, hasFile } from "./user-extensions.ts";
+
+interface Sources {
+  attachment: Attachment;
+  capabilities: Capabilities;
+  policy: Policy;
+  userExtensions: UserExtensions;
+}
+
+const cannotTravel = (extension: string, tool: string): Error =>
+  new Error(
+    `The extension ${extension} replaces the ${tool} tool, which a worker would run without it, so the agent did not start. Use another runner, or name the extension in agentTree.excludeExtensions.`,
+  );
+
+export function toolsFor(
+  agent: TreeAgent,
+  { attachment, capabilities, policy, userExtensions }: Sources,
+): Pick<Launch, "tools" | "onDemand" | "hostTools" | "readsGit" | "extensions"> {
+  const config = configOf(agent);
+  const isAway = config.runner === "remote";
+  const lent = policy.lentTo(config);
+  const granted = capabilities.toolsOf(agent);
+  const replaced = isAway && granted.find((name) => isReplaceable(name) && lent.has(name));
+  if (replaced) throw cannotTravel(lent.get(replaced)?.info.sourceInfo.path ?? "", replaced);
+
+  const withheld = new Set(policy.withheld(granted, config, agent, lent).keys());
+  const hasOurGit = granted.includes("git") && capabilities.isGitOurs();
+  if (hasOurGit && isAway && lent.has("bash")) withheld.add("git");
+  // A fork that declared less than its parent would miss the parent's cache. Its calls of these are refused.
+  const tools = granted.filter((name) => !withheld.has(name) || (config.fork && !agent.facts.worktree));
+  const readsGit = hasOurGit && tools.includes("git");
+  const wanted = new Set(readsGit ? [...tools, "bash"] : tools);
+  const included = isAway ? [] : userExtensions.included.map(({ path }) => path);
+  return {
+    tools,
+    readsGit,
+    onDemand: capabilities.onDemand(tools),
+    hostTools: [
+      ...[...lent.values()].filter(({ info }) => wanted.has(info.name)).map(declarationOfLent),
+      ...attachment.tools.filter(({ name }) => wanted.has(name)).map(declarationOf),
+    ],
+    extensions: [...new Set([...included, ...config.extensions])],
+  };
+}
+
+/** Code cannot be sent to a subprocess, so that loads it again. pi does not record which extension brought a model. */
+export async function providerSourcesFor(
+  model: string | undefined,
+  runtime: ModelRuntime,
+  userExtensions: UserExtensions,
+): Promise<ProviderSources | undefined> {
+  const { codedProviders } = await lazily(() => import("../../session/process.ts"));
+  const providers = codedProviders(runtime, findModel(runtime, model));
+  if (!providers) return undefined;
+  const all = userExtensions.all.filter(hasFile).map(({ path }) => path);
+  const likely = all.filter((path) => /\bregister(?:Provider|VirtualModel)\b/.test(sourceAt(path) ?? ""));
+  return { providers, likely, all };
+}
+
+/** A remote agent's own extensions cannot load on its worker, so they load here and join the user's. */
+export async function withStandIn(
+  start: Start<Launch>,
+  agent: TreeAgent,
+  side: HostSide,
+  policy: Policy,
+): Promise<Start<Launch>> {
+  const { config } = start;
+  if (config.extensions.length === 0) return start;
+  const active = await side.standIn(start);
+  const tools = config.tools.filter((name) => !isReplaceable(name) || active.includes(name));
+  for (const extension of side.extensions) {
+    const replaced = tools.find((name) => isReplaceable(name) && extension.tools.has(name));
+    if (replaced) throw cannotTravel(extension.path, replaced);
+  }
+  return { ...start, config: { ...config, tools, hooks: policy.hooksFor(agent) } };
+}

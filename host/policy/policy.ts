@@ -1,0 +1,221 @@
+import type { Extension } from "@earendil-works/pi-coding-agent";
+import type { AgentEvent, AgentId, Start, Up } from "../../domain.ts";
+import { type Withholding, toolForbidden, toolWithheld, withheldNote } from "../../prompts/policy.ts";
+import { subjectOf } from "../../session/dialogs.ts";
+import {
+  HOOKS,
+  type Hook,
+  type HostCalls,
+  type ToolRequest,
+  type ToolStep,
+  type Verdict,
+} from "../../session/launch.ts";
+import { lineage } from "../../supervisor/tree.ts";
+import type { Socket } from "../attachment.ts";
+import { type AgentConfig, type TreeAgent, configOf } from "../config.ts";
+import { BorrowedCall, type Lent, lentTools } from "./borrowing.ts";
+import { type AgentServices, onBehalfOf } from "./context.ts";
+import { type Audience, askFilters, askGuards } from "./guards.ts";
+import { HostSide } from "./side.ts";
+import type { UserExtensions } from "./user-extensions.ts";
+import { type Place, withholdingOf } from "./withholding.ts";
+
+export interface PolicyParts extends AgentServices {
+  socket: Socket;
+  userExtensions(): UserExtensions;
+  mayCall(agent: TreeAgent, tool: string): boolean;
+}
+
+type Placed = Pick<AgentConfig, "runner" | "worktree">;
+
+function placeOf({ runner, worktree }: Placed, within: TreeAgent): Place {
+  if (runner === "remote") return "worker";
+  return worktree || lineage(within).some(({ facts }) => facts.worktree) ? "worktree" : "checkout";
+}
+
+/** The user's policy: the main conversation's live extensions, which guard, filter and lend tools for every agent. */
+export class Policy {
+  readonly #parts: PolicyParts;
+  readonly #sides = new Map<AgentId, HostSide>();
+  readonly #borrowed = new WeakMap<HostSide, Map<string, BorrowedCall>>();
+
+  constructor(parts: PolicyParts) {
+    this.#parts = parts;
+  }
+
+  /** A run that was abandoned never says that it has ended. */
+  observe({ type, id }: AgentEvent): void {
+    if (type === "settled" || type === "restarted") this.close(id);
+  }
+
+  /** Called as a run starts. */
+  open(start: Start, send: (message: Up) => void): HostSide {
+    const side = new HostSide(start, send, this.#parts.models);
+    this.#sides.set(start.id, side);
+    return side;
+  }
+
+  close(id: AgentId, side = this.#sides.get(id)): void {
+    if (this.#sides.get(id) !== side) return;
+    this.#sides.delete(id);
+    side?.close();
+  }
+
+  sideOf({ id }: TreeAgent): HostSide {
+    const side = this.#sides.get(id);
+    if (!side) throw new Error("The agent's run has ended.");
+    return side;
+  }
+
+  /** The tools that agents with this config can borrow, by name. */
+  lentTo(config: Placed): Map<string, Lent> {
+    return lentTools(this.#parts.socket.now, this.#liveFor(config));
+  }
+
+  /** Those of the tools that an agent does not get at all. `within` is the agent, or its parent before it exists. */
+  withheld(tools: string[], config: Placed, within: TreeAgent, lent = this.lentTo(config)): Map<string, Withholding> {
+    const place = placeOf(config, within);
+    const { worktreeTools } = this.#parts.userExtensions();
+    const entries = tools.flatMap((name): [string, Withholding][] => {
+      const tool = lent.get(name);
+      const why = tool && withholdingOf(tool, place, worktreeTools);
+      return why ? [[name, why]] : [];
+    });
+    return new Map(entries);
+  }
+
+  /** What the parent is told of them. */
+  notesOn(tools: string[], config: Placed, parent: TreeAgent): string[] {
+    if (this.#parts.userExtensions().all.length === 0) return [];
+    const byReason = Map.groupBy(this.withheld(tools, config, parent), ([, why]) => why);
+    return [...byReason].map(([why, entries]) => withheldNote([...new Map(entries).keys()], why));
+  }
+
+  hooksFor(agent: TreeAgent): Hook[] {
+    const extensions = this.#extensionsFor(agent);
+    // A worker's headers hold its own credentials.
+    const isAway = configOf(agent).runner === "remote";
+    return HOOKS.filter(
+      (hook) =>
+        !(isAway && hook === "before_provider_headers") && extensions.some(({ handlers }) => handlers.has(hook)),
+    );
+  }
+
+  /** Why the agent may not make this call, whatever the guards say. */
+  refusalOf(agent: TreeAgent, { name, input }: Omit<ToolRequest, "callId">): string | undefined {
+    if (!this.#parts.mayCall(agent, name)) return toolForbidden(name);
+    const config = configOf(agent);
+    const lent = this.lentTo(config).get(name);
+    const why = lent && withholdingOf(lent, placeOf(config, agent), this.#parts.userExtensions().worktreeTools, input);
+    return why && toolWithheld(name, why);
+  }
+
+  async vet(agent: TreeAgent, call: Parameters<HostCalls["vet"]>[0], signal: AbortSignal): Promise<Verdict> {
+    const subject = subjectOf(call.shownAs, call.input);
+    return this.#ask(agent, ["tool_call"], signal, subject, (audience) => askGuards(call, audience));
+  }
+
+  async filter(agent: TreeAgent, event: { type: Hook }, signal: AbortSignal): Promise<ReturnType<HostCalls["hook"]>> {
+    const { toolName, input } = event as { toolName?: string; input?: unknown };
+    const subject = toolName && subjectOf(toolName, input);
+    return this.#ask(agent, HOOKS, signal, subject, (audience) => askFilters(event, audience));
+  }
+
+  prepare(agent: TreeAgent, { name, input }: Omit<ToolRequest, "callId">): unknown {
+    return this.#lent(agent, name).tool.prepareArguments?.(input) ?? input;
+  }
+
+  borrow(agent: TreeAgent, request: Parameters<HostCalls["borrow"]>[0], signal: AbortSignal): Promise<ToolStep> {
+    const { name, input, callId, marks } = request;
+    const { ctx, runnable } = this.#parts.socket.now;
+    const { tool } = this.#lent(agent, name);
+    const side = this.sideOf(agent);
+    const call = new BorrowedCall(callId);
+    this.#callsOf(agent).set(callId, call);
+    const callable = (): ReturnType<typeof runnable> =>
+      runnable().filter((each) => this.#parts.mayCall(agent, each.name));
+    const onUpdate = (result: unknown): void =>
+      side.link.send({ type: "detail", detail: { kind: "tool", callId, result } });
+    const occasion = { ctx, agent, side, signal: call.signal, subject: subjectOf(name, input), marks };
+    call.end(
+      onBehalfOf(occasion, this.#parts, async (context, acting) => {
+        const execute = tool.execute.bind(tool) as (...args: unknown[]) => ReturnType<typeof tool.execute>;
+        const { usage, ...result } = await execute(
+          callId,
+          input,
+          call.signal,
+          onUpdate,
+          call.contextFor(context, callable),
+        );
+        // Only this gate knows how much of it was paid for as it was asked.
+        if (usage) side.gate.charge(usage);
+        return { result, aborts: acting.aborts };
+      }),
+    );
+    return this.nextStep(agent, callId, signal);
+  }
+
+  async nextStep(agent: TreeAgent, callId: string, signal: AbortSignal): Promise<ToolStep> {
+    const calls = this.#callsOf(agent);
+    const call = calls.get(callId);
+    if (!call) throw new Error("The tool call has ended.");
+    calls.delete(callId);
+    const step = await call.next(signal);
+    if ("nested" in step) calls.set(callId, call).set(step.nested.callId, call);
+    return step;
+  }
+
+  nestedEnded(agent: TreeAgent, { callId, outcome }: Parameters<HostCalls["nestedEnded"]>[0]): void {
+    const calls = this.#callsOf(agent);
+    calls.get(callId)?.nestedEnded(callId, outcome);
+    calls.delete(callId);
+  }
+
+  #callsOf(agent: TreeAgent): Map<string, BorrowedCall> {
+    const side = this.sideOf(agent);
+    const calls = this.#borrowed.get(side) ?? new Map<string, BorrowedCall>();
+    this.#borrowed.set(side, calls);
+    return calls;
+  }
+
+  #lent(agent: TreeAgent, name: string): Lent {
+    const lent = this.lentTo(configOf(agent)).get(name);
+    if (!lent) throw new Error(toolForbidden(name));
+    return lent;
+  }
+
+  /** A worker loads none of the user's extensions, so for its agents even the included ones act from here. */
+  #liveFor({ runner }: Placed): Extension[] {
+    const { all, shared } = this.#parts.userExtensions();
+    return runner === "remote" ? all : shared;
+  }
+
+  #extensionsFor(agent: TreeAgent): Extension[] {
+    return [...(this.#sides.get(agent.id)?.extensions ?? []), ...this.#liveFor(configOf(agent))];
+  }
+
+  /** A reload in the middle leaves the old instances failing, so the new ones are asked instead. */
+  async #ask<Answer extends object>(
+    agent: TreeAgent,
+    events: readonly string[],
+    signal: AbortSignal,
+    subject: string | undefined,
+    ask: (audience: Audience) => Promise<Answer>,
+  ): Promise<Partial<Answer>> {
+    for (;;) {
+      const { ctx, signal: stale } = await this.#parts.socket.ready();
+      const extensions = this.#extensionsFor(agent).filter(({ handlers }) => events.some((each) => handlers.has(each)));
+      if (extensions.length === 0) return {};
+      const occasion = { ctx, agent, side: this.sideOf(agent), signal, subject };
+      try {
+        const answer = await onBehalfOf(occasion, this.#parts, (context, acting) =>
+          ask({ ctx, extensions, context, acting }),
+        );
+        // pi passes over a filter that throws, whereas a guard that throws is seen below.
+        if (!stale.aborted || events.includes("tool_call")) return answer;
+      } catch (error) {
+        if (!stale.aborted) throw error;
+      }
+    }
+  }
+}

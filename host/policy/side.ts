@@ -1,0 +1,98 @@
+import {
+  type Extension,
+  ModelRegistry,
+  type ModelRuntime,
+  SessionManager,
+  withFileMutationQueue,
+} from "@earendil-works/pi-coding-agent";
+import type { Down, Start, Up } from "../../domain.ts";
+import { RequestGate } from "../../session/gate.ts";
+import type { CallHost, Launch } from "../../session/launch.ts";
+import { type OpenSession, openSession } from "../../session/open.ts";
+import { announceShutdown, muteExtensions } from "../../session/pi-private.ts";
+import { ToolReceipts } from "../../session/receipts.ts";
+import { Link } from "../../supervisor/link.ts";
+import { notActing } from "./acting.ts";
+
+/** The host's requests share the run with the runner's, so they have the negative numbers. */
+const negated = <Message extends Up | Down>(message: Message): Message =>
+  "request" in message && message.request ? { ...message, request: -message.request } : message;
+
+/** The part of one run that takes place in the host, whichever runner the agent has. */
+export class HostSide {
+  readonly link: Link;
+  readonly #models: ModelRuntime;
+  readonly #locks = new Map<string, () => void>();
+  #gate?: RequestGate;
+  #standIn?: OpenSession;
+
+  constructor(start: Start, send: (message: Up) => void, models: ModelRuntime) {
+    this.link = new Link(start, (message) => notActing(() => send(negated(message))));
+    this.#models = models;
+  }
+
+  /** What extensions ask of a model for the agent counts against its budget. */
+  get gate(): RequestGate {
+    return (this.#gate ??= new RequestGate(this.#models, this.link, "", true));
+  }
+
+  get modelRegistry(): ModelRegistry {
+    return new ModelRegistry(this.gate.runtime);
+  }
+
+  /** A remote agent's own extensions, which cannot load on its worker. */
+  get extensions(): Extension[] {
+    return this.#standIn?.ownExtensions ?? [];
+  }
+
+  /** Whether the message was for this side alone. */
+  takes(message: Down): boolean {
+    const isOwn = "request" in message && message.request < 0;
+    if (isOwn || message.type === "stop") this.link.receive(negated(message));
+    return isOwn;
+  }
+
+  /** Loads those extensions here, in a session that never takes a turn. Returns the tools that they leave active. */
+  async standIn({ id, name, model, config }: Start<Launch>): Promise<string[]> {
+    const call: CallHost = (...args) => this.link.call(...args);
+    const opened = await openSession({
+      launch: config,
+      agent: { id, name },
+      model,
+      modelRuntime: this.gate.runtime,
+      sessionManager: SessionManager.inMemory(config.cwd),
+      call,
+      receipts: new ToolReceipts(),
+      isShared: true,
+    });
+    muteExtensions(opened.session);
+    this.#standIn = opened;
+    await opened.bind();
+    return opened.session.getActiveToolNames();
+  }
+
+  /** Resolves once the call has its turn in pi's queue for the file, which local agents and the main conversation use. */
+  lock(callId: string, path: string): Promise<void> {
+    const released = Promise.withResolvers<void>();
+    this.#locks.set(callId, released.resolve);
+    return new Promise((resolve, reject) => {
+      const hold = (): Promise<void> => {
+        resolve();
+        return released.promise;
+      };
+      withFileMutationQueue(path, hold).catch(reject);
+    });
+  }
+
+  unlock(callId: string): void {
+    this.#locks.get(callId)?.();
+    this.#locks.delete(callId);
+  }
+
+  close(): void {
+    for (const callId of this.#locks.keys()) this.unlock(callId);
+    this.link.receive({ type: "stop" });
+    const session = this.#standIn?.session;
+    if (session) void announceShutdown(session).finally(() => session.dispose());
+  }
+}

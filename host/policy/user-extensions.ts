@@ -1,0 +1,48 @@
+import { basename, dirname, extname } from "node:path";
+import { fileURLToPath } from "node:url";
+import { type Extension, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { isInside, physical, resolveFrom } from "../../presets/paths.ts";
+import { extensionsOf } from "../../session/pi-private.ts";
+import { sectionOf, textList } from "../settings.ts";
+
+const OWN_ENTRY = fileURLToPath(new URL("../../index.ts", import.meta.url));
+
+export const isOurs = ({ path }: { path: string }): boolean => isInside(physical(path), physical(OWN_ENTRY));
+
+/** Those that an SDK program passed to pi as a function have no file. */
+export const hasFile = ({ path }: Extension): boolean => !/^(?:<|builtin:)/.test(path);
+
+/** The live extensions of one load of the main conversation, sorted by how they reach agents. */
+export class UserExtensions {
+  /** Without pi's built-in ones, this package, and those that the user keeps from agents. */
+  readonly all: Extension[];
+  /** Those that the user wants loaded in every agent. */
+  readonly included: Extension[];
+  /** The others, whose live instances act for agents. */
+  readonly shared: Extension[];
+  /** The tools that the user has declared safe for agents in worktrees. */
+  readonly worktreeTools: string[];
+
+  constructor(ctx: ExtensionContext, userSettings: object) {
+    const listed = (key: string): string[] => textList(sectionOf(userSettings), key) ?? [];
+    const isListed = (extension: Extension, key: string): boolean =>
+      listed(key).some((name) => goesBy(extension, name));
+    this.all = extensionsOf(ctx).filter(
+      (each) => !each.path.startsWith("builtin:") && !isOurs(each) && !isListed(each, "excludeExtensions"),
+    );
+    this.included = this.all.filter((each) => hasFile(each) && isListed(each, "includeExtensions"));
+    this.shared = this.all.filter((each) => !this.included.includes(each));
+    this.worktreeTools = listed("worktreeTools");
+  }
+}
+
+/** By its path or a folder above it, its file or folder name, or its package. */
+function goesBy({ path, sourceInfo }: Extension, name: string): boolean {
+  const stem = basename(path, extname(path));
+  const packageName = sourceInfo.source.replace(/^npm:/, "").replace(/(?<=.)@[^/]*$/, "");
+  const names = [basename(path), stem === "index" ? basename(dirname(path)) : stem];
+  if (sourceInfo.origin === "package") names.push(sourceInfo.source, packageName, basename(packageName));
+  return (
+    names.includes(name) || (/[/\\]/.test(name) && isInside(physical(resolveFrom(getAgentDir(), name)), physical(path)))
+  );
+}

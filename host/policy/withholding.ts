@@ -1,0 +1,53 @@
+/** Which of the user's tools an agent does not get, though its parent has them. When in doubt, it does not. */
+import { basename, dirname } from "node:path";
+import type { ToolInfo } from "@earendil-works/pi-coding-agent";
+import type { Withholding } from "../../prompts/policy.ts";
+import { isReplaceable } from "../../session/tool-calls.ts";
+import type { Lent } from "./borrowing.ts";
+import { reachOf } from "./extension-code.ts";
+
+/** Where an agent works: beside the user, in a worktree on this machine, or on a worker. */
+export type Place = "checkout" | "worktree" | "worker";
+
+const SPAWN_TOOL =
+  /sub_?-?agent|^(?:agents?|task|delegate|(?:spawn|run|launch|start|dispatch|delegate)[_-]?(?:to_)?agents?)$/i;
+const SPAWN_WORDS = /\bsub-?agents?\b|\b(?:launch|spawn|start|delegate|dispatch)\w*\b[^.]{0,60}\bagents?\b/i;
+/** The name of an argument that says where on this machine a call acts, also inside a JSON string. */
+const PLACE_ARGUMENT = /"\w*(?:path|file|filename|dir|directory|folder|cwd|command)s?\\*"\s*:/i;
+
+export const isSpawnTool = ({ name, description }: Pick<ToolInfo, "name" | "description">): boolean =>
+  SPAWN_TOOL.test(name) || (/^(?:launch|spawn|delegate|dispatch)/i.test(description) && SPAWN_WORDS.test(description));
+
+/** An MCP server is a process of its own, whose code cannot be read. */
+function isMcp({ info, extension }: Lent): boolean {
+  const path = extension?.path ?? "";
+  const names = [basename(path), basename(dirname(path))];
+  return (
+    path === "builtin:mcp" || (info.sourceInfo.origin === "package" && names.some((name) => /\bmcp\b/i.test(name)))
+  );
+}
+
+function startsAgents(lent: Lent): boolean {
+  const { info, extension } = lent;
+  if (isMcp(lent)) return false;
+  return isSpawnTool(info) || (/\bagents?\b|workflow/i.test(info.description) && reachOf(extension).startsPi);
+}
+
+function actsOnCheckout(lent: Lent, place: Place, input: unknown): boolean {
+  if (isMcp(lent)) return PLACE_ARGUMENT.test(JSON.stringify(input ?? {}));
+  const { isBoundToPi, reachesMachine } = reachOf(lent.extension);
+  // A remote agent's directory on this machine only follows its worker's, so changes there would be lost.
+  const followsAgent = place === "worktree" && /\b(?:ctx|context)\.cwd\b/.test(lent.tool.execute.toString());
+  return isBoundToPi || (reachesMachine && !followsAgent);
+}
+
+/** Without `input`, whether it is withheld altogether. `allowed` are the tools that the user trusts in worktrees. */
+export function withholdingOf(lent: Lent, place: Place, allowed: string[], input?: unknown): Withholding | undefined {
+  const { name, annotations } = lent.info;
+  // On this machine, these get their paths and commands pointed at the agent's directory.
+  if (isReplaceable(name)) return place === "worker" ? "actsOnCheckout" : undefined;
+  if (startsAgents(lent)) return "startsAgents";
+  const isAllowed = allowed.some((each) => (each.endsWith("*") ? name.startsWith(each.slice(0, -1)) : each === name));
+  if (place === "checkout" || isAllowed || annotations?.openWorldHint) return undefined;
+  return actsOnCheckout(lent, place, input) ? "actsOnCheckout" : undefined;
+}

@@ -1,0 +1,107 @@
+import type {
+  BeforeAgentStartEvent,
+  Extension,
+  ExtensionContext,
+  MessageEndEvent,
+} from "@earendil-works/pi-coding-agent";
+import { UNVETTED_RESULT } from "../prompts/policy.ts";
+import { confinedText } from "./confinement.ts";
+import type { CallHost, Hook, Launch } from "./launch.ts";
+import { handle } from "./pi-private.ts";
+
+const WITHHELD = { content: [{ type: "text", text: UNVETTED_RESULT }], details: {}, isError: true };
+
+/**
+ * Stands in for the user's filters, by asking the main conversation's live extensions. pi goes on unfiltered when a
+ * handler throws, so here a failure withholds the result or ends the turn.
+ */
+export function relayHooks(relay: Extension, launch: Launch, call: CallHost): void {
+  let hooks = launch.hooks;
+
+  /** An extension may add a handler at any time. Asking first spares a whole conversation the trip when none has. */
+  const refresh = async (): Promise<void> => {
+    hooks = await call("hooks", null).catch(() => hooks);
+  };
+  const ask = async (event: { type: Hook }, ctx: ExtensionContext): Promise<unknown> => {
+    const { value, aborts } = await call("hook", event);
+    if (aborts) ctx.abort();
+    return value;
+  };
+  const askOrAbort = (event: { type: Hook }, ctx: ExtensionContext): Promise<unknown> =>
+    ask(event, ctx).catch(() => ctx.abort());
+
+  handle<BeforeAgentStartEvent>(relay, "before_agent_start", async (event, ctx) => {
+    const options = event.systemPromptOptions;
+    const { confinement, cwd } = launch;
+    if (hooks.includes(event.type)) Object.assign(options, await askOrAbort(withoutPrompt(event), ctx));
+    if (!confinement) return;
+    const confined = (text: string): string => confinedText(confinement, cwd, text);
+    for (const [name, text] of Object.entries(options.sections)) options.sections[name] = confined(text);
+    options.appendSystemPrompt = confined(options.appendSystemPrompt);
+    options.forceSystemPrompt &&= confined(options.forceSystemPrompt);
+  });
+
+  handle<{ type: Hook }>(relay, "context_with_system", async (event, ctx) => {
+    await refresh();
+    return hooks.includes("context") || hooks.includes(event.type) ? askOrAbort(event, ctx) : undefined;
+  });
+
+  handle<{ type: Hook; payload: unknown }>(relay, "before_provider_request", async (event, ctx) => {
+    if (!hooks.includes(event.type)) return undefined;
+    const kept: unknown[] = [];
+    const asJson = { ...event, payload: setAside(event.payload, kept) };
+    return putBack(await askOrAbort(asJson, ctx), kept);
+  });
+
+  handle<{ type: Hook; headers: Record<string, unknown> }>(relay, "before_provider_headers", async (event, ctx) => {
+    const headers = hooks.includes(event.type) && (await askOrAbort(event, ctx));
+    if (headers) replaceFields(event.headers, headers);
+  });
+
+  handle<{ type: Hook }>(relay, "tool_result", async (event, ctx) => {
+    await refresh();
+    return hooks.includes(event.type) ? ask(event, ctx).catch(() => WITHHELD) : undefined;
+  });
+
+  // Only here is it a filter. Other messages would be counted as the main conversation's own.
+  handle<MessageEndEvent>(relay, "message_end", (event, ctx) =>
+    event.message.role === "toolResult" && hooks.includes(event.type)
+      ? ask(event, ctx).catch(() => ({ message: { ...event.message, ...WITHHELD } }))
+      : undefined,
+  );
+}
+
+/** The rendered prompt is costly to make, and the host renders it again from the options. */
+function withoutPrompt(event: BeforeAgentStartEvent): BeforeAgentStartEvent {
+  const keys = Object.keys(event).filter((key) => key !== "systemPrompt") as (keyof BeforeAgentStartEvent)[];
+  return Object.fromEntries(keys.map((key) => [key, event[key]])) as unknown as BeforeAgentStartEvent;
+}
+
+/** For an object that pi goes on to use itself. */
+export function replaceFields(target: Record<string, unknown>, source: object): void {
+  const fields = { ...source };
+  for (const key of Object.keys(target)) delete target[key];
+  Object.assign(target, fields);
+}
+
+const KEPT = "agent-tree:kept";
+
+const isPlain = (value: object): boolean => [Object.prototype, null].includes(Object.getPrototypeOf(value) as null);
+
+function mapChildren(value: object, change: (child: unknown) => unknown): unknown {
+  if (Array.isArray(value)) return value.map(change);
+  return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, change(child)]));
+}
+
+/** Some providers' payloads hold bytes or a signal, which JSON would break. Those wait here. */
+function setAside(value: unknown, kept: unknown[]): unknown {
+  if (typeof value !== "object" || !value) return value;
+  if (!Array.isArray(value) && !isPlain(value)) return { [KEPT]: kept.push(value) - 1 };
+  return mapChildren(value, (child) => setAside(child, kept));
+}
+
+function putBack(value: unknown, kept: unknown[]): unknown {
+  if (typeof value !== "object" || !value || kept.length === 0) return value;
+  if (KEPT in value) return kept[value[KEPT] as number];
+  return mapChildren(value, (child) => putBack(child, kept));
+}
