@@ -1,11 +1,9 @@
 import { parseArgs } from "@earendil-works/pi-coding-agent";
-import { selectTools } from "../presets/tools.ts";
+import { DISCOVERY_TOOLS, SEARCH_TOOLS, SHELLS, splitScope } from "../presets/tool-names.ts";
+import { type ToolRules, allowsAll, selectTools, withheldTools } from "../presets/tools.ts";
+import { NOTES } from "../prompts/spawn.ts";
 import type { Socket } from "./attachment.ts";
-import { type AgentConfig, type TreeAgent, configOf } from "./config.ts";
-
-/** Off by default in pi, and no more than `read` can do. */
-export const SEARCH_TOOLS = ["grep", "find", "ls"];
-export const DISCOVERY_TOOLS = ["codemode", "tool_search"];
+import { type TreeAgent, configOf } from "./config.ts";
 
 /** Which tools an agent may have. They only ever narrow on the way down the tree. */
 export class Capabilities {
@@ -26,38 +24,75 @@ export class Capabilities {
 
   /** The most that a child of this agent may have. */
   ceilingOf(agent: TreeAgent): string[] {
-    const own = this.toolsOf(agent);
-    const tools = own.includes("bash") && this.isGitOurs() ? [...own, "git"] : own;
-    if (!tools.includes("read")) return tools;
-    const search = agent.parent ? this.#searchToolsBelow(agent.parent, configOf(agent)) : this.#rootSearchTools();
-    return [...new Set([...tools, ...search])];
+    const tools = this.toolsOf(agent);
+    const above = agent.parent ? this.ceilingOf(agent.parent) : this.#rootSearchTools();
+    // These do no more than a tool that it has.
+    const lesser = [
+      ...(tools.includes("read") ? above.filter((name) => SEARCH_TOOLS.includes(name)) : []),
+      ...(tools.includes("bash") && this.isGitOurs() ? ["git"] : []),
+    ];
+    const allowed = agent.parent ? this.#select({ ...configOf(agent).toolRules, tools: undefined }, lesser) : lesser;
+    return [...new Set([...tools, ...allowed])];
   }
 
   /**
-   * A new child's tools, and those of its preset that it cannot have. A `twin` is a fork that can share its parent's
+   * A new child's tools, with notes on those that it does not get. A `twin` is a fork that can share its parent's
    * cached prefix, if it declares just what its parent does.
    */
   choose(
     parent: TreeAgent,
-    rules: AgentConfig["toolRules"],
+    rules: ToolRules,
     wants: { spawning: boolean; asking: boolean; twin: boolean },
-  ): { tools: string[]; dropped: string[] } {
+  ): { tools: string[]; notes: string[] } {
     const offered = rules.tools ? this.ceilingOf(parent) : this.toolsOf(parent);
-    const { tools, dropped } = selectTools(
-      rules,
-      offered.filter((name) => !this.#audienceOf(name)),
-    );
-    const chosen = new Set(tools);
+    const ordinary = offered.filter((name) => !this.#audienceOf(name));
+    const chosen = new Set(this.#select(rules, ordinary));
     const isWanted = (name: string): boolean =>
       chosen.has(name) ||
       (this.#audienceOf(name) === "parents" && wants.spawning) ||
       (wants.twin && (name === "handoff" || this.#audienceOf(name) === "children"));
     const asking = wants.asking && !wants.twin && rules.tools?.length !== 0;
     const own = this.#socket.now.tools.flatMap(({ name, audience }) => (asking && audience === "children" ? name : []));
-    const allowed = selectTools({ disallowedTools: rules.disallowedTools }, [...offered.filter(isWanted), ...own]);
-    if (wants.twin && allowed.tools.length !== this.toolsOf(parent).length)
+    const wanted = new Set([...offered.filter(isWanted), ...this.#insteadOfShell(parent, rules, ordinary), ...own]);
+    // A list of allowed tools says nothing of this package's own, but a denial does.
+    const denials = [...rules.disallowedTools, ...(rules.limits ?? []).flatMap(({ deny = [] }) => deny)];
+    const tools = this.#select({ disallowedTools: denials }, [...wanted]);
+    const parentTools = wants.twin ? this.toolsOf(parent) : [];
+    if (wants.twin && (tools.length !== parentTools.length || tools.some((name) => !parentTools.includes(name))))
       return this.choose(parent, rules, { ...wants, twin: false });
-    return { tools: allowed.tools, dropped };
+    return { tools, notes: this.#notesOn(rules, ordinary, tools) };
+  }
+
+  /** An agent that a restricting key has cost its shell can still search and see diffs, unless a key rules that out. */
+  #insteadOfShell(parent: TreeAgent, rules: ToolRules, offered: string[]): string[] {
+    const shells = offered.filter((name) => SHELLS.includes(name));
+    const wanted = rules.limits ? this.#select({ ...rules, limits: [] }, shells) : [];
+    if (wanted.length === 0 || this.#select(rules, shells).length > 0) return [];
+    const substitutes = [...(rules.tools ? [] : SEARCH_TOOLS), ...(this.isGitOurs() ? ["git"] : [])];
+    const available = this.ceilingOf(parent).filter((name) => substitutes.includes(name));
+    return this.#select({ ...rules, tools: undefined }, available);
+  }
+
+  #notesOn(rules: ToolRules, offered: string[], given: string[]): string[] {
+    if (allowsAll(rules)) return [];
+    const known = this.#socket.now.pi.getAllTools();
+    const withheld = withheldTools(rules, offered, known);
+    const isExplained = (name: string): boolean => withheld.some(({ tools }) => tools.includes(name));
+    const named = rules.tools?.filter((entry) => !entry.includes("*")) ?? [];
+    const ruledOut = this.#select({ tools: named, disallowedTools: rules.disallowedTools }, offered).filter(
+      (name) => !given.includes(name) && !isExplained(name),
+    );
+    const unscoped = { tools: rules.tools?.map((entry) => splitScope(entry).name), disallowedTools: [] };
+    const { dropped } = selectTools(unscoped, [...offered, ...given], known);
+    return [
+      ...withheld.map(({ cause, tools }) => NOTES.unenforced(cause, tools)),
+      ...(ruledOut.length > 0 ? [NOTES.ruledOut(ruledOut)] : []),
+      ...(dropped.length > 0 ? [NOTES.droppedTools(dropped)] : []),
+    ];
+  }
+
+  #select(rules: ToolRules, ceiling: string[]): string[] {
+    return allowsAll(rules) ? ceiling : selectTools(rules, ceiling, this.#socket.now.pi.getAllTools()).tools;
   }
 
   /** Of tools that only its added extensions have, those that neither the user nor a preset above it rules out. */
@@ -67,7 +102,7 @@ export class Capabilities {
       const known = new Set(this.#socket.now.pi.getAllTools().map(({ name }) => name));
       return tools || excludeTools || noTools ? [] : names.filter((name) => !known.has(name));
     }
-    return selectTools(configOf(agent).toolRules, this.admit(agent.parent, names)).tools;
+    return this.#select(configOf(agent).toolRules, this.admit(agent.parent, names));
   }
 
   /** The tools that an agent with these can reach without their being declared, as the main conversation does. */
@@ -111,12 +146,5 @@ export class Capabilities {
     const registered = new Set(pi.getAllTools().map(({ name }) => name));
     const modifiers = [...(pi.getSettings().defaultTools ?? []), ...(parseArgs(process.argv.slice(2)).tools ?? [])];
     return SEARCH_TOOLS.filter((name) => registered.has(name) && !modifiers.includes(`-${name}`));
-  }
-
-  #searchToolsBelow(parent: TreeAgent, { toolRules: { disallowedTools } }: AgentConfig): string[] {
-    return selectTools(
-      { disallowedTools },
-      this.ceilingOf(parent).filter((name) => SEARCH_TOOLS.includes(name)),
-    ).tools;
   }
 }

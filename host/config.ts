@@ -2,7 +2,8 @@ import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../domain.ts";
 import { isInside } from "../presets/paths.ts";
-import type { Preset } from "../presets/preset.ts";
+import type { Bounds } from "../presets/restrictions.ts";
+import type { ToolRules } from "../presets/tools.ts";
 import type { Contract } from "../session/contract.ts";
 import { lineage } from "../supervisor/tree.ts";
 
@@ -20,7 +21,8 @@ export interface AgentConfig {
   thinking?: ThinkingLevel;
   tools: string[];
   /** The preset's own words, for tools that turn up later: those of added extensions, and of its own children. */
-  toolRules: Pick<Preset, "tools" | "disallowedTools">;
+  toolRules: ToolRules;
+  bounds?: Bounds;
   skills?: string[];
   extensions: string[];
   contract?: Contract;

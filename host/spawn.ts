@@ -15,8 +15,10 @@ import { findModel } from "../session/open.ts";
 import { isUnpriced } from "../session/usage.ts";
 import { checkText } from "../supervisor/admission.ts";
 import { lineage } from "../supervisor/tree.ts";
+import { checkBounds, staysInside } from "./bounds.ts";
 import { type AgentConfig, type TreeAgent, configOf, directoryOf } from "./config.ts";
 import type { Host } from "./host.ts";
+import { chooseSkills, skillsOf } from "./skills.ts";
 import { SPAWN_ARGUMENTS, type SpawnRequest } from "./spawn-arguments.ts";
 import type { Asker } from "./trust.ts";
 
@@ -142,6 +144,8 @@ export class Spawner {
     const home = above ? directoryOf(parent) : host.socket.now.ctx.cwd;
     const elsewhere = request.working_dir ?? preset.workingDir;
     const cwd = elsewhere ? await host.trust.directory(await pathFor(parent, elsewhere), home, asker) : home;
+    checkBounds(parent, preset, cwd);
+    if (preset.needsConsent && !options.byExtension) await host.trust.checkConsent(preset, asker);
     // An agent that was sent away must not start one on the user's machine.
     const isAway = above?.runner === "remote";
     const runner = isAway ? "remote" : (request.runner ?? preset.runner ?? "local");
@@ -151,26 +155,31 @@ export class Spawner {
 
     const { pi, ctx } = await host.socket.connected();
     const fork = request.fork ?? false;
-    const toolRules = { tools: preset.tools, disallowedTools: preset.disallowedTools };
+    const toolRules = { tools: preset.tools, disallowedTools: preset.disallowedTools, limits: preset.limits };
     const twin = fork && options.isSameModel && cwd === home && !worktree;
     const wants = { spawning: request.spawning ?? preset.spawning, asking: options.asking ?? true, twin };
-    const { tools, dropped } = host.capabilities.choose(parent, toolRules, wants);
+    const { tools, notes: onTools } = host.capabilities.choose(parent, toolRules, wants);
     const added = above?.extensions ?? (host.trust.project ? projectChildExtensions(ctx.cwd) : []);
     const extensions = [...new Set([...added, ...preset.extensions])];
     if (runner === "remote") notes.push(...(await (await host.launcher.remote).notesOn(tools)));
-    if (dropped.length > 0) notes.push(NOTES.droppedTools(dropped));
+    const isBound = staysInside(parent) || preset.bounds?.staysInside === true;
+    const canRead = runner !== "remote" && !isBound && tools.some((name) => name === "read" || name === "bash");
+    const skills =
+      preset.skills && chooseSkills(preset.skills, { installed: skillsOf(pi), allowed: above?.skills, canRead });
+    notes.push(...onTools, ...(skills?.notes ?? []));
     // Another thinking level would cost a fork its parent's cache.
     const presetThinking = fork && !request.agent ? undefined : preset.thinking;
     return {
       preset: preset.name,
-      role: roleWith(preset.body),
+      role: roleWith([preset.body, ...(skills?.texts ?? [])].join("\n\n")),
       runner,
       cwd,
       worktree,
       thinking: request.reasoning_effort ?? presetThinking ?? above?.thinking ?? pi.getThinkingLevel(),
       tools,
       toolRules,
-      skills: preset.skills?.filter((name) => above?.skills?.includes(name) ?? true) ?? above?.skills,
+      bounds: preset.bounds,
+      skills: skills?.names ?? above?.skills,
       extensions,
       contract: contractOf(request, preset, tools, cwd),
       fork,

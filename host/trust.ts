@@ -20,7 +20,7 @@ export interface Asker {
   signal: AbortSignal;
 }
 
-/** The user's word on project presets and on outside directories. Each is asked once a session. */
+/** The user's word on project presets, on presets that need consent and on outside directories. Each is asked once a session. */
 export class Trust {
   readonly #socket: Socket;
   readonly #dialogs: Dialogs;
@@ -47,6 +47,13 @@ export class Trust {
   async confirmProject(root: string, asker: Asker): Promise<boolean> {
     const message = `${root} has its own agent presets, which tell agents what to do. Allow them only if you trust this project.`;
     return (this.#projectAnswer = await this.#confirm(root, "Use this project's agent presets?", message, asker));
+  }
+
+  /** Throws unless the user lets a model start a preset that is marked as theirs alone to choose. */
+  async checkConsent({ name, path }: { name: string; path: string }, asker: Asker): Promise<void> {
+    const message = `${oneLine(path)} says that a model may not choose this agent by itself.`;
+    if (this.#socket.now.ctx.hasUI && (await this.#confirm(`as ${path}`, `Start ${name}?`, message, asker))) return;
+    throw new Error(`${message} The user has not allowed it.`);
   }
 
   /** The real path of a child's directory. Outside the project it would slip past guards that go by directory. */

@@ -1,11 +1,13 @@
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { oneLine, someOf } from "../format.ts";
 import { LISTING, NOTES } from "../prompts/spawn.ts";
+import { type UnusedFolder, unusedFolders } from "./elsewhere.ts";
 import { stampOf } from "./files.ts";
 import { NameIndex } from "./names.ts";
 import { fileNameOf, type Preset } from "./preset.ts";
 import { readPreset, scan, type PresetFile } from "./scan.ts";
 import { findSources, type SourceOptions } from "./sources.ts";
+import { READING } from "./tool-names.ts";
 import { matchesSearch, withinEdits } from "./text.ts";
 
 interface CatalogOptions extends SourceOptions {
@@ -20,6 +22,14 @@ interface Snapshot {
 }
 
 const DEFAULT_PRESET = "worker";
+/** Other products' built-in agents, by the preset that stands in when no file has their name. */
+const STAND_INS = new Map([
+  ...["explore", "explorer", "plan", "codebase_investigator"].map((name) => [name, "scout"] as const),
+  ...["general-purpose", "general_purpose", "generalpurpose", "generalist", "delegate"].map(
+    (name) => [name, "general"] as const,
+  ),
+  ["default", DEFAULT_PRESET],
+]);
 const HOW_TO_TRUST = "The user can trust the project with /trust, or start pi with --approve.";
 
 /** One session's presets. Nothing is read until it is asked. */
@@ -42,13 +52,29 @@ export class PresetCatalog {
     const root = all.files.get(key)?.source.projectRoot;
     const denied = root !== undefined && !(this.#options.trusted() ?? (await confirmTrust(root)));
     const file = (denied ? withoutProject : all).files.get(key);
+    const visible = this.#options.trusted() ? all : withoutProject;
+    const unreadable = name?.trim() ? (file ? visible : all).unreadable.get(key) : undefined;
+    if (unreadable && (!file || file.source.label === "bundled")) {
+      throw new Error(
+        `Preset ${shown} cannot be loaded. ${oneLine(unreadable, 500)} is not Markdown with frontmatter.`,
+      );
+    }
     if (file) {
       const notes = denied ? [NOTES.untrustedPreset(shown)] : [];
       return { preset: load(file, shown), notes };
     }
     if (denied) throw new Error(`Preset ${shown} belongs to this project, which is not trusted. ${HOW_TO_TRUST}`);
     if (key === DEFAULT_PRESET) throw new Error(`The bundled preset ${shown} is missing. Reinstall the package.`);
-    refuseIfMeantAnother(key, shown, this.#options.trusted() ? all : withoutProject, all);
+    const standIn = STAND_INS.get(key);
+    if (standIn) {
+      const { preset, notes } = await this.resolve(standIn, confirmTrust);
+      // The user's own scout may write, which those that it stands in for never do.
+      const limits = standIn === "scout" ? [...(preset.limits ?? []), { key, allow: [READING] }] : preset.limits;
+      return { preset: { ...preset, limits }, notes };
+    }
+    const folder = unusedFolders(this.#options.cwd, all.sources).find(({ names }) => names.includes(key));
+    if (folder) throw new Error(`There is no preset ${shown}, but a file of that name. ${this.#howToUse(folder)}`);
+    refuseIfMeantAnother(key, shown, visible, all);
     const { preset, notes } = await this.resolve(DEFAULT_PRESET, confirmTrust);
     return { preset, notes: [NOTES.unknownPreset(shown, DEFAULT_PRESET), ...notes] };
   }
@@ -68,6 +94,7 @@ export class PresetCatalog {
       const asking = this.#options.trusted() === undefined ? [LISTING.mayAsk] : [];
       problems.unshift([LISTING.hiddenPresets, ...asking, HOW_TO_TRUST].join(" "));
     }
+    problems.unshift(...unusedFolders(this.#options.cwd, all.sources).map((folder) => this.#howToUse(folder)));
     return { presets, problems };
   }
 
@@ -79,6 +106,13 @@ export class PresetCatalog {
     } catch {
       // The first real use meets the same error, and has someone to tell.
     }
+  }
+
+  #howToUse({ path, projectRoot }: UnusedFolder): string {
+    const remedy = projectRoot
+      ? `add "../${relative(projectRoot, path)}" to "paths" in ${join(projectRoot, ".pi", "subagents.json")}`
+      : `link to it from ${join(this.#options.agentDir, "agents")}`;
+    return `${oneLine(path)} is not in use. To use its agents, ${remedy}.`;
   }
 
   /**

@@ -1,33 +1,42 @@
 import { oneLine } from "../format.ts";
 import { isRecord } from "./files.ts";
-import type { Frontmatter } from "./frontmatter.ts";
 
 const YES = ["true", "yes", "on"];
 const NO = ["false", "no", "off"];
 
+/** A file's keys as they are written, and their values. `field` takes the first of `keys` that the file has. */
+export interface FieldSource {
+  keys: string[];
+  field: (...keys: string[]) => Field;
+}
+
+export const fieldsOf = (keys: string[], value: (key: string) => unknown): FieldSource => ({
+  keys,
+  field(...wanted) {
+    const key = wanted.find((each) => value(each) !== undefined);
+    return key === undefined ? new Field("", undefined) : new Field(key, value(key));
+  },
+});
+
 /** One frontmatter value, read as the type that its key needs. A blank value is absent, except as a list. */
 export class Field {
-  readonly #key: string;
-  readonly #value: unknown;
+  readonly key: string;
+  /** Text, or a list or mapping of such values. Undefined if the key is absent. */
+  readonly raw: unknown;
 
-  /** Takes the first of `keys` that the file has. */
-  constructor(frontmatter: Pick<Frontmatter, "value">, keys: string[]) {
-    for (const key of keys) {
-      this.#value = frontmatter.value(key);
-      this.#key = key;
-      if (this.#value !== undefined) return;
-    }
-    this.#key = "";
+  constructor(key: string, raw: unknown) {
+    this.key = key;
+    this.raw = raw;
   }
 
   text(): string | undefined {
-    if (this.#value === undefined) return undefined;
-    return typeof this.#value === "string" ? this.#value.trim() || undefined : this.#refuse("text");
+    if (this.raw === undefined) return undefined;
+    return typeof this.raw === "string" ? this.raw.trim() || undefined : this.#refuse("text");
   }
 
   /** Whether the whole value is one of `words`. */
   is(...words: string[]): boolean {
-    return typeof this.#value === "string" && words.includes(this.#value.trim().toLowerCase());
+    return typeof this.raw === "string" && words.includes(this.raw.trim().toLowerCase());
   }
 
   choice<T extends string>(choices: readonly T[]): T | undefined {
@@ -47,7 +56,7 @@ export class Field {
 
   /** A YAML list, or text with commas or line breaks between the items. */
   list(): string[] | undefined {
-    const value = this.#value;
+    const value = this.raw;
     if (value === undefined) return undefined;
     if (this.is("none", "false")) return [];
     const items: unknown = typeof value === "string" ? this.#split(value) : value;
@@ -57,8 +66,8 @@ export class Field {
 
   /** For a mapping such as `{ read: true, bash: false }`, the names that are on and off. */
   switches(): { on: string[]; off: string[] } | undefined {
-    if (!isRecord(this.#value)) return undefined;
-    const entries = Object.entries(this.#value);
+    if (!isRecord(this.raw)) return undefined;
+    const entries = Object.entries(this.raw);
     const named = (words: string[]): string[] =>
       entries.filter(([, state]) => words.includes(String(state).toLowerCase())).map(([name]) => name);
     const [on, off] = [named(YES), named(NO)];
@@ -68,10 +77,17 @@ export class Field {
   #split(text: string): string[] {
     if (text.startsWith("[") && !text.endsWith("]")) this.#refuse("a list with its closing ]");
     const items = text.replace(/^\[|\]$/g, "").split(/[,\n]/);
-    return items.map((item) => item.trim().replace(/^(?:-\s*)?["']?|["']$/g, ""));
+    // In a list of tools, a dash with no space after it takes a tool away.
+    const bullet = this.key.endsWith("tools") ? /^-\s+/ : /^-\s*/;
+    return items.map((item) =>
+      item
+        .trim()
+        .replace(bullet, "")
+        .replace(/^["']|["']$/g, ""),
+    );
   }
 
   #refuse(expected: string): never {
-    throw new Error(`${this.#key} must be ${expected}, not ${oneLine(JSON.stringify(this.#value), 60)}.`);
+    throw new Error(`${this.key} must be ${expected}, not ${oneLine(JSON.stringify(this.raw), 60)}.`);
   }
 }

@@ -5,7 +5,10 @@ import { isRecord } from "./files.ts";
 const require: (name: "yaml") => typeof Yaml = createRequire(import.meta.url);
 
 const KEY = /^["']?([\p{L}_][\p{L}\w .-]{0,80})["']?[ \t]*:(?!\/\/)/u;
-const TOOLS_KEY = /^\s*(?:disallowed.?)?tools\s*:/i;
+/** Keys that must not be lost to an indent or to a second line with the same key. */
+const GUARDED_KEY = /^\s*(?:(?:(?:dis)?allowed|excluded?).?)?tools\s*:|^\s*(?:read.?only|permission.?mode)\s*:/i;
+/** `tools:` with `-read` on the next line. */
+const TIGHT_BULLET = /^[^\S\n]*\n\s*-\w[^,\n]*(?:\n|$)/;
 /** How a value starts when it needs a YAML parser: quoted, a collection or a block. */
 const STRUCTURED = /^(?:\s*["'[{|>&]|[ \t]*(?:#.*)?\n)/;
 
@@ -15,6 +18,8 @@ const STRUCTURED = /^(?:\s*["'[{|>&]|[ \t]*(?:#.*)?\n)/;
  */
 export class Frontmatter {
   readonly body: string;
+  /** As they are written. */
+  readonly keys: string[] = [];
   readonly #sources = new Map<string, string>();
 
   /** Undefined for a file that has no frontmatter. */
@@ -27,9 +32,14 @@ export class Frontmatter {
     const closing = /\n---[^\S\n]*(?=\n|$)/.exec(text);
     if (!closing) throw new Error("the frontmatter has no closing --- line.");
     this.body = text.slice(closing.index + closing[0].length).trim();
-    for (const [key, source] of splitByKey(text.slice(1, closing.index).split("\n"))) {
+    for (const [written, source] of splitByKey(text.slice(1, closing.index).split("\n"))) {
+      const key = normalKey(written);
       const earlier = this.#sources.get(key) ?? source;
-      if (TOOLS_KEY.test(`${key}:`) && earlier.trim() !== source.trim()) throw new Error(`${key} is given twice.`);
+      if (GUARDED_KEY.test(`${key}:`) && earlier.trim() !== source.trim()) throw new Error(`${key} is given twice.`);
+      if (key === "tools" && TIGHT_BULLET.test(source)) {
+        throw new Error('tools has a dash with no space after it. Write "- read" to allow, or use disallowed_tools.');
+      }
+      this.keys.push(written);
       this.#sources.set(key, source);
     }
   }
@@ -61,15 +71,15 @@ function splitByKey(lines: string[]): [key: string, source: string][] {
   let inExample = false;
   for (const [index, written] of lines.entries()) {
     const entry = entries.at(-1);
-    // A tools line that is indented by mistake must still restrict.
-    const stray: boolean = entry?.plain === true && !inExample && TOOLS_KEY.test(written);
+    // A line that is indented by mistake must still restrict.
+    const stray: boolean = entry?.plain === true && !inExample && GUARDED_KEY.test(written);
     const line: string = stray
       ? written.trimStart()
       : written.slice(Math.min(indent, Math.max(0, written.search(/\S/))));
     const key = inExample ? null : KEY.exec(line);
     if (key) {
       const rest = line.slice(key[0].length);
-      entries.push({ key: normalKey(key[1] ?? ""), lines: [rest], plain: !STRUCTURED.test(`${rest}\n`) });
+      entries.push({ key: (key[1] ?? "").trim(), lines: [rest], plain: !STRUCTURED.test(`${rest}\n`) });
     } else if (entry) {
       if (!line.startsWith("#")) entry.lines.push(line);
     } else if (/^\s*[^\s#]/.test(line)) {

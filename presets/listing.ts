@@ -28,12 +28,13 @@ function inBrief(presets: Preset[]): string {
   return [LISTING.presets(presets.length), ...capped(lines, MAX_PRESETS, LISTING.narrowPresets)].join("\n");
 }
 
-function inFull({ name, source, body, tools, skills, ...settings }: Preset): string {
+function inFull({ name, source, body, tools, skills, limits, bounds, ...settings }: Preset): string {
   const allowlists = {
     tools: tools?.length === 0 ? "none" : (tools ?? "the parent's"),
     skills: skills?.length === 0 ? "none" : skills,
+    restrictedBy: [...new Set(limits?.map(({ key }) => key))],
   };
-  const lines = Object.entries({ ...settings, ...allowlists }).flatMap(([key, value]) => {
+  const lines = Object.entries({ ...settings, ...allowlists, ...bounds }).flatMap(([key, value]) => {
     const text = value === undefined || value === false ? "" : [value].flat().join(", ");
     const label = key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
     return text ? `${label}: ${oneLine(text, 2000)}` : [];

@@ -1,3 +1,4 @@
+import { basename, extname } from "node:path";
 import { fileNameOf, type Preset } from "./preset.ts";
 import { type PresetFile, readPreset, type ScannedSource } from "./scan.ts";
 
@@ -5,6 +6,8 @@ import { type PresetFile, readPreset, type ScannedSource } from "./scan.ts";
 export class NameIndex {
   /** By lower-case name. */
   readonly files = new Map<string, PresetFile>();
+  /** The paths of files that are no presets, such as `explorer.toml`, by the lower-case name that would mean them. */
+  readonly unreadable = new Map<string, string>();
   readonly sources: ScannedSource[];
 
   constructor(sources: ScannedSource[]) {
@@ -12,6 +15,15 @@ export class NameIndex {
     for (const { files } of sources) {
       for (const file of files) if (file.name) this.#claim(file.name, file);
       for (const file of files) if (file.name) this.#claim(fileNameOf(file.path), file);
+    }
+    for (const { files, others } of sources) {
+      for (const file of files.filter(({ name }) => name)) {
+        for (const alias of [basename(file.path, extname(file.path)), ...(file.aliases ?? [])])
+          this.#claim(alias, file);
+      }
+      for (const path of [...others, ...files.flatMap(({ name, path }) => (name ? [] : path))]) {
+        this.unreadable.set(fileNameOf(path).toLowerCase(), path);
+      }
     }
   }
 

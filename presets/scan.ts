@@ -4,7 +4,7 @@ import { messageOf } from "../format.ts";
 import { isFolder, readText, stampOf } from "./files.ts";
 import { Frontmatter } from "./frontmatter.ts";
 import { physical } from "./paths.ts";
-import { fileNameOf, nameOf, toPreset, type Preset } from "./preset.ts";
+import { aliasesOf, fileNameOf, nameOf, toPreset, type Preset } from "./preset.ts";
 import type { Source } from "./sources.ts";
 
 /** A Markdown file, read only as far as its name. */
@@ -14,10 +14,13 @@ export interface PresetFile {
   stamp: string;
   /** Undefined if it is no preset at all. A broken one keeps its name. */
   name?: string;
+  aliases?: string[];
 }
 
 export interface ScannedSource extends Source {
   files: PresetFile[];
+  /** The paths of the files that are not Markdown. */
+  others: string[];
   /** Every folder that was listed, with its stamp from just before. */
   stamps: [path: string, stamp: string][];
 }
@@ -31,16 +34,19 @@ export function scan(sources: Source[], earlier: ScannedSource[]): ScannedSource
   const known = new Map(earlier.flatMap(({ files }) => files.map((file) => [file.path, file])));
   return sources.map((source) => {
     const stamps: ScannedSource["stamps"] = [[source.path, stampOf(source.path)]];
-    if (source.problem) return { ...source, files: [], stamps };
-    const { paths, problem } = listMarkdown(source.path, (folder) => stamps.push([folder, stampOf(folder)]));
-    const files = paths.map((path) => {
-      const file = known.get(path);
-      const sameSource = file?.source.label === source.label && file.source.projectRoot === source.projectRoot;
-      return sameSource && file.stamp === stampOf(path)
-        ? file
-        : { path, source, stamp: stampOf(path), name: readName(path) };
-    });
-    return { ...source, files, stamps, problem };
+    if (source.problem) return { ...source, files: [], others: [], stamps };
+    const { paths, problem } = listFiles(source.path, (folder) => stamps.push([folder, stampOf(folder)]));
+    const others = paths.filter((path) => !MARKDOWN.test(path));
+    const files = paths
+      .filter((path) => MARKDOWN.test(path))
+      .map((path) => {
+        const file = known.get(path);
+        const sameSource = file?.source.label === source.label && file.source.projectRoot === source.projectRoot;
+        return sameSource && file.stamp === stampOf(path)
+          ? file
+          : { path, source, stamp: stampOf(path), ...readNames(path) };
+      });
+    return { ...source, files, others, stamps, problem };
   });
 }
 
@@ -49,25 +55,28 @@ export function readPreset({ path, source }: PresetFile): { preset?: Preset; pro
   try {
     const frontmatter = Frontmatter.of(readText(path));
     if (!frontmatter) return { problem: `${path} has no frontmatter.` };
-    return { preset: toPreset(frontmatter, path, source.label, source.projectRoot) };
+    const preset = toPreset(frontmatter, path, source.label, source.projectRoot);
+    return preset.disabled ? { problem: `${path} is disabled.` } : { preset };
   } catch (error) {
     const cause = messageOf(error);
     return { problem: cause.startsWith(path) ? cause : `${path}: ${cause}` };
   }
 }
 
-function readName(path: string): string | undefined {
+function readNames(path: string): Pick<PresetFile, "name" | "aliases"> {
   try {
     const frontmatter = Frontmatter.of(readText(path));
-    return frontmatter && nameOf(frontmatter, path);
+    if (!frontmatter) return {};
+    const name = nameOf(frontmatter, path);
+    return { name, aliases: aliasesOf(frontmatter, name) };
   } catch {
-    return fileNameOf(path);
+    return { name: fileNameOf(path) };
   }
 }
 
 /** Shallow files first, then by name. Follows links, each folder once. */
-function listMarkdown(start: string, onNested: (folder: string) => void): { paths: string[]; problem?: string } {
-  if (!isFolder(start)) return { paths: MARKDOWN.test(start) ? [start] : [] };
+function listFiles(start: string, onNested: (folder: string) => void): { paths: string[]; problem?: string } {
+  if (!isFolder(start)) return { paths: stampOf(start) || MARKDOWN.test(start) ? [start] : [] };
   const paths: string[] = [];
   const folders = new Map([[physical(start), start]]);
   let problem: string | undefined;
@@ -84,7 +93,7 @@ function listMarkdown(start: string, onNested: (folder: string) => void): { path
         const path = join(folder, entry.name);
         if (entry.isDirectory() || (entry.isSymbolicLink() && isFolder(path))) {
           if (!folders.has(physical(path))) folders.set(physical(path), path);
-        } else if (MARKDOWN.test(entry.name)) paths.push(path);
+        } else paths.push(path);
       }
     } catch (error) {
       problem = messageOf(error);

@@ -1,40 +1,64 @@
-import type { Preset } from "./preset.ts";
-import { matchesWildcard } from "./text.ts";
+import { type KnownTools, deniedBy, grantedBy, splitScope } from "./tool-names.ts";
 
-const CLAUDE_CODE_NAMES = new Map([
-  ["glob", "find"],
-  ["multiedit", "edit"],
-]);
+/** What one restricting key of a file does to the tools. */
+export interface ToolLimit {
+  key: string;
+  /** No tool but these. */
+  allow?: string[];
+  deny?: string[];
+  /** The key asks for something finer, which cannot be enforced. */
+  unenforced?: boolean;
+}
 
-/** The tools of `ceiling` that a preset may have, and the entries of its list that gave it nothing. */
+/** It is journaled with an agent's config. */
+export interface ToolRules {
+  /** Undefined: the parent's. */
+  tools?: string[];
+  disallowedTools: string[];
+  limits?: ToolLimit[];
+}
+
+export const allowsAll = ({ tools, limits, disallowedTools }: ToolRules): boolean =>
+  !tools && !limits && disallowedTools.length === 0;
+
+/** The tools of `ceiling` that the rules leave, and the entries of `tools` that name none of the ceiling. */
 export function selectTools(
-  preset: Pick<Preset, "tools" | "disallowedTools">,
+  { tools, disallowedTools, limits = [] }: ToolRules,
   ceiling: string[],
+  known: KnownTools = [],
 ): { tools: string[]; dropped: string[] } {
-  // A scope such as Bash(git:*) cannot be enforced, so it grants nothing, and forbids the whole tool.
-  const granted = (entry: string): string[] => (entry.includes("(") ? [] : ceiling.filter(matcherFor(entry)));
-  const forbidden = new Set(preset.disallowedTools.flatMap((entry) => granted(entry.split("(")[0] ?? "")));
-  const wanted = new Set(preset.tools?.flatMap(granted) ?? ceiling);
-  return {
-    tools: ceiling.filter((tool) => wanted.has(tool) && !forbidden.has(tool)),
-    dropped: [...new Set(preset.tools)].filter((entry) => granted(entry).length === 0),
-  };
+  let left = ceiling;
+  for (const { allow, deny = [] } of [{ allow: tools, deny: disallowedTools }, ...limits]) {
+    const grants = allow?.map((entry) => grantedBy(entry, known));
+    const denials = deny.map((entry) => deniedBy(entry, known));
+    left = left.filter((tool) => (grants?.some((test) => test(tool)) ?? true) && !denials.some((test) => test(tool)));
+  }
+  return { tools: left, dropped: [...new Set(tools)].filter((entry) => !ceiling.some(grantedBy(entry, known))) };
 }
 
-function matcherFor(entry: string): (tool: string) => boolean {
-  const name = canonical(entry.trim().replace(/^mcp:([^/]+)\/?(.*)/i, "mcp__$1__$2"));
-  const isServer = /^mcp__(?:(?!__).)+(?:__)?$/.test(name);
-  const pattern = isServer ? `${name.replace(/__$/, "")}__*` : name;
-  const spellings = [squeezed(name), CLAUDE_CODE_NAMES.get(squeezed(name))];
-  return (tool) => matchesWildcard(pattern, canonical(tool)) || spellings.includes(squeezed(canonical(tool)));
-}
+/** The tools of `ceiling` that an agent loses to a restriction that cannot be enforced, each with its cause. */
+export function withheldTools(
+  rules: ToolRules,
+  ceiling: string[],
+  known: KnownTools,
+): { cause: string; tools: string[] }[] {
+  const { tools, disallowedTools, limits = [] } = rules;
+  const isScoped = (entry: string): boolean => splitScope(entry).scope !== undefined;
+  const unscoped = (entries?: string[]): string[] | undefined => entries?.map((entry) => splitScope(entry).name);
+  const plainDenials = (entries: string[] = []): string[] => entries.filter((entry) => !isScoped(entry));
+  const enforced = limits
+    .filter(({ unenforced }) => !unenforced)
+    .map(({ key, allow, deny }) => ({ key, allow: unscoped(allow), deny: plainDenials(deny) }));
+  const meant = { tools: unscoped(tools), disallowedTools: plainDenials(disallowedTools), limits: enforced };
+  const kept = selectTools(rules, ceiling, known).tools;
+  let lost = selectTools(meant, ceiling, known).tools.filter((tool) => !kept.includes(tool));
 
-/** Punctuation becomes `_`, as in pi's names for MCP tools. */
-function canonical(name: string): string {
-  return name.toLowerCase().replace(/[^a-z\d*]/g, "_");
-}
-
-/** `WebFetch` is `web_fetch`. In an MCP name the underscores tell server from tool, so they stay. */
-function squeezed(name: string): string {
-  return name.startsWith("mcp__") ? name : name.replaceAll("_", "");
+  const entries = [tools, disallowedTools, ...limits.flatMap(({ allow, deny }) => [allow, deny])];
+  const scopes = entries.flatMap((list) => list?.filter(isScoped) ?? []).map((key) => ({ key, deny: [key] }));
+  return [...limits.filter(({ unenforced }) => unenforced), ...scopes].flatMap((limit) => {
+    const left = selectTools({ disallowedTools: [], limits: [limit] }, lost, known).tools;
+    const taken = lost.filter((tool) => !left.includes(tool));
+    lost = left;
+    return taken.length > 0 ? [{ cause: limit.key, tools: taken }] : [];
+  });
 }

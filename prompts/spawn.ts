@@ -1,5 +1,5 @@
 /** What a parent is told about presets, and about how its spawn was met. */
-import { someOf } from "../format.ts";
+import { oneLine, someOf } from "../format.ts";
 
 /** The words around the lists of `list_agent`. */
 export const LISTING = {
@@ -14,6 +14,13 @@ export const LISTING = {
   ratings: "A four-digit model value picks the closest rating: price, intelligence, speed, multimodal.",
 };
 
+const listOf = (names: string[]): string => someOf(names.map((name) => oneLine(name, 100)));
+
+export const skillInRole = (name: string, directory: string, text: string): string =>
+  `<skill name="${name}">\nIts relative paths start at ${directory}.\n\n${text}\n</skill>`;
+
+export const outOfBounds = (directory: string): string => `Your preset keeps you inside ${directory}.`;
+
 export const NOTES = {
   untrustedPreset: (name: string): string => `The project is not trusted, so its own preset ${name} was not used.`,
   unknownPreset: (name: string, used: string): string => `There is no preset ${name}, so ${used} is used.`,
@@ -21,7 +28,15 @@ export const NOTES = {
   unavailableModel: (name: string, used: string): string =>
     `The preset's model ${name} is not available, so ${used} is used.`,
   skippedFallback: (name: string): string => `Fallback model ${name} cannot be used, and is skipped.`,
-  droppedTools: (tools: string[]): string => `It runs without these tools, which you lack: ${someOf(tools)}.`,
+  droppedTools: (tools: string[]): string => `It runs without these tools, which you lack: ${listOf(tools)}.`,
+  unenforced: (cause: string, tools: string[]): string =>
+    `The preset's "${oneLine(cause, 100)}" cannot be enforced here, so it runs without: ${listOf(tools)}.`,
+  ruledOut: (tools: string[]): string => `The preset's other keys rule out these of its tools: ${listOf(tools)}.`,
+  unknownSkills: (names: string[]): string =>
+    `It runs without these skills, which pi has not loaded: ${listOf(names)}.`,
+  withheldSkills: (names: string[]): string => `It runs without these skills, which you lack: ${listOf(names)}.`,
+  unreadSkill: (name: string, cause: string): string =>
+    `It runs without the skill ${oneLine(name)}, which could not be read. ${oneLine(cause)}`,
   unpriced: (model: string): string => `${model} has no prices, so a dollar budget cannot be enforced on it.`,
   remoteTools: (tools: string[]): string => `On a worker it runs without these tools of extensions: ${someOf(tools)}.`,
   remoteChild: "It runs on a worker like you, in a worktree of your files as they are when it starts.",

@@ -6,17 +6,12 @@ import {
   isToolCallEventType,
 } from "@earendil-works/pi-coding-agent";
 import { someOf } from "../format.ts";
+import { skillsOf } from "../host/skills.ts";
 import { physical, resolveFrom } from "../presets/paths.ts";
 import { selectTools } from "../presets/tools.ts";
 import { TEAM_WORDING } from "../prompts/teams.ts";
 import { type Role, type Team, sameName } from "./files.ts";
 import type { TeamMode } from "./mode.ts";
-
-const skillsOf = (pi: ExtensionAPI): { name: string; path: string }[] =>
-  pi
-    .getCommands()
-    .filter(({ source }) => source === "skill")
-    .map(({ name, sourceInfo }) => ({ name: name.slice("skill:".length), path: sourceInfo.path }));
 
 const allowsSkill = ({ skills }: Role, name: string): boolean =>
   skills?.some((allowed) => sameName(allowed, name)) ?? true;
@@ -31,7 +26,7 @@ function unknownName(pi: ExtensionAPI, { id, leader, members }: Team): string | 
   for (const role of [leader, ...members]) {
     const describe = (kind: string, unknown: string[], known: string[]): string =>
       `Team ${id}: ${role.name} has the unknown ${kind} ${someOf(unknown)}. Choose from: ${someOf(known, 50) || "none"}.`;
-    const { dropped } = selectTools(role, tools);
+    const { dropped } = selectTools(role, role === leader ? tools : [...tools, "git"], pi.getAllTools());
     const missing = role.skills?.filter((skill) => !skills.some((name) => sameName(name, skill))) ?? [];
     if (dropped.length > 0) return describe("tool", dropped, tools);
     if (missing.length > 0) return describe("skill", missing, skills);

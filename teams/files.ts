@@ -2,18 +2,15 @@ import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { parse } from "yaml";
 import { messageOf, oneLine } from "../format.ts";
-import { Field } from "../presets/fields.ts";
+import { type FieldSource, fieldsOf } from "../presets/fields.ts";
 import { isFolder, isRecord, readText } from "../presets/files.ts";
 import { normalKey } from "../presets/frontmatter.ts";
 import { resolveFrom } from "../presets/paths.ts";
-import { type Preset, allowlistsOf, modelOf } from "../presets/preset.ts";
-import { withinEdits } from "../presets/text.ts";
+import { type Preset, modelOf } from "../presets/preset.ts";
+import { type Restrictions, restrictionsOf } from "../presets/restrictions.ts";
 
 /** A leader or a member. `body` is the text of its prompt file, at `path`. */
-export type Role = Pick<
-  Preset,
-  "name" | "description" | "body" | "path" | "tools" | "disallowedTools" | "skills" | "model" | "thinking"
->;
+export type Role = Pick<Preset, "name" | "description" | "body" | "path" | "model" | "thinking"> & Restrictions;
 
 export interface Team {
   id: string;
@@ -73,8 +70,8 @@ function parseTeam(file: string, text: string): Team {
   return within(file, () => {
     // In this schema every value is text, so `model: 0550` keeps its zero.
     const values = mappingOf(parse(text, { schema: "failsafe", logLevel: "error", merge: true }));
-    const listed = values.get("members");
-    const leader = within("leader", () => roleOf(values.get("leader"), file));
+    const listed = values.field("members").raw;
+    const leader = within("leader", () => roleOf(values.field("leader").raw, file));
     if (!Array.isArray(listed) || listed.length === 0) throw new Error("members must be a list of one or more.");
     const members = listed.map((member, index) => within(`member ${index + 1}`, () => roleOf(member, file)));
     const twin = members.find((member) => members.find(({ name }) => sameName(name, member.name)) !== member);
@@ -85,12 +82,9 @@ function parseTeam(file: string, text: string): Team {
 
 function roleOf(value: unknown, file: string): Role {
   const values = mappingOf(value);
-  // Ignored like any other unknown key, a mistyped allowlist would allow everything.
-  for (const meant of ["tools", "skills"]) {
-    const typo = [...values.keys()].find((key) => key !== meant && withinEdits(key, meant, 1));
-    if (typo) throw new Error(`unknown key "${typo}". Did you mean ${meant}?`);
-  }
-  const field = (...keys: string[]): Field => fieldOf(values, ...keys);
+  const restrictions = restrictionsOf(values);
+  if (restrictions.disabled) throw new Error("a role cannot be disabled. Remove it from the file.");
+  const { field } = values;
   const name = field("name").text() ?? "";
   if (!NAME.test(name)) throw new Error(`name must be one word of letters, digits, - and _, not "${oneLine(name)}".`);
   const prompt = field("prompt").text();
@@ -101,26 +95,22 @@ function roleOf(value: unknown, file: string): Role {
     description: descriptionOf(values),
     body: readText(path).trim(),
     path,
-    ...allowlistsOf(field),
+    ...restrictions,
     ...modelOf(field("model"), field("thinkingLevel", "thinking", "reasoning_effort")),
   };
 }
 
-function mappingOf(value: unknown): Map<string, unknown> {
+function mappingOf(value: unknown): FieldSource {
   if (!isRecord(value)) throw new Error('expected lines of "key: value".');
   const values = new Map<string, unknown>();
   for (const [key, item] of Object.entries(value)) {
     if (values.has(normalKey(key))) throw new Error(`${key} is given twice.`);
     values.set(normalKey(key), item);
   }
-  return values;
+  return fieldsOf(Object.keys(value), (key) => values.get(normalKey(key)));
 }
 
-const fieldOf = (values: Map<string, unknown>, ...keys: string[]): Field =>
-  new Field({ value: (key) => values.get(normalKey(key)) }, keys);
-
-const descriptionOf = (values: Map<string, unknown>): string =>
-  oneLine(fieldOf(values, "description").text() ?? "", 500);
+const descriptionOf = ({ field }: FieldSource): string => oneLine(field("description").text() ?? "", 500);
 
 function within<Value>(place: string, read: () => Value): Value {
   try {

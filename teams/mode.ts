@@ -2,11 +2,11 @@ import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { isSettled } from "../domain.ts";
 import { modelName } from "../format.ts";
-import { DISCOVERY_TOOLS, SEARCH_TOOLS } from "../host/capabilities.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
 import type { Host } from "../host/host.ts";
 import { chooseModel } from "../presets/models.ts";
-import { selectTools } from "../presets/tools.ts";
+import { DISCOVERY_TOOLS, SEARCH_TOOLS } from "../presets/tool-names.ts";
+import { allowsAll, selectTools } from "../presets/tools.ts";
 import { findModel } from "../session/open.ts";
 import { checkAllowlists } from "./allowlists.ts";
 import type { Role, Team } from "./files.ts";
@@ -86,8 +86,7 @@ export class TeamMode {
     const { model, thinking } = this.#before();
     const leading = this.#leaderSettings(team);
     await this.exit();
-    const { tools, disallowedTools } = team.leader;
-    const before = { model, thinking, tools: tools || disallowedTools.length > 0 ? pi.getActiveTools() : undefined };
+    const before = { model, thinking, tools: allowsAll(team.leader) ? undefined : pi.getActiveTools() };
     await this.#use(leading.model, leading.thinking);
     this.#active = { team, state: { team: team.id, before, members: [] } };
     this.#save(this.#active.state);
@@ -158,7 +157,7 @@ export class TeamMode {
 
   #leaderTools({ leader }: Team): string[] {
     const { capabilities, root } = this.#host;
-    return selectTools(leader, [...capabilities.ceilingOf(root), ...DISCOVERY_TOOLS]).tools;
+    return selectTools(leader, [...capabilities.ceilingOf(root), ...DISCOVERY_TOOLS], this.#pi.getAllTools()).tools;
   }
 
   /** Whether it is active only for the leader's sake. */

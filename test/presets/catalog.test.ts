@@ -29,7 +29,7 @@ test("each source shadows the later ones, and a removed file gives way at once",
     rmSync(at(path));
   }
   expect(sources).toEqual(["project", "project", "package local@1.2.0", "user", "package global"]);
-  expect((await presets.resolve("scout")).preset.tools).toEqual(["read", "grep", "find", "ls"]);
+  expect((await presets.resolve("scout")).preset.tools).toEqual(["read", "grep", "find", "ls", "git"]);
 });
 
 test("added, edited and renamed presets are seen without a reload", async () => {
