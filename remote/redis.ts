@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
-import { isIPv4 } from "node:net";
+import { isIP, isIPv4 } from "node:net";
 import { join } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import type * as BullMQ from "bullmq";
@@ -41,7 +41,8 @@ export function parseRedisUrl(text: string | undefined): Server {
       `A Redis that is not on loopback needs a password, since whoever can write to it can run commands on the workers. Put one in TEAM_REDIS_URL, ${EXAMPLE}.`,
     );
   }
-  const tls = url.protocol === "rediss:" ? {} : undefined;
+  // Node sends no server name unless it is given one, and hosted services route by it. An address may not be one.
+  const tls = url.protocol === "rediss:" ? { servername: isIP(host) ? undefined : host } : undefined;
   return { host, port: Number(url.port || 6379), db: Number(url.pathname.slice(1)), username, password, tls };
 }
 
