@@ -1,6 +1,7 @@
 /** `pi-supervisor-tree/otel`, which the extension uses too. */
 import type { Attributes, Context, ContextManager, Span, SpanStatusCode, TracerProvider } from "@opentelemetry/api";
-import { type Agent, type AgentEvent, type Usage, addUsage } from "../domain.ts";
+import { type Agent, type AgentEvent, type Outcome, type Usage, addUsage } from "../domain.ts";
+import { splitModelName } from "../format.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { lineage } from "../supervisor/tree.ts";
 
@@ -12,6 +13,22 @@ const REGISTRY = Symbol.for("opentelemetry.js.api.1");
 const SPAN_KEY = Symbol.for("OpenTelemetry Context Key SPAN");
 // oxlint-disable-next-line typescript/no-unsafe-enum-assignment -- naming the member would load the API
 const STATUS_ERROR: SpanStatusCode.ERROR = 2;
+
+/** The names that the GenAI conventions prescribe, where they differ from pi's. */
+const PROVIDER_NAMES = new Map([
+  ["amazon-bedrock", "aws.bedrock"],
+  ["azure", "azure.ai.openai"],
+  ["google", "gcp.gemini"],
+  ["google-vertex", "gcp.vertex_ai"],
+  ["mistral", "mistral_ai"],
+  ["openai-codex", "openai"],
+  ["xai", "x_ai"],
+]);
+
+function providerNameOf(model = ""): string | undefined {
+  const [provider, id] = splitModelName(model);
+  return id ? (PROVIDER_NAMES.get(provider) ?? provider) : undefined;
+}
 
 interface Registry {
   trace?: TracerProvider;
@@ -46,6 +63,7 @@ export function traceAgents<Config>(supervisor: Supervisor<Config>): () => void 
       "gen_ai.operation.name": "invoke_agent",
       "gen_ai.agent.id": agent.id,
       "gen_ai.agent.name": agent.name,
+      "gen_ai.provider.name": providerNameOf(agent.model),
       "gen_ai.request.model": agent.model,
       "agent_tree.depth": agent.depth,
     };
@@ -53,7 +71,7 @@ export function traceAgents<Config>(supervisor: Supervisor<Config>): () => void 
     open.set(agent, { span, context: outer.setValue(SPAN_KEY, span), before: { own: agent.own, total: agent.total } });
   }
 
-  function end(agent: Agent, status: string, reason?: string): void {
+  function end(agent: Agent, status: string, { reason, errorType }: Partial<Outcome> = {}): void {
     const trace = open.get(agent);
     if (!trace) return;
     open.delete(agent);
@@ -64,7 +82,7 @@ export function traceAgents<Config>(supervisor: Supervisor<Config>): () => void 
       "agent_tree.status": status,
       "agent_tree.reason": reason,
     });
-    if (status === "failed") span.setStatus({ code: STATUS_ERROR });
+    if (status === "failed") span.setStatus({ code: STATUS_ERROR }).setAttribute("error.type", errorType ?? "_OTHER");
     span.end();
   }
 
@@ -72,7 +90,7 @@ export function traceAgents<Config>(supervisor: Supervisor<Config>): () => void 
     const registry = (globalThis as { [REGISTRY]?: Registry })[REGISTRY];
     const agent = registry && supervisor.tree.get(event.id);
     if (!agent) return;
-    if (event.type === "settled") end(agent, event.outcome.status, event.outcome.reason);
+    if (event.type === "settled") end(agent, event.outcome.status, event.outcome);
     else if (event.type === "status" && event.status === "paused") end(agent, "paused");
     else if (event.type === "restarted") open.get(agent)?.span.addEvent("restart", { model: event.model });
     else if (["spawned", "reopened", "status"].includes(event.type) && !open.has(agent)) begin(agent, registry);

@@ -20,6 +20,10 @@ function tracedSupervisor() {
       const { id, name } = link.start;
       link.send({ type: "usage", usage: USAGE });
       if (name === "broken") throw new Error("SECRET cause");
+      if (name === "refused") {
+        const permit = await link.permit({ prompt: USAGE, reply: USAGE });
+        await permit.refused({ kind: "quota", cause: "SECRET cause" });
+      }
       if (name === "endless") await new Promise((resolve) => link.signal.addEventListener("abort", resolve));
       if (name === "lead") supervisor.spawn({ name: "broken", prompt: "SECRET task" }, { as: id });
       await supervisor.wait(undefined, { as: id });
@@ -39,6 +43,7 @@ test("each agent is a span under its parent's, with its own usage and no text", 
   expect([child.status.code, lead.status.code]).toEqual([SpanStatusCode.ERROR, SpanStatusCode.UNSET]);
   expect(lead.name).toBe("invoke_agent lead");
   expect(lead.attributes).toMatchObject({
+    "gen_ai.provider.name": "acme",
     "gen_ai.request.model": "acme/big",
     "gen_ai.usage.input_tokens": 15,
     "gen_ai.usage.output_tokens": 5,
@@ -48,6 +53,19 @@ test("each agent is a span under its parent's, with its own usage and no text", 
   });
   const exported = spans().map(({ name, attributes, events, status }) => ({ name, attributes, events, status }));
   expect(JSON.stringify(exported)).not.toContain("SECRET");
+});
+
+test("a span names its provider as the conventions do, and the class of a failure", async () => {
+  const spans = startTracing();
+  const { supervisor } = tracedSupervisor();
+  for (const spec of [{ name: "broken" }, { name: "refused", model: "google/flash" }, { model: "openai-codex/sol" }]) {
+    await supervisor.wait([supervisor.spawn({ prompt: "go", ...spec })]);
+  }
+  expect(spans().map(({ attributes }) => [attributes["gen_ai.provider.name"], attributes["error.type"]])).toEqual([
+    [undefined, "_OTHER"],
+    ["gcp.gemini", "quota"],
+    ["openai", undefined],
+  ]);
 });
 
 test("a top agent's span is under the active one", async () => {
