@@ -64,7 +64,7 @@ const STATUS = /^\W*([45]\d\d)\b|^[^(\n]{0,60}\(([45]\d\d)\)|"code\\*": ?([45]\d
 
 /** "try again in 9m38.016s", "retry after 20 seconds", "Try again in ~43 min", `"retryDelay": "47s"`. */
 const STATED_WAIT =
-  /(?:(?:try again|retry|resets) (?:in|after) ~?|retryDelay\W{1,9})((?:[\d.]{1,16} ?[a-z]{1,12} ?){1,4})/i;
+  /(?:(?:try again|retry|resets) (?:in|after) ~?|retryDelay\W{1,9})((?:\d[\d.]{0,16} ?[a-z]{1,12} ?){1,4})/i;
 const UNIT_MS: [RegExp, number][] = [
   [/^(?:ms|milli)/, 1],
   [/^s/, 1000],

@@ -32,7 +32,7 @@ test("restarts move down the fallbacks and then run out, and a stall spares quie
       root: [
         calls(create("a", { agent: "sturdy" }), create("b", { agent: "frail" }), create("c"), create("e"), wait()),
       ],
-      a: ({ turn }) => (turn === 0 ? { ...calls(bash("true")), text: "SO-FAR" } : { status: 429, text: "SLOW-DOWN" }),
+      a: ({ turn }) => (turn === 0 ? { ...calls(bash("true")), text: "SO-FAR" } : { status: 503, text: "SLOW-DOWN" }),
       b: { status: 500 },
       c: [calls(create("d"), wait())],
       d: [HANG, calls(bash("sleep 3"))],

@@ -16,6 +16,11 @@ function plan(depth: number): fc.Arbitrary<Plan> {
     ...(depth > 0 ? [{ weight: 8, arbitrary: step("spawn", { plan: plan(depth - 1) }) }] : []),
     { weight: 3, arbitrary: waiting },
     ...meddling,
+    step("refused", {
+      times: fc.constantFrom(1, 1, 2, 12),
+      kind: fc.constantFrom("rate_limit", "rate_limit", "quota"),
+      retryAfterMs: fc.constantFrom(undefined, 10, 60_000, 1e8),
+    }),
     step("fail", { kind: fc.constantFrom("fatal", "transient", "transient") }),
     fc.oneof(step("ask"), step("ask"), step("stall"), step("freeze")),
   );
@@ -25,6 +30,7 @@ function plan(depth: number): fc.Arbitrary<Plan> {
     timeoutSeconds: maybe(maybe(fc.constantFrom(0.05, 0.3))),
     group: maybe(fc.constantFrom("g", "h")),
     provider: fc.constantFrom("acme", "other"),
+    fallbackModels: maybe(fc.constantFrom(["other/m"], ["acme/small", "other/small"])),
     after: fc.constantFrom(0, 0, 0, 1, 2),
   });
 }

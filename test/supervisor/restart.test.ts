@@ -102,3 +102,33 @@ test("a stop reaches an agent that is blocked in a wait at once", async () => {
   await p.clock.run(0);
   expect([await waited, a.status]).toEqual(["cancelled", "stopped"]);
 });
+
+test.each([
+  [4, "failed"],
+  [5, "running"],
+])("three faults that are %i turns apart leave the agent %s", async (turns, status) => {
+  const p = puppets();
+  const a = await p.spawn("a");
+  for (let fault = 0; fault < 3; fault++) {
+    for (let turn = 0; turn < turns; turn++) {
+      (await p.link("a").permit({ prompt: dollars(0), reply: dollars(0) })).done(dollars(0));
+    }
+    await p.exit("a", { kind: "transient", cause: "503" });
+    await p.clock.run(1000);
+  }
+  expect(a.status).toBe(status);
+});
+
+test("a keep-alive puts a stall off, and a request can ask for more patience", async () => {
+  const p = puppets({ limits: { stallSeconds: 10 } });
+  const a = await p.spawn("a");
+  const permit = await p.link("a").permit({ prompt: dollars(0), reply: dollars(0) });
+  await p.clock.run(9000);
+  permit.alive();
+  await p.clock.run(9000);
+  permit.alive(30_000);
+  await p.clock.run(29_000);
+  expect(a.status).toBe("running");
+  await p.clock.run(1000);
+  expect(a.on).toBe("restart");
+});

@@ -14,6 +14,7 @@ import { FakeClock } from "./clock.ts";
 
 export type Step =
   | { do: "think"; ms: number; cents: number }
+  | { do: "refused"; times: number; kind: "rate_limit" | "quota"; retryAfterMs?: number }
   | { do: "spawn"; plan: Plan }
   | { do: "wait"; timeoutMs?: number; twice: boolean }
   | { do: "message" | "stop"; child: number }
@@ -26,6 +27,7 @@ export interface Plan {
   timeoutSeconds?: number;
   group?: string;
   provider: string;
+  fallbackModels?: string[];
   /** How many of the siblings before it it runs after. */
   after: number;
 }
@@ -72,10 +74,10 @@ export class World {
     const child = "child" in step ? parent.children[step.child % parent.children.length] : undefined;
     try {
       if (step.do === "spawn") {
-        const { budget, timeoutSeconds, group, provider, after } = step.plan;
+        const { budget, timeoutSeconds, group, provider, after, fallbackModels } = step.plan;
         const earlier = after > 0 ? parent.children.slice(-after).map(({ id }) => id) : [];
         const spec = { prompt: "work", model: `${provider}/m`, budget, timeoutSeconds, group, after: earlier };
-        supervisor.spawn({ ...spec, config: step.plan }, { as });
+        supervisor.spawn({ ...spec, fallbackModels, config: step.plan }, { as });
       } else if (step.do === "message" && child) await supervisor.message(child.id, "more", { as, budget: 0.05 });
       else if (step.do === "stop" && child) await supervisor.stop([child.id], { as });
       else if (step.do === "wait") {
@@ -172,6 +174,7 @@ export class World {
       if (step.do === "fail") return { kind: step.kind, cause: "scripted" };
       if (step.do === "freeze") await new Promise<void>((resolve) => this.clock.after(8000, resolve));
       else if (step.do === "think") await this.#think(link, step.ms, step.cents, signal);
+      else if (step.do === "refused") await this.#think(link, 5, 1, signal, step);
       else if (step.do === "stall") await this.#think(link, 60_000, 1, signal);
       else if (step.do === "ask") await this.supervisor.ask(agent, "which?", signal);
       else await this.act(step, agent, signal);
@@ -180,10 +183,11 @@ export class World {
     return { kind: "finished", output: `answer of ${id}` };
   }
 
-  async #think(link: Link<Plan>, ms: number, cents: number, signal: AbortSignal) {
+  async #think(link: Link<Plan>, ms: number, cents: number, signal: AbortSignal, { times = 0, ...refusal } = {}) {
     const usage = { ...NO_USAGE, output: cents * 100, cost: cents / 100 };
     const permit = await link.permit({ prompt: NO_USAGE, reply: usage });
-    const open = this.#open.set(permit, link.start.config.provider);
+    for (let refused = 0; refused < times; refused++) await permit.refused({ cause: "scripted", ...refusal });
+    const open = this.#open.set(permit, link.start.model.split("/")[0]);
     this.concurrency.push([...open.values()]);
     try {
       await this.clock.sleep(ms, signal);
