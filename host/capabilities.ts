@@ -143,7 +143,10 @@ export class Capabilities {
   /** `--tools` and `--exclude-tools` unregister what they leave out. */
   #rootSearchTools(): string[] {
     const { pi } = this.#socket.now;
-    const registered = new Set(pi.getAllTools().map(({ name }) => name));
+    const all = pi.getAllTools();
+    // They would get around an extension that has replaced `read`.
+    if (all.find(({ name }) => name === "read")?.sourceInfo.path !== "builtin:read") return [];
+    const registered = new Set(all.map(({ name }) => name));
     const modifiers = [...(pi.getSettings().defaultTools ?? []), ...(parseArgs(process.argv.slice(2)).tools ?? [])];
     return SEARCH_TOOLS.filter((name) => registered.has(name) && !modifiers.includes(`-${name}`));
   }

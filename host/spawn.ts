@@ -161,7 +161,7 @@ export class Spawner {
     const { tools, notes: onTools } = host.capabilities.choose(parent, toolRules, wants);
     const added = above?.extensions ?? (host.trust.project ? projectChildExtensions(ctx.cwd) : []);
     const extensions = [...new Set([...added, ...preset.extensions])];
-    if (runner === "remote") notes.push(...(await (await host.launcher.remote).notesOn(tools)));
+    notes.push(...host.policy.notesOn(tools, { runner, worktree }, parent));
     const isBound = staysInside(parent) || preset.bounds?.staysInside === true;
     const canRead = runner !== "remote" && !isBound && tools.some((name) => name === "read" || name === "bash");
     const skills =

@@ -21,6 +21,7 @@ const EFFECTS = new Map<string, Rule["effect"]>([
  * `git diff` and the like leaves the `git` tool.
  */
 export function permissionsIn(value: unknown): Restriction[] {
+  if (isToolList(value)) return [{ allow: value }];
   const rules = rulesIn(value);
   const verdicts = [...Map.groupBy(rules, ({ tool }) => tool)].map(([tool, own]) => ({ tool, ...verdictOf(own) }));
   const fallback = verdicts.find(({ tool }) => tool === "*")?.effect ?? "allow";
@@ -47,6 +48,11 @@ export function permissionsIn(value: unknown): Restriction[] {
   const write = allow.includes("edit") ? ["write"] : [];
   return [...restrictions, { allow: [...allow, ...write], unenforced: fallback !== "deny" }];
 }
+
+const isToolList = (value: unknown): value is string[] =>
+  Array.isArray(value) &&
+  value.every((item) => typeof item === "string") &&
+  value.some((item) => FILE_TOOLS.includes(item.toLowerCase()));
 
 /** `some` is for a tool whose calls do not all fare alike. */
 function verdictOf(rules: Rule[]): { effect: Rule["effect"] | "some"; leavesGit: boolean } {

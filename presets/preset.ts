@@ -59,13 +59,16 @@ export function nameOf(frontmatter: Frontmatter, path: string): string {
 export function toPreset(frontmatter: Frontmatter, path: string, source: string, projectRoot?: string): Preset {
   const fields = fieldsOf(frontmatter.keys, (key) => frontmatter.value(key));
   const { field } = fields;
+  const restrictions = restrictionsOf(fields);
+  // Copilot's `edit` creates files too.
+  if (/\.agent\.md$/i.test(path) && restrictions.tools?.includes("edit")) restrictions.tools.push("write");
   return {
     name: nameOf(frontmatter, path),
     description: frontmatter.prose("description"),
     body: frontmatter.body,
     path,
     source,
-    ...restrictionsOf(fields),
+    ...restrictions,
     extensions: (field("extensions").list() ?? [])
       .filter(isExtensionFile)
       .map((entry) => extensionPath(resolveFrom(dirname(path), entry), projectRoot)),

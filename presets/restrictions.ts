@@ -45,6 +45,8 @@ export interface Restrictions extends ToolRules, Settings {
 interface Row {
   keys: string[];
   read(field: Field): Restriction | Restriction[] | false;
+  /** It is `tools` or `disallowed_tools`, under any name. */
+  isList?: boolean;
   /** Other products give these keys other forms too, so a value that cannot be read means read-only, and no error. */
   lenient?: boolean;
   /** Everyday words, which are like too many others to have near misses. */
@@ -70,15 +72,22 @@ const countIn = (value: unknown): number | undefined =>
   typeof value === "string" && /^\d+$/.test(value) ? Number(value) : undefined;
 
 const TABLE: Row[] = [
-  { keys: ["tools"], read: allowedIn },
-  { keys: ["allowed_tools", "allow_tools", "include_tools", "enabled_tools"], read: allowedIn, lenient: true },
-  { keys: ["disallowed_tools"], read: (field) => ({ deny: deniedIn(field) }) },
+  { keys: ["tools"], read: allowedIn, isList: true },
+  {
+    keys: ["allowed_tools", "allow_tools", "include_tools", "enabled_tools"],
+    read: allowedIn,
+    isList: true,
+    lenient: true,
+  },
+  { keys: ["disallowed_tools"], read: (field) => ({ deny: deniedIn(field) }), isList: true },
   {
     keys: ["exclude", "excluded", "deny", "denied", "disabled", "blocked", "forbidden"].map((word) => `${word}_tools`),
     read: (field) => ({ deny: deniedIn(field) }),
+    isList: true,
     lenient: true,
   },
   { keys: ["readonly"], read: (field) => field.flag() && READ_ONLY, lenient: true },
+  { keys: ["enable_write_tools"], read: (field) => isOff(field) && READ_ONLY, lenient: true },
   { keys: ["permission_mode", "approval_mode", "sandbox_mode"], read: modeOf },
   { keys: ["mode", "sandbox"], read: (field) => field.is(...READ_ONLY_MODES) && READ_ONLY, everyday: true },
   {
@@ -103,11 +112,12 @@ const TABLE: Row[] = [
     read: (field) => ({ deny: field.list()?.map((name) => `ext:${name}`) }),
     lenient: true,
   },
+  { keys: ["enable_mcp_tools"], read: (field) => isOff(field) && { deny: ["mcp"] }, lenient: true },
   { keys: ["inherit_skills"], read: (field) => isOff(field) && { noOtherSkills: true } },
   { keys: ["inherit_project_context"], read: (field) => isOff(field) && { noContextFiles: true } },
   { keys: ["inherit_global_context"], read: (field) => isOff(field) && { noUserContextFile: true } },
 
-  { keys: ["allowed_agents", "allowed_subagents"], read: allowedAgentsIn, lenient: true },
+  { keys: ["allowed_agents", "allowed_subagents", "subagent_agents"], read: allowedAgentsIn, lenient: true },
   { keys: ["agents"], read: (field) => isNameList(field.raw) && allowedAgentsIn(field), everyday: true },
   { keys: ["allow_nested_subagents"], read: (field) => isOff(field) && { deny: ["Task"] } },
   { keys: ["max_subagent_depth"], read: (field) => ({ maxDepth: field.number("a whole number", /^(\d+)$/) }) },
@@ -182,7 +192,7 @@ function restrictionsIn(field: Field, row: Row): Found[] {
 
 /** The first list of allowed tools says which ones the agent wants. All else narrows that. */
 function toolRulesOf(found: Found[]): ToolRules {
-  const isList = ({ row, unenforced }: Found): boolean => !unenforced && row.keys.some((key) => key.endsWith("tools"));
+  const isList = ({ row, unenforced }: Found): boolean => !unenforced && row.isList === true;
   const wanted = found.find((each) => isList(each) && each.allow);
   const limits = found.flatMap((each): ToolLimit[] => {
     const { key, allow, unenforced } = each;

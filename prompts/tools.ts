@@ -16,7 +16,7 @@ export const WORDING = {
     output: "File it must write. You get the path, not the text.",
     schema: "JSON Schema its answer must match.",
     fork: "Give it a copy of this conversation.",
-    worktree: "It edits a private copy, which you can apply.",
+    worktree: "It edits a private copy of your files, which you can apply.",
     runner: "Omit unless asked.",
   },
   wait_for_agent: {

@@ -53,7 +53,8 @@ const SETTINGS = [
  * A shell function that stands in for git. Filters go by names that only the repository knows, so it lists and empties
  * them. `diff` rewrites the index whatever it is told, so it gets a copy. A partial clone must not fetch what it lacks.
  */
-const READING_GIT = `git() (
+const READING_GIT = `unalias git 2>/dev/null || :
+git() (
 export GIT_OPTIONAL_LOCKS=0 GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL= NO_FILTER=
 verb=$1; shift
 case $verb in

@@ -61,6 +61,7 @@ test.for([
   ["permission: deny", []],
   ['permissions:\n  - action: shell\n    resource: "*"\n    effect: deny', but("bash")],
   ["permissions:\n  allow: [Read]\n  deny: [Write, Bash(rm:*)]", but("bash", "write")],
+  ["permissions: [read, bash]", ["read", "bash"]],
   ["permissions: [look, touch]", READING],
   [hook("matcher: Bash"), but("bash")],
   [hook('matcher: "^(Edit|mcp__.*)$"'), ["read", "bash", "grep", "deploy"]],
