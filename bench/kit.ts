@@ -7,6 +7,7 @@ export interface Options {
   sizes?: number[];
   contenders?: string[];
   shape?: string;
+  provider?: string;
   /** A folder for CPU profiles of the measured processes. */
   profile?: string;
 }

@@ -5,7 +5,7 @@ import { parseArgs } from "node:util";
 import { choose, type Options } from "./kit.ts";
 
 const USAGE =
-  "npm run bench -- [name…] [--contenders a,b] [--shape name] [--sizes 8,64] [--rounds 5] [--profile folder]";
+  "npm run bench -- [name…] [--contenders a,b] [--shape name] [--provider name] [--sizes 8,64] [--rounds 5] [--profile folder]";
 
 function whole(flag: string, text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new Error(`--${flag} takes whole numbers above 0, not "${text}".`);
@@ -16,13 +16,14 @@ try {
   const text = { type: "string" } as const;
   const { values, positionals } = parseArgs({
     allowPositionals: true,
-    options: { contenders: text, shape: text, sizes: text, rounds: text, profile: text },
+    options: { contenders: text, shape: text, provider: text, sizes: text, rounds: text, profile: text },
   });
   const options: Options = {
     rounds: whole("rounds", values.rounds ?? "5"),
     sizes: values.sizes?.split(",").map((size) => whole("sizes", size)),
     contenders: values.contenders?.split(","),
     shape: values.shape,
+    provider: values.provider,
     profile: values.profile && resolve(values.profile),
   };
   const files = readdirSync(import.meta.dirname).filter((file) => file.endsWith(".bench.ts"));

@@ -10,7 +10,6 @@ import {
   getCurrentTools,
   getInitialSystemMessage,
   getPromptCacheTtlMs,
-  resolveTranscriptTools,
 } from "@earendil-works/pi-ai";
 import { estimateTokens } from "@earendil-works/pi-coding-agent";
 import type { Estimate, Prefix, Usage } from "../domain.ts";
@@ -110,8 +109,7 @@ export function headOf(model: Model<Api>, messages: Message[]): { tools: string;
   const { supportsMidConvoSystemMessages, supportsMidConvoToolChanges, supportsAdditionalTools } = tolerancesOf(model);
   const first = getInitialSystemMessage(messages);
   const fixed = supportsMidConvoSystemMessages ? [first ?? []].flat() : messages;
-  let tools = getCurrentTools(supportsMidConvoToolChanges ? fixed : messages);
-  if (supportsAdditionalTools) tools = resolveTranscriptTools(messages, "additions").requestTools;
+  const tools = getCurrentTools(supportsMidConvoToolChanges || supportsAdditionalTools ? fixed : messages);
   return {
     tools: JSON.stringify(tools.map(({ name, description, parameters }) => [name, description, parameters])),
     system: getCurrentSystemPrompt(fixed),

@@ -82,10 +82,12 @@ function forAnthropic({ system, tools = [], messages = [] }: Payload, { split, f
 const isPrompt = (item: Item | undefined): item is Item & { content: string } =>
   (item?.role === "system" || item?.role === "developer") && typeof item.content === "string";
 
-function forResponses({ input }: Payload, { split }: Layout): void {
-  const prompt = input?.[0];
-  if (split && isPrompt(prompt))
-    input?.splice(0, 1, ...split(prompt.content).map((content) => ({ ...prompt, content })));
+function forResponses({ input = [] }: Payload, { split }: Layout): void {
+  // Newer models get their tools in an item before the prompt.
+  const index = input.findIndex(({ content }) => content !== undefined);
+  const prompt = input[index];
+  if (!split || !isPrompt(prompt)) return;
+  input.splice(index, 1, ...split(prompt.content).map((content) => ({ ...prompt, content })));
 }
 
 /** Many chat templates allow one system message only. */

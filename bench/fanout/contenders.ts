@@ -8,12 +8,17 @@ import { installPeer } from "../peers.ts";
 export interface Contender {
   /** Installs it, in `folder` if need be, with its limits raised to `size` children. */
   setUp: (folder: string, size: number) => HomeOptions & { env?: Record<string, string> };
-  fanOut: (prompts: string[]) => Call[];
+  fanOut: (prompts: string[], fork?: true) => Call[];
+  /** The call that brings its tools in, on a model that takes new tools in mid-conversation. */
+  enable?: Call;
 }
 
 const ours = (blocking: boolean): Contender => ({
   setUp: (_, size) => ({ packages: [PACKAGE], env: { TEAM_MAX_RUNNING: `${size}`, TEAM_MAX_CALLS: `${size}` } }),
-  fanOut: (prompts) => [...prompts.map((prompt, i) => create(`a${i}`, { prompt })), ...(blocking ? [wait()] : [])],
+  fanOut: (prompts, fork) => [
+    ...prompts.map((prompt, i) => create(`a${i}`, { prompt, fork })),
+    ...(blocking ? [wait()] : []),
+  ],
 });
 
 /** Its default join mode already gathers the children of one turn into one notification. */
@@ -22,10 +27,16 @@ const tintinweb = (blocking: boolean): Contender => ({
     packages: [installPeer("@tintinweb/pi-subagents", "0.19.0", folder)],
     files: { ".pi/agent/subagents.json": { maxConcurrent: size } },
   }),
-  fanOut: (prompts) =>
+  fanOut: (prompts, fork) =>
     prompts.map((prompt, i) => [
       "Agent",
-      { prompt, description: `a${i}`, subagent_type: "general-purpose", run_in_background: !blocking },
+      {
+        prompt,
+        description: `a${i}`,
+        subagent_type: "general-purpose",
+        run_in_background: !blocking,
+        inherit_context: fork,
+      },
     ]),
 });
 
@@ -41,11 +52,13 @@ const piSubagents = (blocking: boolean, processes = false): Contender => ({
       "project/fanout.js": "return (await runs.all(args.children)).map((child) => child.output).join(' ');",
     },
   }),
-  fanOut(prompts) {
+  enable: ["subagents_enable", {}],
+  fanOut(prompts, fork) {
     const children = prompts.map((task, i) => ({
       key: `a${i}`,
       agent: "delegate",
       task,
+      context: fork ? "fork" : "fresh",
       ...(!processes && { async: false }),
     }));
     return [["subagent", { workflow: "./fanout.js", args: { children }, async: !blocking }]];

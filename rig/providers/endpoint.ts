@@ -111,12 +111,13 @@ export async function startEndpoint(
       headers: incoming.headers,
       transport: line.transport,
       usage: cache.consult(reading.cacheable),
+      promptCost: 0,
       isWarming: maxTokens < WARMING_TOKENS,
     };
     line.onClose(() => (request.closedAt ??= performance.now()));
     const reply = (request.reply = toReply(await script(request)));
     const failure = failureOf(reply, format);
-    if (!failure) request.cost = costOf(request, 0);
+    if (!failure) request.cost = request.promptCost = costOf(request, 0);
     if (reply.delay || prefillMs) await sleep((reply.delay ?? 0) + prefillMs, undefined, { ref: false });
     if (!line.isOpen()) return;
     return failure ? line.fail(failure) : stream(reading, request, reply, line);

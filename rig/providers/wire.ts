@@ -27,6 +27,8 @@ export interface ProviderRequest extends ModelRequest {
   transport: Line["transport"];
   effort?: string;
   usage: PromptUsage;
+  /** The part of `cost` that is for the prompt. */
+  promptCost: number;
   /** A request for next to no output, made to keep the cache. */
   isWarming: boolean;
   reply?: ProviderReply;
