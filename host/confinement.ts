@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Skill } from "@earendil-works/pi-coding-agent";
-import type { FileChange, Worktree } from "../domain.ts";
+import { type FileChange, type Worktree, isSettled } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { isInside, physical, upwardsFrom } from "../presets/paths.ts";
 import type { Move } from "../session/confinement-paths.ts";
@@ -111,7 +111,8 @@ export async function prepareWorktree(
 ): Promise<void> {
   const [worktree] = worktreesOf(agent);
   const { tools, runner } = configOf(agent);
-  if (!worktree || runner === "remote") return;
+  // The worktree of an agent that was stopped meanwhile is being closed.
+  if (!worktree || runner === "remote" || agent.stopping || isSettled(agent.status)) return;
   // The prompt names the worktree's own skills, so those that git ignores have to be there too.
   const extra = (site.skills ?? []).map(({ filePath }) =>
     basename(filePath) === "SKILL.md" ? dirname(filePath) : filePath,

@@ -5,6 +5,8 @@ import { type Move, absolutePath, nearestMove, redirected, replaceFolders } from
 /** A shell word: quoted parts, escaped characters and plain ones. */
 const WORD = /(?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s'"`\\;|&<>()=])+/g;
 const HERE_DOCUMENT = /(?<!<)<<(?!<)/;
+const QUOTED = /\\.|'([^']*)'|"((?:\\.|[^"\\])*)"/gs;
+const NEEDS_NO_QUOTES = /^[\p{L}\p{N}_@+./-]+$/u;
 /** No system takes a longer path. */
 const MAX_PATH = 4096;
 
@@ -16,12 +18,16 @@ function unquoted(word: string): string {
 
 /** The first word of a command that leads into a checkout, however it is spelt, and the path to use instead. */
 function wordInCheckout(command: string, moves: Move[], cwd: string): Move | undefined {
+  const isException = (path: string): boolean => {
+    const move = nearestMove(moves, path);
+    return move !== undefined && move[0] === move[1];
+  };
+  const mayLeave = isException(cwd) ? /[/\\~$]|\.\./ : /./;
   for (const word of new Set(command.match(WORD))) {
-    if (word.length > MAX_PATH) continue;
+    if (word.length > MAX_PATH || !mayLeave.test(word)) continue;
     const path = absolutePath(cwd, unquoted(word));
-    const [from, to] = nearestMove(moves, path) ?? [];
     // A link inside the worktree is the agent's to read or remove.
-    const instead = (from === undefined || from !== to) && redirected(moves, path);
+    const instead = !isException(path) && redirected(moves, path);
     if (instead) return [word, instead];
   }
   return undefined;
@@ -37,9 +43,11 @@ export function redirectCommand(
   cwd: string,
 ): { command: string } | { refusal: string } {
   const exceptions = moves.filter(([from, to]) => from === to);
-  const named = moves.filter((move) => replaceFolders(command, [...exceptions, move]) !== command);
-  // A here-document is some file's text, and a path that needs quotes cannot be put just anywhere.
-  const stuck = named.find(([, to]) => HERE_DOCUMENT.test(command) || !/^[\p{L}\p{N}_@+./-]+$/u.test(to));
+  const names = (text: string, move: Move): boolean => replaceFolders(text, [...exceptions, move]) !== text;
+  // In a here-document or in the middle of a string, the name may be some file's text and no path.
+  const texts = [...command.matchAll(QUOTED)].map(([, single, double]) => `_${single ?? double ?? ""}`);
+  const prose = HERE_DOCUMENT.test(command) ? command : texts.join("\n");
+  const stuck = moves.find((move) => names(NEEDS_NO_QUOTES.test(move[1]) ? prose : command, move));
   const replaced = replaceFolders(command, moves);
   const left = stuck ?? wordInCheckout(replaced, moves, cwd);
   return left ? { refusal: useInstead(...left) } : { command: replaced };

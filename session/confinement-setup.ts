@@ -1,5 +1,6 @@
 import { createLocalBashOperations, truncateTail } from "@earendil-works/pi-coding-agent";
 import type { Up } from "../domain.ts";
+import { setUpOnce, stopCopying } from "../workspace/dependencies.ts";
 import { sandboxProblem } from "../workspace/sandbox.ts";
 import { type Confinement, confinedCommand, isShell } from "./confinement.ts";
 import type { Launch } from "./launch.ts";
@@ -47,5 +48,6 @@ export async function prepareClone(
 ): Promise<void> {
   if (!confinement || !tools.some(isShell)) return;
   await noteSandbox(confinement, site.send);
-  await runSetup(confinement, site);
+  if (!confinement.setup) return;
+  await setUpOnce(confinement, () => runSetup(confinement, site)).finally(() => stopCopying(confinement));
 }

@@ -1,4 +1,5 @@
 /** How an agent is kept in its worktree. The host decides what holds; this applies it, wherever the agent runs. */
+import { existsSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import type { Skill } from "@earendil-works/pi-coding-agent";
 import { OUTSIDE_WORKTREE_ROLE, WORKTREE_ROLE, notYours } from "../prompts/confinement.ts";
@@ -68,10 +69,29 @@ export function redirect(
 
 const quoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
 
+/** Set when a git hook or alias started pi. They would make the agent's git work on the user's repository. */
+const GIT_PLACES = ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
+
+/** Search paths such as `PYTHONPATH` may lead into the checkout, and the agent would then test the user's code. */
+function searchPaths({ moves }: Confinement): string[] {
+  return Object.entries(process.env).flatMap(([name, value = ""]) => {
+    const own = /^\w*PATH$/.test(name)
+      ? value.split(":").flatMap((entry) => (entry.startsWith("/") && redirected(moves, entry)) || [])
+      : [];
+    const found = own.filter((entry) => existsSync(entry));
+    // A variable that holds one path may not be a list at all.
+    const rest = value.includes(":") || name === "PATH" ? `:"$${name}"` : "";
+    return found.length > 0 ? `export ${name}=${quoted(found.join(":"))}${rest}; ` : [];
+  });
+}
+
 /** Shell text that runs a command in the sandbox, where there is one, by the same kind of shell that reads the text. */
 export async function confinedCommand(confinement: Confinement, command: string): Promise<string> {
-  const variables = Object.entries(gitVariables(confinement.dir));
-  const exports = variables.map(([name, value]) => `export ${name}=${quoted(value)}; `).join("");
+  const exports = [
+    ...GIT_PLACES.flatMap((name) => (name in process.env ? `unset ${name}; ` : [])),
+    ...Object.entries(gitVariables(confinement.dir)).map(([name, value]) => `export ${name}=${quoted(value)}; `),
+    ...searchPaths(confinement),
+  ].join("");
   if (!confinement.sandbox || (await sandboxProblem())) return exports + command;
   const sandbox = sandboxWords(confinement).map(quoted).join(" ");
   return `${exports}${sandbox} "\${BASH:-$0}" -c ${quoted(command)}`;

@@ -110,7 +110,10 @@ export function copyDependencies(worktree: Place, { extra = [], only }: CopyOpti
 }
 
 /** Runs `setup` unless it has succeeded in this worktree. The files that it adds are not the agent's work either. */
-export function setUpOnce({ dir }: Place, setup: (signal: AbortSignal) => Promise<void>): Promise<void> {
+export function setUpOnce(
+  { dir }: Pick<Worktree, "dir">,
+  setup: (signal: AbortSignal) => Promise<void>,
+): Promise<void> {
   const untracked = async (): Promise<string[]> =>
     records(await git(dir, ["ls-files", "-z", "--others", "--exclude-standard"])).map((path) =>
       path.replace(/\/$/, ""),
