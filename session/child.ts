@@ -12,7 +12,7 @@ import type { Exit, Letter, Runner } from "../domain.ts";
 import { AFTER_COMPACTION, EMPTY_REPLY, LOOP, RESUME, correction, forkNote } from "../prompts/agent.ts";
 import { withInputs } from "../prompts/mail.ts";
 import { type Link, defineRunner } from "../supervisor/link.ts";
-import { demandsOf, problemsWith, wantsLastReply } from "./contract.ts";
+import { demandsOf } from "./contract.ts";
 import { exitForError } from "./faults.ts";
 import { RequestGate } from "./gate.ts";
 import { defineHandBack } from "./host-tools.ts";
@@ -26,6 +26,7 @@ import { ToolReceipts, lettersIn, mailMessage } from "./receipts.ts";
 import { reportOf, toolAnswer } from "./report.ts";
 import { Reporter } from "./reporter.ts";
 import { Transcript, ownEntries } from "./transcript.ts";
+import { verdictOn } from "./verdict.ts";
 import { warmingExtension } from "./warming.ts";
 
 const MAX_CORRECTIONS = 2;
@@ -153,24 +154,15 @@ class Child {
         await this.#turn(letters);
         continue;
       }
-      if (!reply || reply.stopReason === "aborted" || this.#isInterrupted) return this.#exit({ kind: "interrupted" });
-      if (reply.stopReason === "length")
-        return this.#exit({ kind: "fatal", cause: "The reply was cut off at the model's output limit." });
-      const { words } = transcript;
-      const [last, previous] = words.toReversed();
-      if (!last?.isAnswer) return this.#exit({ kind: "interrupted" });
-      if (!last.text) {
-        if (previous?.isAnswer && !previous.text)
-          return this.#exit({ kind: "fatal", cause: "The model's reply was empty, twice." });
-        await this.#turn([this.#note(EMPTY_REPLY)]);
-        continue;
+      if (this.#isInterrupted) return this.#exit({ kind: "interrupted" });
+      const { words, hasWrittenOutput } = transcript;
+      const verdict = verdictOn({ reply, words, contract, cwd, hasWrittenOutput });
+      if (verdict.do === "exit") return this.#exit(verdict.exit);
+      if (verdict.do === "correct") {
+        if (corrections++ === MAX_CORRECTIONS) return this.#exit({ kind: "fatal", cause: verdict.problems.join(" ") });
+        transcript.markReportStart();
       }
-      const answer = wantsLastReply(contract) ? last.text : reportOf(words);
-      const problems = contract ? problemsWith(answer, contract, cwd, transcript.hasWrittenOutput) : [];
-      if (problems.length === 0) return { kind: "finished", output: answer };
-      if (corrections++ === MAX_CORRECTIONS) return this.#exit({ kind: "fatal", cause: problems.join(" ") });
-      transcript.markReportStart();
-      await this.#turn([this.#note(correction(problems))]);
+      await this.#turn([this.#note(verdict.do === "correct" ? correction(verdict.problems) : EMPTY_REPLY)]);
     }
   }
 
@@ -231,8 +223,9 @@ class Child {
     return { id: "", from: this.#link.start.id, kind: "message", author: "supervisor", text };
   }
 
-  /** Adds the output so far. */
+  /** An exit without an answer gets the output so far. */
   #exit(exit: Exit): Exit {
+    if (exit.output) return exit;
     const said = [reportOf(this.#parts.transcript.words), this.#reporter.unfinished];
     return { ...exit, output: said.filter(Boolean).join("\n\n") || this.#reporter.output };
   }
