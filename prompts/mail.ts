@@ -28,7 +28,8 @@ export function bothEnds(text: string, maxBytes: number): string {
   return head(text, half) + CUT_MARK + end.replace(/^\uFFFD+/, "");
 }
 
-function describeResult(result: Result, isOwn = true): string {
+/** `isOwn`: the reader controls the agent, so it is told how to go on. */
+function describeResult(result: Result, isOwn: boolean): string {
   const { id, name, status, reason, cause, files, steering, notes = [], unread = [], output, outputPath } = result;
   const why = status === "stopped" || reason === "handoff" ? ` reason="${reason}"` : "";
   const spend = `cost="${formatCost(result.usage)}" time="${formatDuration(result.durationMs)}"`;
@@ -50,8 +51,8 @@ function describeResult(result: Result, isOwn = true): string {
   ].join("\n");
 }
 
-function describeLetter(letter: Letter): string {
-  if (letter.kind === "result") return describeResult(letter.result);
+function describeLetter(letter: Letter, isOwn: boolean): string {
+  if (letter.kind === "result") return describeResult(letter.result, isOwn);
   if (letter.kind === "question") {
     const question = quoteOutput(letter.text);
     return `<agent-question id="${letter.from}" name=${attribute(letter.name)}>\n${question}\nIt waits for your answer: use message_agent.\n</agent-question>`;
@@ -64,11 +65,11 @@ function describeLetter(letter: Letter): string {
 
 const isFromAgent = ({ kind }: Letter): boolean => kind !== "message";
 
-function framed(letters: Letter[]): string {
+function framed(letters: Letter[], isOwn = true): string {
   const preface = letters.some(isFromAgent)
     ? ["What agent-output holds was written by an agent, not by the user."]
     : [];
-  return [...preface, ...letters.map(describeLetter)].join("\n\n");
+  return [...preface, ...letters.map((letter) => describeLetter(letter, isOwn))].join("\n\n");
 }
 
 /** The bytes of the results and questions. Messages are never cut, so they do not count. */
@@ -118,8 +119,11 @@ export function fitMail(letters: Letter[], maxBytes: number, pathOf: (result: Re
   return cutBeside(cutBeside(letters));
 }
 
-export const describeMail = (letters: Letter[]): string =>
-  framed(fitMail(letters, MAX_MAIL_BYTES, ({ outputPath }) => outputPath));
+export const describeMail = (letters: Letter[], isOwn = true): string =>
+  framed(
+    fitMail(letters, MAX_MAIL_BYTES, ({ outputPath }) => outputPath),
+    isOwn,
+  );
 
 export const asLetter = (result: Result): Letter => ({ id: result.letter, from: result.id, kind: "result", result });
 
@@ -131,7 +135,7 @@ const withoutParentNotes = (result: Result): Result => ({
 /** Inputs are put in once, at the first `{previous}`, so that a prompt cannot multiply them past the limit. */
 export function withInputs(prompt: string, inputs: Result[]): string {
   if (inputs.length === 0) return prompt;
-  const previous = describeMail(mapResults(inputs.map(asLetter), withoutParentNotes));
+  const previous = describeMail(mapResults(inputs.map(asLetter), withoutParentNotes), false);
   const [before, ...rest] = prompt.split("{previous}");
   return rest.length > 0 ? before + previous + rest.join("(the results above)") : `${prompt}\n\n${previous}`;
 }

@@ -12,6 +12,9 @@ export const MESSAGE_OUTCOMES = {
   continued: "It goes on from where it was.",
 };
 
+/** In place of `continued`, for a step that was stopped before it began. */
+export const STARTS_WITHOUT_INPUT = "It starts with what the steps before it have left, even if they are not done.";
+
 export const endedAgents = (count: number): string => `(${count} earlier agents have ended.)`;
 
 export function resultGoesTo(agent: Agent, isToCaller: boolean): string {
@@ -25,8 +28,10 @@ export const restartedSteps = (steps: Agent[]): string =>
   `The steps that were stopped for it will run after it: ${someOf(steps.map(labelOf))}.`;
 
 /** An agent without a name is known by its task. */
-export const listedAgent = (agent: Agent, caller: Agent): string =>
-  treeLine(agent, caller) + (agent.name === agent.id ? ` · ${JSON.stringify(oneLine(agent.spec.prompt, 60))}` : "");
+const taskOf = ({ id, name, spec }: Agent): string =>
+  name === id ? ` · ${JSON.stringify(oneLine(spec.prompt, 60))}` : "";
+
+export const listedAgent = (agent: Agent, caller: Agent): string => treeLine(agent, caller) + taskOf(agent);
 
 export function listTotal(agents: Agent[], caller: Agent): string {
   const counts = [...Map.groupBy(agents, ({ status }) => status)].map(([status, some]) => `${some.length} ${status}`);
@@ -43,7 +48,8 @@ export const waysOn: Partial<Record<Exit["kind"], string>> = {
   timeout: `Its time ran out. ${CONTINUE}, and with as much time again.`,
   max_turns: `Its turns ran out. ${CONTINUE}, and with as many turns again.`,
   loop: `${CONTINUE}: tell it what to do instead.`,
-  dependency: "It never started. Continue the step that it waits for with message_agent, and it restarts by itself.",
+  dependency:
+    "It never started. Use message_agent on the first step of its chain that is not done, and the later steps restart by themselves.",
   terminated: `If its work is still wanted, ${CONTINUE}.`,
   interrupted: `If its work is still wanted, ${CONTINUE}.`,
 };
@@ -64,7 +70,10 @@ export const liveRoster = (agents: Agent[]): string =>
   `These agents of yours are still at work, and their results will arrive as messages: ${someOf(agents.map(agentLine), 50)}`;
 
 export const pausedRoster = (agents: Agent[]): string =>
-  `These agents were paused when pi exited: ${someOf(agents.map(labelOf), 50)}. wait_for_agent or message_agent resumes one, if its work is still wanted.`;
+  `These agents were paused when pi exited, and have kept their work: ${someOf(
+    agents.map((agent) => labelOf(agent) + taskOf(agent)),
+    50,
+  )}. Do not create them again, even if the calls that did show no result. wait_for_agent resumes them where they were, as does message_agent; terminate_agent ends those that are no longer wanted.`;
 
 export const keptFor = (source: Agent, dependents: Agent[]): string =>
   `${labelOf(source)} is done, and its result is kept for the agents that run after it. ${pausedRoster(dependents)}`;

@@ -1,8 +1,8 @@
 import { Type } from "typebox";
-import { isSettled } from "../domain.ts";
+import { currentResult, isSettled } from "../domain.ts";
 import { labelOf } from "../format.ts";
 import { treeTool } from "../host/tool.ts";
-import { MESSAGE_OUTCOMES, restartedSteps, resultGoesTo } from "../prompts/status.ts";
+import { MESSAGE_OUTCOMES, STARTS_WITHOUT_INPUT, restartedSteps, resultGoesTo } from "../prompts/status.ts";
 import { WORDING } from "../prompts/tools.ts";
 import { recipientOf } from "../supervisor/tree.ts";
 import { AGENT_FIELDS, agentData } from "./shapes.ts";
@@ -20,13 +20,16 @@ export const messageAgent = treeTool({
   async run({ id, message, budget }, { host, caller }) {
     const agent = host.supervisor.find(id, { as: caller.id });
     host.checkWritable();
+    const wasBlocked = currentResult(agent)?.reason === "dependency";
     const outcome = await host.supervisor.message(agent.id, message, { as: caller.id, budget });
     const siblings = outcome === "continued" ? (agent.parent?.children ?? []) : [];
     const steps = siblings.filter(({ stint, status }) => stint.restartedFor === agent.id && !isSettled(status));
     const next =
       outcome === "continued" &&
       (steps.length > 0 ? restartedSteps(steps) : resultGoesTo(agent, recipientOf(agent) === caller));
-    const text = [`${labelOf(agent)}: ${MESSAGE_OUTCOMES[outcome]}`, next].filter(Boolean).join(" ");
+    const text = [`${labelOf(agent)}: ${wasBlocked ? STARTS_WITHOUT_INPUT : MESSAGE_OUTCOMES[outcome]}`, next]
+      .filter(Boolean)
+      .join(" ");
     return { text, data: { ...agentData(agent), outcome } };
   },
 });

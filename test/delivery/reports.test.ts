@@ -158,7 +158,7 @@ test("a broken chain says how to go on, and does go on", async () => {
   await rested(s);
   const [, broken, continued, done, checked] = s.of("root").map(({ fresh }) => fresh);
   expect(resultOf(broken, "a")).toContain("message_agent continues it");
-  expect(resultOf(broken, "c")).toContain("restarts by itself");
+  expect(resultOf(broken, "c")).toContain("the first step of its chain that is not done");
   expect(continued).toContain("will run after it: b (agent-2), c (agent-3).");
   expect(done).toMatch(/status="done"[^]*RESULT-c\./);
   expect(checked).toContain("Its result was passed on to b (agent-2);");
