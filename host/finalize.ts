@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Outcome } from "../domain.ts";
+import { descendantsOf } from "../format.ts";
 import { lazily } from "../lazy.ts";
 import { RESULT_NOTES } from "../prompts/status.ts";
 import { type Tree, lineage } from "../supervisor/tree.ts";
@@ -23,8 +24,7 @@ async function outputPathOf(agent: TreeAgent, file: string): Promise<string> {
 /** Completes an outcome before it is published, however the agent ended: even one that was paused has its work saved. */
 export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): Promise<Outcome> {
   const { tree } = host.supervisor;
-  const remote = configOf(agent).runner === "remote" ? await host.launcher.remote : undefined;
-  if (remote) await remote.release(agent);
+  if (configOf(agent).runner === "remote") await (await host.launcher.remote).release(agent);
   const file = outcome.status === "done" && configOf(agent).contract?.output;
   const refused = host.dialogs.refusedOf(agent);
   const { killed = [] } = agent.facts;
@@ -37,13 +37,13 @@ export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): 
     refused.length > 0 && RESULT_NOTES.refused(refused),
     killed.length > 0 && RESULT_NOTES.killed(killed),
     outcome.reason === "budget" && budgetNote,
-    ...(remote ? await remote.notesOnWork(agent) : []),
   ].filter((note) => typeof note === "string");
   const output = outcome.output || (agent.inputs ? host.transcripts.lastWords(agent) : "");
   const completed = host.results.shorten(agent, { ...outcome, output, notes });
   const mayHaveBranches =
     agent.facts.worktree ||
     landlordOf(agent) ||
+    descendantsOf(agent).some(({ facts }) => facts.worktree) ||
     (agent.spec.after && agent.parent?.children.some(({ facts }) => facts.worktree));
   return mayHaveBranches
     ? (await lazily(() => import("./worktrees.ts"))).leaveWorktree(agent, tree, completed)

@@ -53,11 +53,11 @@ export class RootMailbox {
     this.#promptedAt = performance.now();
   }
 
-  runStarting(event?: BeforeAgentStartEvent): BeforeAgentStartEventResult | undefined {
+  runStarting(event: BeforeAgentStartEvent): BeforeAgentStartEventResult | undefined {
     this.#isRunning = true;
     // A run that pi could not even begin to store never settles.
     this.#reclaim();
-    this.#waking = event?.messageType === "custom" ? lettersOf(event.message.details) : [];
+    this.#waking = event.messageType === "custom" ? lettersOf(event.message.details) : [];
     for (const id of this.#waking) this.#inTransit.delete(id);
     const paused = this.#mustMentionPaused
       ? reportersOf(this.#host.root).filter(({ status }) => status === "paused")

@@ -70,10 +70,10 @@ export const liveRoster = (agents: Agent[]): string =>
   `These agents of yours are still at work, and their results will arrive as messages: ${someOf(agents.map(agentLine), 50)}`;
 
 export const pausedRoster = (agents: Agent[]): string =>
-  `These agents were paused when pi exited, and have kept their work: ${someOf(
+  `These agents were paused when pi exited: ${someOf(
     agents.map((agent) => labelOf(agent) + taskOf(agent)),
     50,
-  )}. Do not create them again, even if the calls that did show no result. wait_for_agent resumes them where they were, as does message_agent; terminate_agent ends those that are no longer wanted.`;
+  )}. They have kept their work, so do not create them again, even if the calls that did show no result. wait_for_agent resumes them where they were, as does message_agent; terminate_agent ends those that are no longer wanted.`;
 
 export const keptFor = (source: Agent, dependents: Agent[]): string =>
   `${labelOf(source)} is done, and its result is kept for the agents that run after it. ${pausedRoster(dependents)}`;

@@ -19,7 +19,7 @@ import { defineHandBack } from "./host-tools.ts";
 import type { CallHost, Launch } from "./launch.ts";
 import { LoopWatch } from "./loop.ts";
 import { type OpenSession, openSession } from "./open.ts";
-import { watchOutput } from "./output.ts";
+import { contractOf, watchOutput } from "./output.ts";
 import { announceShutdown } from "./pi-private.ts";
 import { type Reaper, markShells } from "./reaper.ts";
 import { ToolReceipts, lettersIn, mailMessage } from "./receipts.ts";
@@ -57,6 +57,7 @@ export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
     const { config: launch, model } = link.start;
     const opened = await openSession({
       launch,
+      agent: link.start,
       model,
       modelRuntime: gate.runtime,
       sessionManager: transcript.manager,
@@ -136,7 +137,8 @@ class Child {
   }
 
   async #converse(): Promise<Exit> {
-    const { contract, cwd } = this.#link.start.config;
+    const { cwd } = this.#link.start.config;
+    const contract = contractOf(this.#link.start.config);
     const { transcript } = this.#parts;
     await this.#parts.bind();
     await this.#begin();
@@ -201,7 +203,7 @@ class Child {
     const task = [
       config.forkRole ? forkNote(config.forkRole) : [],
       withInputs(prompt, inputs),
-      demandsOf(config.contract ?? {}),
+      demandsOf(contractOf(config) ?? {}),
     ];
     await this.#session.prompt(task.flat().join("\n\n"), { expandPromptTemplates: false, source: "extension" });
   }

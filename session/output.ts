@@ -1,9 +1,20 @@
+import { resolve } from "node:path";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
-import { outputStamp } from "./contract.ts";
+import { targetOf } from "./confinement.ts";
+import { type Contract, outputStamp } from "./contract.ts";
 import type { Launch } from "./launch.ts";
 
+/** The agent's contract, with `output` as its file tools read that path: in a worktree, never the user's file. */
+export function contractOf({ contract, confinement, cwd }: Launch): Contract | undefined {
+  if (!contract?.output) return contract;
+  const output = targetOf(confinement, cwd, contract.output);
+  return output === resolve(cwd, contract.output) ? contract : { ...contract, output };
+}
+
 /** Calls back when the agent's `output` file has changed during one of its own tool calls. */
-export function watchOutput(session: AgentSession, { contract, cwd, hostTools }: Launch, onWritten: () => void): void {
+export function watchOutput(session: AgentSession, launch: Launch, onWritten: () => void): void {
+  const { cwd, hostTools } = launch;
+  const contract = contractOf(launch);
   if (!contract?.output) return;
   // These only wait for others, and a script's calls are seen one by one.
   const idle = new Set(["codemode", ...hostTools.flatMap(({ name, dropsFillers }) => (dropsFillers ? name : []))]);

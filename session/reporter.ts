@@ -1,4 +1,4 @@
-import { relative, resolve } from "node:path";
+import { relative } from "node:path";
 import type { AgentMessage, AgentToolResult } from "@earendil-works/pi-agent-core";
 import { contentText } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
@@ -6,7 +6,9 @@ import type { FileChange, Progress } from "../domain.ts";
 import { oneLine } from "../format.ts";
 import { isInside } from "../presets/paths.ts";
 import type { Link } from "../supervisor/link.ts";
+import { targetOf } from "./confinement.ts";
 import type { Detail, Launch } from "./launch.ts";
+import { watchVetting } from "./pi-private.ts";
 import { textOf } from "./report.ts";
 
 /** Streaming text and command output are reported at most this often. */
@@ -36,15 +38,7 @@ export class Reporter {
     this.#session = session;
     session.subscribe((event) => this.#observe(event));
     // pi announces a message's calls one by one as it vets them, and runs none until it has vetted all.
-    const vet = session.agent.beforeToolCall;
-    session.agent.beforeToolCall = async (...args) => {
-      this.#setVetting(true);
-      try {
-        return await vet?.(...args);
-      } finally {
-        this.#setVetting(false);
-      }
-    };
+    watchVetting(session, (isVetting) => this.#setVetting(isVetting));
   }
 
   /** Its last words in this run, with those of a reply that broke off. Undefined if it has said nothing. */
@@ -161,10 +155,15 @@ function activityOf({ name, args, lastLine }: Call): string {
   return oneLine(`${name === "bash" ? "$" : name} ${subject ?? ""}`) + (lastLine ? ` · ${lastLine}` : "");
 }
 
-function changeOf({ name, args }: Call, details: unknown, { cwd, inherited }: Launch): FileChange | undefined {
+function changeOf(
+  { name, args }: Call,
+  details: unknown,
+  { cwd, inherited, confinement }: Launch,
+): FileChange | undefined {
   if ((name !== "edit" && name !== "write") || typeof args.path !== "string") return undefined;
-  const absolute = resolve(cwd, args.path);
-  const path = isInside(inherited.projectDir, absolute) ? relative(inherited.projectDir, absolute) : absolute;
+  const absolute = targetOf(confinement, cwd, args.path);
+  const path =
+    !confinement && isInside(inherited.projectDir, absolute) ? relative(inherited.projectDir, absolute) : absolute;
   if (typeof args.content === "string") return { path, added: args.content.trimEnd().split("\n").length, removed: 0 };
   const diff = (details as { diff?: string } | undefined)?.diff ?? "";
   return { path, added: diff.match(/^\+/gm)?.length ?? 0, removed: diff.match(/^-/gm)?.length ?? 0 };
