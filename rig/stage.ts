@@ -100,7 +100,7 @@ export function stage(): Stage {
     results: new Results(store),
     dialogs: new Dialogs(socket, supervisor),
     billing: new Billing(socket, "stage"),
-    inheritor: { extensions: () => Promise.resolve([]) },
+    inheritor: { extensions: () => Promise.resolve([]), userExtensions: { shared: [], included: [] } },
     checkWritable() {},
   } as unknown as Host;
   const size = { rows: 40 };

@@ -86,8 +86,8 @@ export class Turns {
   }
 
   #routeFor(api: Api): Request["options"] {
-    const { role, inherited } = this.#start.config;
-    this.#route ??= new CacheRoute(inherited.projectDir, !role, this.sessionId);
+    const { role, mainSessionId, inherited } = this.#start.config;
+    this.#route ??= new CacheRoute(mainSessionId ?? inherited.projectDir, !role, this.sessionId);
     return this.#route.optionsFor(api);
   }
 

@@ -5,7 +5,7 @@ import type {
   CacheWarmingDecisionEventResult,
   Extension,
 } from "@earendil-works/pi-coding-agent";
-import { blankExtension } from "./extensions.ts";
+import { blankExtension, handle } from "./pi-private.ts";
 
 export const isWarming = ({ maxTokens, disableContinuation }: SimpleStreamOptions): boolean =>
   maxTokens === 1 && disableContinuation === true;
@@ -18,8 +18,6 @@ export function warmIfCheaper(event: CacheWarmingDecisionEvent): CacheWarmingDec
 /** For an agent's session. Whether the agent will go on is for the supervisor to say, when the request asks for its permit. */
 export function warmingExtension(): Extension {
   const extension = blankExtension("<agent-tree-warming>");
-  const decide = (event: unknown): Promise<unknown> =>
-    Promise.resolve(warmIfCheaper(event as CacheWarmingDecisionEvent));
-  extension.handlers.set("cache_warming_decision", [decide]);
+  handle(extension, "cache_warming_decision", warmIfCheaper);
   return extension;
 }
