@@ -8,12 +8,12 @@ import {
   type SimpleStreamOptions,
   getCurrentSystemPrompt,
   getCurrentTools,
-  getInitialSystemMessage,
   getPromptCacheTtlMs,
 } from "@earendil-works/pi-ai";
 import { estimateTokens } from "@earendil-works/pi-coding-agent";
 import type { Estimate, Prefix, Usage } from "../domain.ts";
 import { modelName } from "../format.ts";
+import { piecesOf } from "./prompt-layout.ts";
 import { priced, promptTokensOf } from "./usage.ts";
 
 /** What a reply is expected to use until there is one to go by. */
@@ -27,8 +27,8 @@ export interface Request {
 
 /** What is known of a conversation beyond its messages. */
 export interface Background {
-  /** The system prompt in the pieces that it is sent in. */
-  split?: (system: string) => string[];
+  /** Whether the system prompt is sent in pieces. */
+  splits?: boolean;
   /** On a fork's first request: how many of the messages are its parent's. */
   inherited?: number;
   /** On a run's first request: how many of the messages were sent to this model before, and when. */
@@ -45,6 +45,17 @@ interface Tolerances {
 
 export const tolerancesOf = (model: Model<Api>): Tolerances => (model.compat ?? {}) as Tolerances;
 
+const takesToolChanges = (model: Model<Api>): boolean => {
+  const { supportsMidConvoSystemMessages, supportsMidConvoToolChanges, supportsAdditionalTools } = tolerancesOf(model);
+  return Boolean(supportsMidConvoSystemMessages && (supportsMidConvoToolChanges || supportsAdditionalTools));
+};
+
+/** OpenAI and others cache without declaring it, but their prices show it. */
+const hasCachePrice = ({ promptCache, cost }: Model<Api>): boolean => promptCache !== undefined || cost.cacheRead > 0;
+
+/** Whether one more tool would cost a fork its parent's cached conversation. */
+export const losesCacheWithTools = (model: Model<Api>): boolean => hasCachePrice(model) && !takesToolChanges(model);
+
 /** The latest reply with a count that still describes the messages before it, which a compaction ends. */
 export function lastCounted(messages: Message[]): AssistantMessage | undefined {
   let latest = -Infinity;
@@ -57,12 +68,12 @@ export function lastCounted(messages: Message[]): AssistantMessage | undefined {
   return found;
 }
 
-/** OpenAI and others cache without declaring it. Their prices show it, or else their reports do. */
+/** A model without a price for cached tokens may still have reported some. */
 export function hasCache({ model, messages, options }: Request): boolean {
   if (options.cacheRetention === "none") return false;
   const hasRead = (message: Message): boolean =>
     message.role === "assistant" && message.model === model.id && message.usage.cacheRead > 0;
-  return model.promptCache !== undefined || model.cost.cacheRead > 0 || messages.some(hasRead);
+  return hasCachePrice(model) || messages.some(hasRead);
 }
 
 export function estimate(request: Request, background: Background = {}): Omit<Estimate, "turn"> {
@@ -106,19 +117,16 @@ function sizesOf(messages: Message[], last: AssistantMessage | undefined): numbe
 
 /** What providers put before the conversation. A change that a model cannot take later on is made here. */
 export function headOf(model: Model<Api>, messages: Message[]): { tools: string; system: string } {
-  const { supportsMidConvoSystemMessages, supportsMidConvoToolChanges, supportsAdditionalTools } = tolerancesOf(model);
-  const first = getInitialSystemMessage(messages);
-  const fixed = supportsMidConvoSystemMessages ? [first ?? []].flat() : messages;
-  const tools = getCurrentTools(supportsMidConvoToolChanges || supportsAdditionalTools ? fixed : messages);
+  const first = messages.slice(0, 1);
+  const tools = getCurrentTools(takesToolChanges(model) ? first : messages);
   return {
     tools: JSON.stringify(tools.map(({ name, description, parameters }) => [name, description, parameters])),
-    system: getCurrentSystemPrompt(fixed),
+    system: getCurrentSystemPrompt(tolerancesOf(model).supportsMidConvoSystemMessages ? first : messages),
   };
 }
 
 /** The thinking level that is part of the cached prefix. Codex keeps the one that the conversation began with. */
-function levelOf({ model, messages, options }: Request): string {
-  const reasoning = options.reasoning ?? "off";
+export function levelOf(model: Model<Api>, messages: Message[], reasoning = "off"): string {
   if (!tolerancesOf(model).supportsMidConvoEffort) return reasoning;
   if (model.api !== "openai-codex-responses") return "";
   return messages.find((message) => message.role === "assistant")?.thinkingLevel ?? reasoning;
@@ -127,8 +135,9 @@ function levelOf({ model, messages, options }: Request): string {
 type Stop = Omit<Prefix, "hit"> & { tokens: number };
 
 /** The places where this request, the one before it, a sibling's or its parent's may have ended a cache entry. */
-function stopsOf(request: Request, sizes: number[], { split, inherited, sent }: Background): Stop[] {
-  const { model, messages } = request;
+function stopsOf(request: Request, sizes: number[], { splits = false, inherited, sent }: Background): Stop[] {
+  const { model, messages, options } = request;
+  const level = levelOf(model, messages, options.reasoning);
   const { tools, system } = headOf(model, messages);
   const hash = createHash("sha256").update(modelName(model)).update(tools);
   const stops: Stop[] = [];
@@ -136,13 +145,13 @@ function stopsOf(request: Request, sizes: number[], { split, inherited, sent }: 
     stops.push({ key: hash.copy().digest("base64"), tokens, usedAt });
 
   // Anthropic keeps the tools and the system prompt across thinking levels.
-  if (model.api !== "anthropic-messages") hash.update(levelOf(request));
+  if (model.api !== "anthropic-messages") hash.update(level);
   let chars = tools.length;
-  for (const piece of split?.(system) ?? [system]) {
+  for (const piece of piecesOf(system, splits)) {
     hash.update(piece);
     stop(Math.ceil((chars += piece.length) / 4));
   }
-  hash.update(levelOf(request));
+  hash.update(level);
 
   const ends = new Set([messages.findLastIndex(({ role }) => role === "assistant"), inherited, sent?.count]);
   for (const [index, message] of messages.entries()) {

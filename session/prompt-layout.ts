@@ -1,37 +1,56 @@
-/** Lays a request out so that agents share as much of a cached prompt as they can. No word of it changes. */
-import type { Api } from "@earendil-works/pi-ai";
+/** Lays a request out so that agents share as much of a cached prompt as they can. Text moves, and none is lost. */
+import { type Api, type Message, renderSystemMessageUpdate } from "@earendil-works/pi-ai";
 
 /** Anthropic refuses a request with more cache marks. */
 const MAX_MARKS = 4;
-/** The sections of the system prompt that say where one agent works. */
-const PLACE_SECTIONS = ["cwd", "worktree"];
 
 export interface Layout {
-  split?: (system: string) => string[];
+  /** Whether to split the system prompt. */
+  splits: boolean;
   /** On a fork's first request: words of its task, before which its parent's conversation ends. */
   forkedAt?: string;
 }
 
+/** The text without the section that opens at `start`, and that section. */
+function takeSection(text: string, name: string, start: number): [rest: string, section: string] {
+  const closing = `\n</${name}>`;
+  const close = start < 0 ? -1 : text.indexOf(closing, start);
+  if (close < 0) return [text, ""];
+  const end = close + closing.length;
+  return [text.slice(0, start) + text.slice(end), text.slice(start, end).trim()];
+}
+
 /**
- * A system prompt in three pieces, the most widely shared first: what all agents are told, the role, and the place.
+ * A system prompt in three pieces, the most widely shared first: what all agents are told, the role, and the directory.
  * pi has the role before the project's instructions and skills, where it would cost each preset a copy of its own.
  */
-export function splitSystemPrompt(system: string, role: string): string[] {
-  const framed = `<addendum>\n${role}\n</addendum>`;
-  const own = system.includes(framed) ? framed : role;
-  if (!system.includes(`\n\n${own}`)) return [system];
-  let shared = system.replace(`\n\n${own}`, "");
-  const places: string[] = [];
-  for (const name of PLACE_SECTIONS) {
-    // The last, since the project's instructions may quote one.
-    const start = shared.lastIndexOf(`\n\n<${name}>\n`);
-    const close = shared.indexOf(`</${name}>`, start);
-    if (start < 0 || close < 0) continue;
-    const end = close + `</${name}>`.length;
-    places.push(shared.slice(start, end).trim());
-    shared = shared.slice(0, start) + shared.slice(end);
+export function splitSystemPrompt(system: string): [shared: string, role: string, place: string] {
+  // The project's instructions lie between pi's two sections, and may quote either.
+  const [rest, role] = takeSection(system, "addendum", system.indexOf("\n\n<addendum>\n"));
+  const [shared, place] = takeSection(rest, "cwd", rest.lastIndexOf("\n\n<cwd>\n"));
+  return [shared, role, place];
+}
+
+export const piecesOf = (system: string, splits: boolean): string[] =>
+  splits ? splitSystemPrompt(system).filter(Boolean) : [system];
+
+/**
+ * Where a model takes no system message in mid-conversation, pi rewrites the first, and the whole conversation is paid
+ * for again. So a fork that works elsewhere than its parent is told that with its task.
+ */
+export function withPlaceInTask(messages: Message[]): Message[] {
+  const moved = [...messages];
+  for (const [index, update] of messages.entries()) {
+    const task = messages[index + 1];
+    if (index === 0 || update.role !== "system" || task?.role !== "user") continue;
+    const { cwd, ...sections } = update.sections ?? {};
+    if (!cwd) continue;
+    const text = renderSystemMessageUpdate({ role: "system", content: "", sections: { cwd }, timestamp: 0 });
+    const content = typeof task.content === "string" ? [{ type: "text" as const, text: task.content }] : task.content;
+    moved[index] = { ...update, sections };
+    moved[index + 1] = { ...task, content: [{ type: "text", text }, ...content] };
   }
-  return [shared, own, places.join("\n\n")].filter(Boolean);
+  return moved;
 }
 
 interface Block {
@@ -51,6 +70,7 @@ interface Payload {
   tools?: Block[];
   messages?: Item[];
   input?: Item[];
+  contents?: { parts?: Block[] }[];
   config?: { systemInstruction?: unknown };
 }
 
@@ -58,11 +78,11 @@ const blocksOf = ({ content = [] }: Item): Block[] =>
   typeof content === "string" ? [{ type: "text", text: content }] : content;
 
 /** Anthropic caches only up to a marked block, so each piece but the place gets a mark, and so does a fork's past. */
-function forAnthropic({ system, tools = [], messages = [] }: Payload, { split, forkedAt }: Layout): void {
+function forAnthropic({ system, tools = [], messages = [] }: Payload, { splits, forkedAt }: Layout): void {
   const prompt = Array.isArray(system) ? system.at(-1) : undefined;
   const mark = prompt?.cache_control;
   if (!system || !prompt?.text || !mark) return;
-  const pieces = split?.(prompt.text) ?? [prompt.text];
+  const pieces = piecesOf(prompt.text, splits);
   system.splice(
     -1,
     1,
@@ -82,23 +102,26 @@ function forAnthropic({ system, tools = [], messages = [] }: Payload, { split, f
 const isPrompt = (item: Item | undefined): item is Item & { content: string } =>
   (item?.role === "system" || item?.role === "developer") && typeof item.content === "string";
 
-function forResponses({ input = [] }: Payload, { split }: Layout): void {
+function forResponses({ input = [] }: Payload, { splits }: Layout): void {
   // Newer models get their tools in an item before the prompt.
   const index = input.findIndex(({ content }) => content !== undefined);
   const prompt = input[index];
-  if (!split || !isPrompt(prompt)) return;
-  input.splice(index, 1, ...split(prompt.content).map((content) => ({ ...prompt, content })));
+  if (!isPrompt(prompt)) return;
+  input.splice(index, 1, ...piecesOf(prompt.content, splits).map((content) => ({ ...prompt, content })));
 }
 
 /** Many chat templates allow one system message only. */
-function forCompletions({ messages }: Payload, { split }: Layout): void {
+function forCompletions({ messages }: Payload, { splits }: Layout): void {
   const prompt = messages?.[0];
-  if (split && isPrompt(prompt)) prompt.content = split(prompt.content).join("\n\n");
+  if (isPrompt(prompt)) prompt.content = piecesOf(prompt.content, splits).join("\n\n");
 }
 
-function forGoogle({ config }: Payload, { split }: Layout): void {
-  if (!split || typeof config?.systemInstruction !== "string") return;
-  config.systemInstruction = { parts: split(config.systemInstruction).map((text) => ({ text })) };
+/** The tools follow the system prompt here, so the directory goes after those too, before the task. */
+function forGoogle({ config, contents }: Payload, { splits }: Layout): void {
+  if (!splits || typeof config?.systemInstruction !== "string") return;
+  const [shared, role, place] = splitSystemPrompt(config.systemInstruction);
+  config.systemInstruction = { parts: [shared, role].filter(Boolean).map((text) => ({ text })) };
+  if (place) contents?.[0]?.parts?.unshift({ text: place });
 }
 
 const LAYOUTS: Partial<Record<Api, (payload: Payload, layout: Layout) => void>> = {

@@ -3,9 +3,18 @@ import type { FileEntry, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { Estimate, Start } from "../domain.ts";
 import { modelName, splitModelName } from "../format.ts";
 import { CacheRoute } from "./cache-route.ts";
-import { type Background, type Request, estimate, hasCache, headOf, lastCounted, tolerancesOf } from "./estimate.ts";
+import {
+  type Background,
+  type Request,
+  estimate,
+  hasCache,
+  headOf,
+  lastCounted,
+  levelOf,
+  tolerancesOf,
+} from "./estimate.ts";
 import type { Launch } from "./launch.ts";
-import { type Layout, canLayOut, layOut, splitSystemPrompt } from "./prompt-layout.ts";
+import { type Layout, canLayOut, layOut, withPlaceInTask } from "./prompt-layout.ts";
 import { isWarming } from "./warming.ts";
 
 /** The fields by which a payload names its model. */
@@ -19,32 +28,35 @@ export class Turns {
   readonly #runtime: ModelRuntime;
   readonly #start: Start<Launch>;
   #route?: CacheRoute;
-  /** Where the agent's virtual model, if it has one, last sent it. */
-  #routedTo?: string;
+  /** The agent's model, and those that it has routed to if it is a virtual one. */
+  readonly #models = new Set<string | undefined>();
   #hasAsked = false;
 
   constructor(runtime: ModelRuntime, start: Start<Launch>, sessionId: string) {
     this.#runtime = runtime;
     this.#start = start;
     this.sessionId = sessionId;
+    this.#models.add(start.model);
   }
 
   readonly resolveModel: ModelRuntime["resolveModel"] = async (model, ...rest) => {
     const route = await this.#runtime.resolveModel(model, ...rest);
-    if (modelName(model) === this.#start.model) this.#routedTo = modelName(route.model);
+    if (modelName(model) === this.#start.model) this.#models.add(modelName(route.model));
     return route;
   };
 
   async prepare(asked: Request): Promise<{ request: Request; expected: Estimate }> {
     const request = await this.#onOwnModel(asked);
-    const { model, messages, options } = request;
-    const isCached = hasCache(request);
-    const inherited = isCached ? this.#inheritedIn(messages) : undefined;
+    const { model, options } = request;
     const { role, forkRole } = this.#start.config;
+    const isCached = hasCache(request);
+    if (isCached && forkRole && !tolerancesOf(model).supportsMidConvoSystemMessages) {
+      request.messages = withPlaceInTask(request.messages);
+    }
+    const inherited = isCached ? this.#inheritedIn(request.messages) : undefined;
     // A fork of the main conversation has no role here, and keeps the layout that the main conversation has cached.
-    const split =
-      isCached && role && canLayOut(model.api) ? (text: string) => splitSystemPrompt(text, role) : undefined;
-    const layout: Layout = { split, forkedAt: inherited ? forkRole : undefined };
+    const splits = isCached && role !== "" && canLayOut(model.api);
+    const layout: Layout = { splits, forkedAt: inherited ? forkRole : undefined };
     const sent = isCached && !this.#hasAsked ? this.#sentBefore(request, inherited) : undefined;
     this.#hasAsked = true;
 
@@ -52,13 +64,13 @@ export class Turns {
       const named = MODEL_FIELDS.map((field) => [field, (built as Payload)[field]] as const);
       const payload = ((await options.onPayload?.(built, target)) ?? built) as Payload;
       for (const [field, value] of named) if (payload[field] !== value) payload[field] = value;
-      if (layout.split || layout.forkedAt) layOut(model.api, payload, layout);
+      if (splits || layout.forkedAt) layOut(model.api, payload, layout);
       return payload;
     }
     const warming = isWarming(options);
     return {
-      request: { model, messages, options: { ...options, ...(isCached && this.#routeFor(model.api)), onPayload } },
-      expected: { ...estimate(request, { split, inherited, sent }), turn: !warming, warming },
+      request: { ...request, options: { ...options, ...(isCached && this.#routeFor(model.api)), onPayload } },
+      expected: { ...estimate(request, { splits, inherited, sent }), turn: !warming, warming },
     };
   }
 
@@ -69,7 +81,7 @@ export class Turns {
   /** An extension may have switched the session to another model. Limits and `allowedModels` go by the supervisor's. */
   async #onOwnModel(request: Request): Promise<Request> {
     const { model: given = "" } = this.#start;
-    if (modelName(request.model) === (this.#routedTo ?? given)) return request;
+    if (this.#models.has(modelName(request.model))) return request;
     const own = this.#runtime.getModel(...splitModelName(given));
     if (!own) throw new Error(`pi knows no model "${given}".`);
     // Credentials for the other model must not reach this one's provider.
@@ -113,9 +125,10 @@ export class Turns {
     const before = reply
       ? { model: `${reply.provider}/${reply.model}`, level: reply.thinkingLevel }
       : choicesIn(entries);
-    const isSameLevel = before.level === (options.reasoning ?? "off") || tolerancesOf(model).supportsMidConvoEffort;
-    const [then, now] = [messages.slice(0, count), messages].map((each) => JSON.stringify(headOf(model, each)));
-    if (before.model !== modelName(model) || !isSameLevel || then !== now) return undefined;
+    const startOf = (part: Message[], level?: string): string =>
+      JSON.stringify([headOf(model, part), levelOf(model, part, level)]);
+    const isUnchanged = startOf(messages.slice(0, count), before.level) === startOf(messages, options.reasoning);
+    if (before.model !== modelName(model) || !isUnchanged) return undefined;
     const warmed = entries.findLast((entry) => entry.type === "usage" && entry.kind === "cache_warm");
     return { count, at: Math.max(source.timestamp, warmed ? Date.parse(warmed.timestamp) : 0) };
   }

@@ -81,7 +81,7 @@ function read(body: Body, url: string, line: Line): Reading {
     effort: generationConfig?.thinkingConfig?.thinkingLevel?.toLowerCase(),
     maxTokens: generationConfig?.maxOutputTokens,
     talk: [...system, ...contents.flatMap(saidIn)],
-    cacheable: { scope: model, blocks: [systemInstruction, tools, ...contents] },
+    cacheable: { scope: model, blocks: [...system, tools, ...contents] },
     write: (answering) => write(model, line, answering),
   };
 }
