@@ -30,8 +30,9 @@ export function inspectPage(screen: Screen, agent: TreeAgent): Page {
   const { host, theme } = board;
   const { spec, facts, stint } = agent;
   const config = configOf(agent);
-  let inherited: string[] | undefined;
-  const page = new TextPage(screen, `Inspect ${trailOf(agent)}`, (width) =>
+  const { shared, included } = host.inheritor.userExtensions;
+  const loaded = [...included.map(({ path }) => path), ...config.extensions];
+  return new TextPage(screen, `Inspect ${trailOf(agent)}`, (width) =>
     factLines(
       theme,
       [
@@ -47,7 +48,7 @@ export function inspectPage(screen: Screen, agent: TreeAgent): Page {
         ["Sandbox", sandboxOf(agent)],
         ["Tools", someOf(config.tools, 200) || "none"],
         ["Skills", config.skills && (config.skills.join(", ") || "none")],
-        ["Extensions", [...(inherited ?? []), ...config.extensions].join("\n") || (inherited ? "none" : "…")],
+        ["Extensions", [...shared.map(({ path }) => path), ...loaded].join("\n") || "none"],
         ["Restarts", String(stint.restarts)],
         ["Process", facts.processExit],
         ["Stderr", facts.stderr?.trimEnd()],
@@ -57,11 +58,6 @@ export function inspectPage(screen: Screen, agent: TreeAgent): Page {
       width,
     ),
   );
-  screen.attempt(async () => {
-    inherited = await host.inheritor.extensions();
-    page.invalidate();
-  });
-  return page;
 }
 
 export function helpPage(screen: Screen): Page {

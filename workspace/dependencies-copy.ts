@@ -52,10 +52,16 @@ function isFileOrFolder(path: string): boolean {
 
 /** All that is below a folder, without following links. A file, or a folder that cannot be read, has nothing. */
 export async function entriesBelow(folder: string, enters = (_entry: Dirent): boolean => true): Promise<Dirent[]> {
-  const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
-  const folders = entries.filter((entry) => entry.isDirectory() && enters(entry));
-  const below = await Promise.all(folders.map(({ name }) => entriesBelow(join(folder, name), enters)));
-  return [...entries, ...below.flat()];
+  const entries: Dirent[] = [];
+  const folders = [folder];
+  // One folder at a time, so that the agent's start does not queue behind thousands of reads.
+  for (const each of folders) {
+    for (const entry of await readdir(each, { withFileTypes: true }).catch(() => [])) {
+      entries.push(entry);
+      if (entry.isDirectory() && enters(entry)) folders.push(join(each, entry.name));
+    }
+  }
+  return entries;
 }
 
 /** Copies `source`, a real path. The target appears whole or not at all. */
