@@ -1,21 +1,13 @@
-import { existsSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { processName } from "../workspace/processes.ts";
 
 const PREFIX = "lock-";
 
-/** A name that tells this process from a later one with its id. Undefined if it is dead. */
+/** Undefined if the process is dead. */
 function lockNameOf(pid: number): string | undefined {
-  try {
-    process.kill(pid, 0);
-    if (!existsSync("/proc/self/stat")) return `${PREFIX}${pid}`;
-    const [state, ...fields] = readFileSync(`/proc/${pid}/stat`, "utf8")
-      .replace(/^[^]*\) /, "")
-      .split(" ");
-    const startTime = fields[18];
-    return state === "Z" ? undefined : `${PREFIX}${pid}-${startTime}`;
-  } catch {
-    return undefined;
-  }
+  const name = processName(pid);
+  return name && PREFIX + name;
 }
 
 function ifPossible(change: () => void): void {

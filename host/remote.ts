@@ -1,10 +1,8 @@
 import PQueue from "p-queue";
 import { type AgentId, type Runner, type Up, isLive } from "../domain.ts";
-import { NOTES } from "../prompts/spawn.ts";
-import { WORKTREE_NOTES } from "../prompts/worktrees.ts";
 import { Dispatch } from "../remote/dispatch.ts";
 import { Fleet } from "../remote/fleet.ts";
-import { checkRemote, partsLeftBehind, remoteUrl, withdraw } from "../remote/mirror.ts";
+import { checkRemote, remoteUrl, withdraw } from "../remote/mirror.ts";
 import type { Launch } from "../session/launch.ts";
 import type { TreeAgent } from "./config.ts";
 import type { Host } from "./host.ts";
@@ -46,16 +44,6 @@ export class Remote {
     await fleet.check();
   }
 
-  /** An extension's tool has no code on a worker, and here it would change files that the worker never sees. */
-  async notesOn(tools: string[]): Promise<string[]> {
-    const extensions = await this.#host.inheritor.extensions();
-    const { pi } = await this.#host.socket.ready();
-    const lacking = pi
-      .getAllTools()
-      .flatMap(({ name, sourceInfo }) => (tools.includes(name) && extensions.includes(sourceInfo.path) ? name : []));
-    return lacking.length > 0 ? [NOTES.remoteTools(lacking)] : [];
-  }
-
   /** Makes its worktree. Those of a batch take turns, so that workers have the first before the last is made. */
   async enter(agent: TreeAgent, send: (message: Up) => void): Promise<void> {
     await this.#snapshots.add(async () => {
@@ -70,7 +58,6 @@ export class Remote {
     const run = new Dispatch(start, send, {
       fleet: () => this.#connected(),
       url: () => this.#urlFor(worktree.gitDir),
-      modelRuntime: this.#host.modelRuntime,
       worktree,
       leaseMs: leaseMs(),
       previous: this.#runs.get(id)?.ended,
@@ -87,12 +74,6 @@ export class Remote {
     if (!worktree || this.#tidied.has(id)) return;
     const url = await this.#urlFor(worktree.gitDir).catch(() => undefined);
     if (url) await withdraw(worktree, url);
-  }
-
-  /** For its result. */
-  async notesOnWork({ facts: { worktree } }: TreeAgent): Promise<string[]> {
-    const parts = worktree ? await partsLeftBehind(worktree).catch(() => []) : [];
-    return parts.length > 0 ? [WORKTREE_NOTES.leftOnWorker(parts)] : [];
   }
 
   async close(): Promise<void> {

@@ -1,24 +1,74 @@
 import { join, resolve } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { nanoid } from "nanoid";
-import { type Outcome, type Up, type Worktree, isSettled } from "../domain.ts";
+import { type FileChange, type Outcome, type Up, type Worktree, isSettled } from "../domain.ts";
 import { descendantsOf, messageOf } from "../format.ts";
-import { WORKTREE_NOTES } from "../prompts/worktrees.ts";
+import { isInside, physical } from "../presets/paths.ts";
+import { WORKTREE_NOTES, describeRemark } from "../prompts/worktrees.ts";
 import type { Tree } from "../supervisor/tree.ts";
-import { applyCommand, closeWorktree, openWorktree, planWorktree, worktreeState } from "../workspace/worktree.ts";
-import { type AgentConfig, type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";
+import { isOpen } from "../workspace/layout.ts";
+import {
+  MergeConflict,
+  applyCommand,
+  closeWorktree,
+  diffCommand,
+  discardWorktree,
+  hasOwnWork,
+  openWorktree,
+  planWorktree,
+  worktreeState,
+} from "../workspace/worktree.ts";
+import { type AgentConfig, type TreeAgent, configOf, landlordOf } from "./config.ts";
+import { changesElsewhere, pathFor } from "./confinement.ts";
 
 export { checkRepository } from "../workspace/worktree.ts";
 
 /** Who is at work in each agent's worktree besides itself. Once it has settled, the last of them closes that. */
 const tenants = new WeakMap<TreeAgent, Set<TreeAgent>>();
 
-/** The branches that reach an agent through `after`, also by way of agents that had no worktree. */
-function branchesBefore(agent: TreeAgent, tree: Tree<AgentConfig>): Worktree[] {
+/** Whether an agent has a worktree only in order to see the work that it runs `after`. */
+const isFollower = (agent: TreeAgent): boolean => configOf(agent).worktree === undefined;
+
+/** The branches that reach an agent through `after`, also by way of agents that left none. */
+async function branchesBefore(
+  agent: TreeAgent,
+  tree: Tree<AgentConfig>,
+): Promise<{ all: Worktree[]; unapplied: Worktree[] }> {
   const sources = new Set(tree.sourcesOf(agent));
-  for (const source of sources)
-    if (!source.facts.worktree) for (const earlier of tree.sourcesOf(source)) sources.add(earlier);
-  return [...sources].flatMap(({ facts }) => facts.worktree ?? []);
+  const [all, unapplied]: [Worktree[], Worktree[]] = [[], []];
+  for (const source of sources) {
+    const { worktree } = source.facts;
+    const state = worktree ? await worktreeState(worktree) : "gone";
+    if (!worktree || state === "gone") for (const earlier of tree.sourcesOf(source)) sources.add(earlier);
+    else all.push(worktree);
+    if (worktree && state === "unapplied") unapplied.push(worktree);
+  }
+  return { all, unapplied };
+}
+
+const isWhereItWorks = (agent: TreeAgent, { repo }: Worktree): boolean => isInside(repo, physical(configOf(agent).cwd));
+
+/** A new worktree for the agent, if it is due one. */
+async function planFor(agent: TreeAgent, tree: Tree<AgentConfig>): Promise<Worktree | undefined> {
+  const earlier = agent.facts.worktree;
+  const hasRun = agent.result !== undefined || agent.stint.turns > 0;
+  // A follower that left no work is continued on the work before it as that is now.
+  const isDue = earlier
+    ? isFollower(agent) && (await worktreeState(earlier)) === "gone"
+    : (configOf(agent).worktree ?? !hasRun);
+  if (!isDue) return undefined;
+  const { all, unapplied } = await branchesBefore(agent, tree);
+  // Not under the session's folder, which `--no-session` deletes.
+  const dir = earlier?.dir ?? join(getAgentDir(), "agent-worktrees", `${agent.id}-${nanoid(8)}`);
+  const options = { cwd: configOf(agent).cwd, name: agent.name, dir };
+  if (!isFollower(agent)) return planWorktree({ ...options, merge: all });
+  const merge = unapplied.filter((worktree) => isWhereItWorks(agent, worktree));
+  if (merge.length === 0 && !earlier) return undefined;
+  return planWorktree({ ...options, merge }).catch((error: unknown) => {
+    // Rival attempts at one task cannot be merged, and their judge reads their branches.
+    if (error instanceof MergeConflict && !earlier) return undefined;
+    throw error;
+  });
 }
 
 /** Makes the agent's worktree, or finds it again. The plan is journaled before any work can be done in it. */
@@ -27,22 +77,17 @@ export async function enterWorktree(
   tree: Tree<AgentConfig>,
   send: (message: Up) => void,
 ): Promise<void> {
-  const landlord = landlordOf(agent);
-  if (landlord?.facts.worktree) {
-    if (isSettled(agent.status)) return;
-    tenants.set(landlord, (tenants.get(landlord) ?? new Set<TreeAgent>()).add(agent));
-    // Only an agent that is continued, and those below it, can find it closed.
-    if (agent.result || isSettled(landlord.status)) await openWorktree(landlord.facts.worktree);
-    return;
-  }
-  // Not under the session's folder, which `--no-session` deletes.
-  const dir = join(getAgentDir(), "agent-worktrees", `${agent.id}-${nanoid(8)}`);
-  const merge = branchesBefore(agent, tree);
-  const worktree =
-    agent.facts.worktree ?? (await planWorktree({ cwd: configOf(agent).cwd, name: agent.name, dir, merge }));
-  if (!agent.facts.worktree) send({ type: "noted", facts: { worktree } });
+  const planned = await planFor(agent, tree);
+  if (planned) send({ type: "noted", facts: { worktree: planned } });
   // A run that was stopped meanwhile is not heard any more, and nobody would close its checkout.
-  if (agent.facts.worktree) await openWorktree(worktree);
+  if (isSettled(agent.status)) return;
+  if (agent.facts.worktree) return openWorktree(agent.facts.worktree);
+  const landlord = landlordOf(agent);
+  if (!landlord?.facts.worktree) return;
+  tenants.set(landlord, (tenants.get(landlord) ?? new Set<TreeAgent>()).add(agent));
+  // Only an agent that is continued or resumed, and those below it, can find it closed or in an older form.
+  if (agent.result || isSettled(landlord.status) || !isOpen(landlord.facts.worktree.dir))
+    await openWorktree(landlord.facts.worktree);
 }
 
 /** The agent whose worktree is to be closed as this one ends, if it has any. */
@@ -53,29 +98,64 @@ function vacate(agent: TreeAgent): TreeAgent {
   return landlord && isSettled(landlord.status) && !others?.size ? landlord : agent;
 }
 
+/** Commits the work in the owner's worktree. A follower that added nothing leaves no branch. */
+async function close(owner: TreeAgent, worktree: Worktree): Promise<{ files: FileChange[]; notes: string[] }> {
+  const users = [owner, ...descendantsOf(owner).filter((below) => landlordOf(below) === owner)];
+  const keep = users.flatMap((user) => {
+    const output = configOf(user).contract?.output;
+    return output ? pathFor(user, output) : [];
+  });
+  // The path of a change is absolute, or begins at the top of a worker's checkout.
+  const written = users.flatMap(({ stint }) => stint.files.map(({ path }) => resolve(worktree.dir, path)));
+  const message = `Work of the agent ${owner.name}`;
+  const { files, remarks } = await closeWorktree(worktree, { message, written, keep });
+  const notes = [...new Set(remarks.map(describeRemark))];
+  if (!isFollower(owner) || notes.length > 0 || (await hasOwnWork(worktree)))
+    return { files, notes: files.length > 0 ? notes : [WORKTREE_NOTES.emptyWorktree, ...notes] };
+  await discardWorktree(worktree);
+  return { files: [], notes };
+}
+
 /** Commits the agent's work, and tells the parent of every unapplied branch that this result is the last word on. */
 export async function leaveWorktree(agent: TreeAgent, tree: Tree<AgentConfig>, outcome: Outcome): Promise<Outcome> {
   const owner = vacate(agent);
   const { worktree } = owner.facts;
   const notes = [...(outcome.notes ?? [])];
-  const report = async (branch: Worktree): Promise<void> => {
-    if ((await worktreeState(branch)) === "unapplied")
-      notes.push(WORKTREE_NOTES.worktree(branch, applyCommand(branch)));
+  const parentOnly = [...(outcome.parentOnly ?? [])];
+  const tellParent = (note: string): void => void [notes, parentOnly].map((list) => list.push(note));
+  const offer = async (branch: Worktree): Promise<void> => {
+    tellParent(WORKTREE_NOTES.worktree(branch, applyCommand(branch)));
+    notes.push(WORKTREE_NOTES.diff(await diffCommand(branch)));
   };
-  if (!worktree) {
-    for (const branch of outcome.status === "done" ? branchesBefore(agent, tree) : []) await report(branch);
-    return { ...outcome, notes };
-  }
+  let closed: { files: FileChange[]; notes: string[] } | undefined;
   try {
-    const keep = [owner, ...descendantsOf(owner).filter((below) => landlordOf(below) === owner)].flatMap((each) => {
-      const output = configOf(each).contract?.output;
-      return output ? resolve(directoryOf(each), output) : [];
-    });
-    const files = await closeWorktree(worktree, { message: `Work of the agent ${agent.name}`, keep });
-    if (files.length > 0) await report(worktree);
-    else notes.push(WORKTREE_NOTES.emptyWorktree);
-    return { ...outcome, notes, files };
+    closed = worktree && (await close(owner, worktree));
+    const unread = new Set(outcome.unread?.map(({ id }) => id));
+    for (const below of descendantsOf(agent)) {
+      const branch = below.facts.worktree;
+      if (branch && !unread.has(below.id) && (await worktreeState(branch)) === "unapplied")
+        tellParent(WORKTREE_NOTES.below(below, branch, applyCommand(branch)));
+    }
+    if (worktree && closed?.files.length) {
+      if ((await worktreeState(worktree)) === "unapplied") await offer(worktree);
+    } else if (outcome.status === "done" && (!worktree || isFollower(owner))) {
+      const { unapplied } = await branchesBefore(agent, tree);
+      const here = unapplied.filter((branch) => isWhereItWorks(agent, branch));
+      if (!worktree && isFollower(agent) && here.length > 1) notes.push(WORKTREE_NOTES.unmerged);
+      for (const branch of unapplied) {
+        const author = agent.parent?.children.find(({ facts }) => facts.worktree === branch);
+        if (author) notes.push(WORKTREE_NOTES.earlier(author));
+        await offer(branch);
+      }
+    }
   } catch (error) {
-    return { ...outcome, notes: [...notes, WORKTREE_NOTES.strandedWorktree(worktree, messageOf(error))] };
+    if (worktree && !closed) notes.push(WORKTREE_NOTES.strandedWorktree(worktree, messageOf(error)));
   }
+  if (!closed) return { ...outcome, notes, parentOnly };
+  return {
+    ...outcome,
+    notes: [...notes, ...closed.notes],
+    parentOnly,
+    files: [...closed.files, ...changesElsewhere(agent)],
+  };
 }

@@ -1,87 +1,117 @@
 import { createHash } from "node:crypto";
 import { existsSync, realpathSync } from "node:fs";
-import { mkdir, rm, writeFile } from "node:fs/promises";
-import { isAbsolute, join } from "node:path";
+import { cp, rm } from "node:fs/promises";
+import { hostname } from "node:os";
+import { basename, isAbsolute, join } from "node:path";
 import { type Span, record } from "../workspace/branch.ts";
-import { commitTree, git, lookUp, newest, treeOf } from "../workspace/git.ts";
+import { markOpen } from "../workspace/checkout.ts";
+import { makeClone, writeWithFolder } from "../workspace/clone.ts";
+import { type Setting, globalConfigText } from "../workspace/config.ts";
+import { git, lookUp } from "../workspace/git.ts";
+import { writeHooks } from "../workspace/hooks.ts";
+import { cloneOf, recordOf } from "../workspace/layout.ts";
 import { withLock } from "../workspace/lock.ts";
-import { withStaged } from "../workspace/snapshot.ts";
+import type { Remark } from "../prompts/worktrees.ts";
+import { repositoriesWithWork } from "../workspace/repositories.ts";
+import { commitUnder } from "../workspace/snapshot.ts";
+import { type Survey, survey } from "../workspace/survey.ts";
+import { commitWork } from "../workspace/work.ts";
 import { variable } from "./environment.ts";
-import type { Assignment, Branches, Checkpoint } from "./protocol.ts";
-import { appliedOf, isUrl, refBeside, transfer } from "./transfer.ts";
+import type { Branches } from "./protocol.ts";
+import { type Checkpoint, type Code, appliedOf, isUrl, refBeside, transfer } from "./transfer.ts";
+
+/** The git remote may have no LFS server, so what the agent writes to an LFS file is committed as it is. */
+const WITHOUT_LFS: Setting[] = [
+  ...["clean", "smudge", "process"].map((step): Setting => [`filter.lfs.${step}`, ""]),
+  ["filter.lfs.required", "false"],
+];
 
 /** The worker's side of one run's code: a repository of its own, on the objects of a cache that all runs share. */
 export class Clone {
   readonly dir: string;
-  readonly #gitDir: string;
+  /** Where the checkout stays if it has work that cannot travel. */
+  readonly #keptDir: string;
   readonly #cache: string;
-  readonly #code: Assignment["code"];
+  readonly #code: Code;
   readonly #received = new Map<string, Span>();
   #pushed: string;
   #saved?: string;
+  #isKept = false;
 
-  constructor(code: Assignment["code"], folders: { cache: string; run: string }) {
+  constructor(code: Code, folders: { cache: string; run: string }) {
     const id = createHash("sha256").update(`${code.url} ${code.tip.length}`).digest("hex").slice(0, 16);
     // A remote's name or a relative path means something only in the root's repository.
     const own = variable("TEAM_GIT_REMOTE") ?? "";
     this.#code = { ...code, url: isAbsolute(own) || isUrl(own) ? own : code.url };
     this.#pushed = code.tip;
     this.#cache = join(folders.cache, `${id}.git`);
-    // Outside the checkout, so that nothing that the agent deletes there costs it its checkpoints.
-    this.#gitDir = `${folders.run}.git`;
-    this.dir = folders.run;
+    this.#keptDir = join(realpathSync(folders.cache), "kept", basename(folders.run));
+    // The folder of the runs is deleted when the worker dies, and work in a submodule must outlive that.
+    this.dir = code.hasSubmodules ? this.#keptDir : folders.run;
   }
 
   async open(): Promise<void> {
-    const { url, ref, branch, tip } = this.#code;
-    const cache = this.#cache;
-    const init = ["init", "--quiet", "--template=", `--object-format=${tip.length > 40 ? "sha256" : "sha1"}`];
-    const fetch = async (): Promise<void> => {
-      if (!existsSync(join(cache, "HEAD"))) await git(cache, [...init, "--bare"]);
+    const { url, ref, branch, tip, snapshot } = this.#code;
+    const [cache, dir] = [this.#cache, this.dir];
+    const init = ["init", "--quiet", "--bare", "--template=", `--object-format=${tip.length > 40 ? "sha256" : "sha1"}`];
+    await withLock(cache, "fetch", async () => {
+      if (!existsSync(join(cache, "HEAD"))) await git(cache, init);
       if ((await lookUp(cache, "refs/heads/latest")) === tip) return;
       // The ref tells the remote what is here already.
       await transfer("fetch", { cwd: cache, url, refs: [`+${ref}:refs/heads/latest`] });
-    };
-    await mkdir(this.dir, { recursive: true });
-    const made = git(this.dir, [...init, `--initial-branch=${branch}`, `--separate-git-dir=${this.#gitDir}`]);
-    await Promise.all([made, withLock(cache, "fetch", fetch)]);
-    await writeFile(join(this.#gitDir, "objects", "info", "alternates"), `${join(cache, "objects")}\n`);
-    await git(this.dir, ["reset", "--quiet", "--hard", tip, "--"]);
+    });
+    await makeClone({ dir, lender: cache, branch, tip, settings: WITHOUT_LFS });
+    await Promise.all([
+      git(dir, ["read-tree", "--reset", "-u", "HEAD"]),
+      commitUnder(cache, snapshot).then((under) => writeHooks(dir, [], under !== undefined)),
+      writeWithFolder(recordOf(dir, "global-config"), globalConfigText()),
+    ]);
+    await markOpen(dir);
   }
 
   async receive({ spans, applied }: Branches): Promise<void> {
     const { url, ref } = this.#code;
-    await transfer("fetch", { cwd: this.#gitDir, url, refs: spans.map(({ branch }) => refBeside(ref, branch)) });
-    await record(this.#gitDir, "tip", spans);
-    await record(this.#gitDir, "applied", applied);
+    const cwd = cloneOf(this.dir);
+    await transfer("fetch", { cwd, url, refs: spans.map(({ branch }) => refBeside(ref, branch)) });
+    await record(cwd, "tip", spans);
+    await record(cwd, "applied", applied);
     for (const span of spans) this.#received.set(span.branch, span);
   }
 
   /**
-   * Pushes the files as they are, and returns the commit if it is a new one. The agent's own index and branch stay
-   * untouched. `keep` names files to include even if git ignores them.
+   * Pushes the agent's work as it is, and describes it if anything has changed. The agent's own index and branch stay
+   * untouched. `written` names files to include even if git ignores them.
    */
-  async checkpoint(message: string, keep: string[]): Promise<Checkpoint | undefined> {
-    const { url, ref, tip } = this.#code;
-    const [top, cwd] = [this.dir, this.#gitDir];
-    const force = keep.filter((path) => existsSync(path) && realpathSync(path).startsWith(`${top}/`));
-    const stage = (): Promise<string> => withStaged({ top, gitDir: cwd, force }, async ({ tree }) => tree);
+  async checkpoint(message: string, written: string[]): Promise<Checkpoint | undefined> {
+    const { url, ref, branch, base, tip, snapshot, start } = this.#code;
+    const [dir, cwd] = [this.dir, cloneOf(this.dir)];
+    const look = (): Promise<Survey> => survey(dir, [tip, snapshot], written);
     // A command that is still running may delete a file just as git goes to read it.
-    const [tree, head = tip] = await Promise.all([stage().catch(stage).catch(stage), lookUp(cwd, "HEAD")]);
-    if (this.#saved === head + tree) return undefined;
-    const parents = await newest(cwd, [tip, head]);
-    const [first = tip] = parents;
-    const isCommitted = parents.length === 1 && tree === (await treeOf(cwd, first));
-    const commit = isCommitted ? first : await commitTree(cwd, tree, parents, message);
-    const isNew = commit !== this.#pushed;
+    const left = await look().catch(look).catch(look);
+    const [paths, applied] = await Promise.all([
+      repositoriesWithWork(dir, snapshot, left),
+      appliedOf(cwd, [...this.#received.values()]),
+    ]);
+    this.#isKept = paths.length > 0;
+    const state = JSON.stringify([left, paths, applied]);
+    if (this.#saved === state) return undefined;
+    const given = { dir, span: { branch, base, tip }, snapshot, start, isCopied: () => false };
+    const { span, remarks } = await commitWork(given, left, message);
     // The root deletes the ref when it gives the run up, and then this push is refused.
     const flags = [`--force-with-lease=${ref}:${this.#pushed}`];
-    if (isNew) await transfer("push", { cwd, url, flags, refs: [`${commit}:${ref}`] });
-    [this.#pushed, this.#saved] = [commit, head + tree];
-    return isNew ? { commit, applied: await appliedOf(cwd, [...this.#received.values()]) } : undefined;
+    if (span.tip !== this.#pushed) await transfer("push", { cwd, url, flags, refs: [`${span.tip}:${ref}`] });
+    const kept: Remark[] = this.#isKept ? [{ kind: "leftOnDisk", paths, dir: this.#keptDir, host: hostname() }] : [];
+    const isUntouched = this.#pushed === tip && span.tip === tip && !this.#saved && kept.length === 0;
+    [this.#pushed, this.#saved] = [span.tip, state];
+    return isUntouched ? undefined : { commit: span.tip, base: span.base, applied, remarks: [...remarks, ...kept] };
   }
 
   async remove(): Promise<void> {
-    await Promise.allSettled([this.dir, this.#gitDir].map((path) => rm(path, { recursive: true, force: true })));
+    if (this.#isKept && this.dir === this.#keptDir) return;
+    const leave = async (from: string, to: string): Promise<void> => {
+      if (this.#isKept) await cp(from, to, { recursive: true, verbatimSymlinks: true });
+      await rm(from, { recursive: true, force: true });
+    };
+    await Promise.allSettled([leave(this.dir, this.#keptDir), leave(cloneOf(this.dir), cloneOf(this.#keptDir))]);
   }
 }

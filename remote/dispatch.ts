@@ -24,7 +24,6 @@ const TIDY_MS = 10_000;
 export interface DispatchOptions {
   fleet(): Promise<Fleet>;
   url(): Promise<string>;
-  modelRuntime?: unknown;
   worktree: Worktree;
   leaseMs: number;
   /** The end of the agent's previous run, which may still be moving its worktree. */

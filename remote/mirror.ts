@@ -1,13 +1,18 @@
-import { basename, resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Worktree } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { type Span, record, refOf, spanOf } from "../workspace/branch.ts";
-import { askGit, contains, git, lookUp } from "../workspace/git.ts";
+import { askGit, contains, git, inBytes, records } from "../workspace/git.ts";
+import { cloneOf } from "../workspace/layout.ts";
+import type { Remark } from "../prompts/worktrees.ts";
+import { keepRemarks, moveTo, remarksOf } from "../workspace/save.ts";
+import { differences } from "../workspace/trees.ts";
 import { variable, withoutPasswords } from "./environment.ts";
-import type { Assignment, Branches, Checkpoint } from "./protocol.ts";
-import { appliedOf, isUrl, refBeside, transfer, transferOnce } from "./transfer.ts";
+import type { Branches } from "./protocol.ts";
+import { type Checkpoint, type Code, appliedOf, isUrl, refBeside, transfer, transferOnce } from "./transfer.ts";
 
 const ANSWER_MS = 10_000;
 const AGENT_BRANCH = /pi-agent\/[a-z0-9-]+-[0-9a-f]{8}/g;
@@ -46,6 +51,8 @@ export class Mirror {
   readonly #url: string;
   readonly #ref: string;
   readonly #shared = new Map<string, Span>();
+  /** Those of its earlier runs. */
+  #remarks: Remark[] = [];
   #isClosed = false;
 
   constructor(worktree: Worktree, url: string, run: string) {
@@ -55,43 +62,46 @@ export class Mirror {
   }
 
   /** Sends the branch out, and takes away the refs of earlier runs. */
-  async publish(): Promise<Assignment["code"]> {
-    const { gitDir: cwd, branch, base } = this.#worktree;
-    const tip = (await spanOf(cwd, this.#worktree))?.tip ?? base;
+  async publish(): Promise<Code> {
+    const { gitDir: cwd, dir, branch, base: snapshot, start = snapshot } = this.#worktree;
+    const { base, tip } = (await spanOf(cwd, branch)) ?? { base: snapshot, tip: snapshot };
     const refs = [`${tip}:${this.#ref}`, pruning(this.#worktree)];
     await transfer("push", { cwd, url: this.#url, flags: ["--prune"], refs });
-    return { url: withoutPasswords(this.#url), ref: this.#ref, branch, tip };
+    this.#remarks = await remarksOf(dir);
+    const hasSubmodules = existsSync(join(dir, ".gitmodules"));
+    return { url: withoutPasswords(this.#url), ref: this.#ref, branch, base, tip, snapshot, start, hasSubmodules };
   }
 
   /** Sends out the other agents' branches that a message names, so that the agent can read and apply them. */
   async share(message: object): Promise<Branches> {
-    const { gitDir: cwd, branch: own } = this.#worktree;
+    const { gitDir: cwd, dir, branch: own } = this.#worktree;
     const spans: Span[] = [];
     for (const branch of new Set(JSON.stringify(message).match(AGENT_BRANCH))) {
-      const base = branch === own ? undefined : await lookUp(cwd, refOf("base", branch));
-      const span = base && (await spanOf(cwd, { branch, base }));
-      if (span && this.#shared.get(branch)?.tip !== span.tip) spans.push(span);
+      const span = branch === own ? undefined : await spanOf(cwd, branch);
+      if (span && this.#shared.get(branch)?.tip !== span.tip) spans.push({ branch, base: span.base, tip: span.tip });
     }
     const refs = spans.map(({ branch, tip }) => `+${tip}:${refBeside(this.#ref, branch)}`);
     if (refs.length > 0) await transfer("push", { cwd, url: this.#url, refs });
     for (const span of spans) this.#shared.set(span.branch, span);
     // Only a tip's own history goes with it.
     const applied: Span[] = [];
-    for (const earlier of await appliedOf(cwd, spans)) {
+    for (const earlier of await appliedOf(cloneOf(dir), spans)) {
       if (await contains(cwd, refOf("tip", earlier.branch), earlier.tip)) applied.push(earlier);
     }
     return { spans, applied };
   }
 
-  async advance({ commit, applied }: Checkpoint): Promise<void> {
-    if (!/^[0-9a-f]{40,64}$/.test(commit)) throw new Error("The worker named no commit.");
-    const { gitDir: cwd, dir } = this.#worktree;
+  async advance({ commit, base, applied, remarks }: Checkpoint): Promise<void> {
+    if (![commit, base].every((id) => /^[0-9a-f]{40,64}$/.test(id))) throw new Error("The worker named no commit.");
+    const { gitDir: cwd, dir, branch } = this.#worktree;
     await transfer("fetch", { cwd, url: this.#url, refs: [this.#ref] });
     if (this.#isClosed) return;
-    // Without its own `.git`, git would go looking for a repository above it.
-    await git({ cwd: dir, env: { GIT_DIR: ".git" } }, ["reset", "--quiet", "--hard", commit, "--"]);
+    const span = { branch, base, tip: commit };
+    await record(cwd, "tip", [span]);
+    await moveTo(dir, span);
+    await Promise.all([storeLargeFiles(dir, span), keepRemarks(dir, [...this.#remarks, ...remarks])]);
     const known = [...this.#shared.values()].filter((span) => applied.some((each) => isDeepStrictEqual(each, span)));
-    if (known.length > 0) await record(cwd, "applied", known);
+    await record(cloneOf(dir), "applied", known);
   }
 
   withdraw(): Promise<void> {
@@ -104,14 +114,11 @@ export class Mirror {
   }
 }
 
-/** What a branch refers to but does not hold, so that it stays behind on a worker. */
-export async function partsLeftBehind({ gitDir, branch }: Worktree): Promise<string[]> {
-  const tip = await lookUp(gitDir, refOf("tip", branch));
-  if (!tip) return [];
-  const place = { cwd: gitDir, env: { GIT_LITERAL_PATHSPECS: "0" } };
-  const [submodules, lfs] = await Promise.all([
-    lookUp(gitDir, `${tip}:.gitmodules`),
-    askGit(place, ["grep", "--quiet", "filter=lfs", tip, "--", "*.gitattributes"]),
-  ]);
-  return [...(submodules ? ["submodules"] : []), ...(lfs.yes ? ["the contents of Git LFS files"] : [])];
+/** A worker commits the contents of an LFS file, so that they travel with the branch. Here they become a pointer again. */
+async function storeLargeFiles(dir: string, { base, tip }: Span): Promise<void> {
+  const place = { cwd: dir, env: { GIT_LITERAL_PATHSPECS: "0" } };
+  const large = new Set(records(await git(inBytes(place), ["ls-files", "-z", "--", ":(attr:filter=lfs)"])));
+  const changed = large.size > 0 ? (await differences(dir, base, tip)).filter(({ name }) => large.has(name)) : [];
+  const args = ["add", "--renormalize", "--pathspec-from-file=-", "--pathspec-file-nul"];
+  if (changed.length > 0) await git(inBytes(dir), args, changed.map(({ name }) => name).join("\0"));
 }

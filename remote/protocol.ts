@@ -2,6 +2,7 @@
 import type { Down, Start, Up } from "../domain.ts";
 import type { Launch } from "../session/launch.ts";
 import type { Span } from "../workspace/branch.ts";
+import type { Checkpoint, Code } from "./transfer.ts";
 
 /** The prefix of every key in Redis. */
 export const PREFIX = "pi-agents";
@@ -17,8 +18,7 @@ export interface Ticket {
 export interface Assignment {
   type: "start";
   start: Start<Launch>;
-  /** `ref` on `url` is at `tip`, and is the only ref that this run may move. */
-  code: { url: string; ref: string; branch: string; tip: string };
+  code: Code;
   /** What the root calls the agent's checkout, and the program that applies a branch. */
   paths: { checkout: string[]; apply: string };
 }
@@ -27,13 +27,6 @@ export interface Assignment {
 export interface Branches {
   spans: Span[];
   /** What was last applied of them. */
-  applied: Span[];
-}
-
-/** The run's ref is at `commit`, which holds all that the messages after it describe. */
-export interface Checkpoint {
-  commit: string;
-  /** What the agent has applied of the branches that it was sent. */
   applied: Span[];
 }
 

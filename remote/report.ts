@@ -18,7 +18,7 @@ export interface ReportOptions {
 /** Sends a child's messages on in order, with a checkpoint ahead of each that may speak of changed files. */
 export function reporter({ launch, steps, checkpoint, send }: ReportOptions): (message: Up) => void {
   const { cwd, contract, hostTools } = launch;
-  const keep = contract?.output ? [resolve(cwd, contract.output)] : [];
+  const keep = new Set(contract?.output ? [resolve(cwd, contract.output)] : []);
   const writes = (tool: string): boolean => !READING_TOOLS.has(tool) && !hostTools.some(({ name }) => name === tool);
   // It stays set, since a command may leave a process behind that writes later.
   let mayHaveWritten = false;
@@ -30,12 +30,13 @@ export function reporter({ launch, steps, checkpoint, send }: ReportOptions): (m
       quietUntil = Math.max(quietUntil, Date.now()) + (1000 * JSON.stringify(message).length) / LIVE_BYTES_PER_SECOND;
     }
     if (message.type === "call" && message.name === "vet") mayHaveWritten ||= writes(toolOf(message));
+    if (message.type === "changed") keep.add(resolve(launch.inherited.projectDir, message.file.path));
     // Any checkpoint that begins from now on will do, so the results of one turn share one.
     const due = mayHaveWritten && needsFiles(message) ? checkpoints + 1 : 0;
     steps.add(async () => {
       if (checkpoints < due) {
         checkpoints++;
-        await checkpoint(keep);
+        await checkpoint([...keep]);
       }
       send(message);
     });

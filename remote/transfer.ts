@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, oneLine } from "../format.ts";
 import { type Span, refOf } from "../workspace/branch.ts";
 import { git, lookUp } from "../workspace/git.ts";
+import type { Remark } from "../prompts/worktrees.ts";
 import { withoutPasswords } from "./environment.ts";
 
 const RETRY_MS = [300, 1500];
@@ -62,4 +63,24 @@ export const refBeside = (ref: string, branch: string): string => `${ref}-${bran
 export async function appliedOf(repo: string, spans: Span[]): Promise<Span[]> {
   const tips = await Promise.all(spans.map(({ branch }) => lookUp(repo, refOf("applied", branch))));
   return spans.flatMap((span, index) => (tips[index] ? { ...span, tip: tips[index] } : []));
+}
+
+/** `ref` on `url` is at `tip`, and is the only ref that this run may move. */
+export interface Code extends Span {
+  url: string;
+  ref: string;
+  /** The snapshot of the checkout, and the commit that the agent's first run began on. */
+  snapshot: string;
+  start: string;
+  hasSubmodules: boolean;
+}
+
+/** The run's ref is at `commit`, which holds all that the messages after it describe. */
+export interface Checkpoint {
+  commit: string;
+  /** What its changes are measured from. */
+  base: string;
+  /** What the agent has applied of the branches that it was sent. */
+  applied: Span[];
+  remarks: Remark[];
 }

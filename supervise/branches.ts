@@ -25,9 +25,9 @@ export class Branches {
     if (!this.#isAsking) void this.#ask();
   }
 
-  /** For when any command may have applied one. */
-  recheckUnapplied(): void {
-    for (const { worktree, state } of this.#known.values()) if (state === "unapplied") this.recheck(worktree);
+  /** For when any command may have applied or undone one. */
+  recheckAll(): void {
+    for (const { worktree, state } of this.#known.values()) if (state !== "gone") this.recheck(worktree);
   }
 
   async #ask(): Promise<void> {

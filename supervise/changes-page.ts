@@ -19,13 +19,16 @@ const MAX_LINES = 20_000;
 const STATES = { unapplied: "NOT APPLIED", applied: "applied", gone: "no branch" };
 const QUESTIONS = {
   apply: "Apply these changes to the files of the checkout?",
+  undo: "Take these changes back out of the files of the checkout? Your edits since then stay.",
   discard: "Delete this worktree and its branch? Work that is not applied is lost for good.",
 };
+const DISCARD_APPLIED = "Delete this branch? Its changes stay in your files, and can no longer be undone.";
+const DONE = { apply: "Applied.", undo: "Undone.", discard: "Discarded." };
 
 const workspace = (): Promise<typeof import("../workspace/worktree.ts")> =>
   lazily(() => import("../workspace/worktree.ts"));
 
-/** What an agent changed: its worktree's diff, to apply or discard, or else the edits in its transcript. */
+/** What an agent changed: its worktree's diff, to apply, undo or discard, or else the edits in its transcript. */
 export class ChangesPage implements Page {
   readonly #screen: Screen;
   readonly #agent: TreeAgent;
@@ -33,6 +36,7 @@ export class ChangesPage implements Page {
   #patch = "Reading the branch…";
   #state?: BranchState;
   #conflicts: string[] = [];
+  #canUndo = false;
   #intent?: keyof typeof QUESTIONS;
   #isBusy = false;
 
@@ -66,7 +70,8 @@ export class ChangesPage implements Page {
     const conflicts =
       this.#conflicts.length > 0 && `It cannot be applied now: conflicts in ${someOf(this.#conflicts, 5)}.`;
     const isEarly = this.#agent.facts.worktree && !this.#worktree && "Its worktree can be applied once it has ended.";
-    const remark = (this.#intent && QUESTIONS[this.#intent]) || conflicts || isEarly;
+    const isSpent = this.#intent === "discard" && this.#state === "applied";
+    const remark = (isSpent && DISCARD_APPLIED) || (this.#intent && QUESTIONS[this.#intent]) || conflicts || isEarly;
     const foot = remark ? indent(wrap(remark, width - 2)).map((line) => theme.fg("warning", line)) : [];
     const state = this.#state ? theme.fg(this.#state === "unapplied" ? "warning" : "muted", STATES[this.#state]) : "";
     const room = Math.max(0, height - foot.length);
@@ -78,6 +83,7 @@ export class ChangesPage implements Page {
     const next = this.#nextToReview;
     const actions: Hint[] = [
       [this.#may("apply") ? "a" : "", "apply"],
+      [this.#may("undo") ? "u" : "", "undo"],
       [this.#may("discard") ? "x" : "", "discard"],
       [next ? "d" : "", `review ${next?.name}`],
     ];
@@ -91,6 +97,7 @@ export class ChangesPage implements Page {
       if (pressed(data, "tui.select.confirm") && this.#may(intent))
         this.#work((worktree) => this.#decide(intent, worktree));
     } else if (matchesKey(data, "a") && this.#may("apply")) this.#intent = "apply";
+    else if (matchesKey(data, "u") && this.#may("undo")) this.#intent = "undo";
     else if (matchesKey(data, "x") && this.#may("discard")) this.#intent = "discard";
     else if (matchesKey(data, "d")) this.#review(this.#nextToReview);
     else this.#text.handleInput(data);
@@ -111,8 +118,9 @@ export class ChangesPage implements Page {
   }
 
   #may(intent: keyof typeof QUESTIONS): boolean {
-    if (this.#isBusy || !this.#worktree || this.#state !== "unapplied") return false;
-    return intent === "discard" || this.#conflicts.length === 0;
+    if (this.#isBusy || !this.#worktree || !this.#state || this.#state === "gone") return false;
+    if (intent === "apply") return this.#state === "unapplied" && this.#conflicts.length === 0;
+    return intent === "discard" || this.#canUndo;
   }
 
   #work(job: (worktree: Worktree) => Promise<void>): void {
@@ -123,26 +131,27 @@ export class ChangesPage implements Page {
   }
 
   async #read(worktree: Worktree): Promise<void> {
-    const { conflictsOf, diffWorktree, worktreeState } = await workspace();
+    const { canUndo, conflictsOf, diffWorktree, worktreeState } = await workspace();
     const [state, patch] = await Promise.all([worktreeState(worktree), diffWorktree(worktree)]);
     this.#patch = patch || "Nothing is left: it changed no file, or its work was discarded.";
     this.#state = state;
+    this.#canUndo = canUndo(worktree);
     this.invalidate();
     this.#conflicts = state === "unapplied" ? await conflictsOf(worktree) : [];
   }
 
   async #decide(intent: keyof typeof QUESTIONS, worktree: Worktree): Promise<void> {
     const { host, branches } = this.#screen.board;
-    const { applyWorktree, discardWorktree } = await workspace();
+    const { applyWorktree, discardWorktree, undoApply } = await workspace();
     host.checkWritable();
-    const isDone =
-      intent === "apply" ? (await applyWorktree(worktree)).applied : await discardWorktree(worktree).then(() => true);
-    // Applying one branch also applies those that it started from.
-    branches.recheckUnapplied();
+    const result = await { apply: applyWorktree, undo: undoApply, discard: discardWorktree }[intent](worktree);
+    // Applying or undoing one branch does the same to those that it started from.
+    branches.recheckAll();
     await this.#read(worktree);
-    if (!isDone) return;
-    this.#screen.say(intent === "apply" ? "Applied." : "Discarded.", "success");
-    // The model was told that the work is not applied, and would act on that.
+    if (result && "conflicts" in result)
+      throw new Error(`Nothing was changed: conflicts in ${someOf(result.conflicts, 5)}.`);
+    this.#screen.say(DONE[intent], "success");
+    // The model would act on what it was last told of the work.
     const content = notice(WORKTREE_DECISIONS[intent](this.#agent));
     host.socket.current?.pi.sendMessage({ customType: ROSTER_TYPE, content, display: false }, { triggerTurn: false });
   }

@@ -56,7 +56,7 @@ export class Terminal {
       ui.onTerminalInput((data) => (this.#isStray(data) || this.#intercepts(data) ? { consume: true } : undefined)),
       pi.on("input", (event) => routeMention(host, event, (agent) => this.drive(agent))),
       pi.on("tool_execution_end", ({ toolName }) =>
-        toolName === "bash" ? this.#board.branches.recheckUnapplied() : undefined,
+        toolName === "bash" ? this.#board.branches.recheckAll() : undefined,
       ),
       pi.on("message_end", ({ message }) => this.#showScriptMail(message)),
       pi.on("session_before_switch", confirmLeaving),
@@ -81,7 +81,7 @@ export class Terminal {
   }
 
   showTree(showsCosts: boolean): void {
-    this.#board.branches.recheckUnapplied();
+    this.#board.branches.recheckAll();
     this.#open((screen) => new TreePage(screen, showsCosts));
   }
 

@@ -1,70 +1,88 @@
-import { existsSync, lstatSync } from "node:fs";
+import { mkdir, mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { record, refOf, spanOf, spansWithin, type Span } from "./branch.ts";
-import type { Worktree } from "../domain.ts";
-import { commonDir, git, lookUp, records } from "./git.ts";
-import { withLock } from "./lock.ts";
-import { mergeWork, type Merged } from "./merge.ts";
-import { withStaged, type Staged } from "./snapshot.ts";
+import { type Span, refOf, refsIn, spanOf, spansWithin, updateRefs } from "./branch.ts";
+import { mergeWork } from "./merge.ts";
+import { replacementsFor } from "./replacements.ts";
+import { withStaged } from "./snapshot.ts";
+import { type Replacement, swap } from "./swap.ts";
+import { type Source, targetOf, withTarget } from "./target.ts";
+import { type Name, MODES, differences, foldersOf, isAbsent, pathOf, statAt } from "./trees.ts";
+import { lastReceipt, receiptsOf, writeReceipt } from "./undo.ts";
 
-type Source = Pick<Worktree, "repo" | "outer" | "branch" | "base">;
-type Applied = { applied: true } | { applied: false; conflicts: string[] };
+export type Applied = { applied: true; files: string[] } | { applied: false; conflicts: string[] };
 
-/** Adds the branch's changes to the files of the checkout. Its index and branch stay as they are. */
-export async function applyWorktree(worktree: Source): Promise<Applied> {
-  const top = targetOf(worktree);
-  return withLock(await commonDir(top), "apply", () =>
-    rehearse(top, worktree, async ({ tree, conflicts }, staged, span) => {
+const WIPE = { recursive: true, force: true };
+
+/** Adds the branch's changes to the files of the checkout, all or none. Its index and branch stay as they are. */
+export function applyWorktree(source: Source): Promise<Applied> {
+  return withTarget(source, async (top, gitDir) => {
+    const { branch } = source;
+    const span = await existingSpan(top, branch);
+    const receipt = join(receiptsOf(gitDir, branch), String(lastReceipt(gitDir, branch) + 1));
+    let isUndoable = false;
+    try {
+      await rm(receipt, WIPE);
+      await mkdir(receipt, { recursive: true, mode: 0o700 });
+      const [{ replacements, conflicts }, within, applied] = await Promise.all([
+        rehearse(top, span, receipt),
+        spansWithin(top, "tip", span),
+        refsIn(top, [refOf("applied", "")]),
+      ]);
       if (conflicts.length > 0) return { applied: false, conflicts };
-      // Checks every file before it writes one, so an edit made since staging is never overwritten.
-      await git(staged.place, ["read-tree", "-m", "-u", "--no-sparse-checkout", staged.tree, tree]);
-      const included = (await spansWithin(top, "tip", span)).filter(({ branch }) => branch !== span.branch);
-      await record(top, "applied", [span, ...included]);
-      return { applied: true };
-    }),
-  );
+      const spans = [span, ...within.filter((each) => each.branch !== branch)];
+      const earlier = spans.map((each) => ({ branch: each.branch, tip: applied.get(refOf("applied", each.branch)) }));
+      await writeReceipt(receipt, { replacements, earlier });
+      const finish = (): Promise<void> =>
+        updateRefs(
+          top,
+          spans.map((each) => [refOf("applied", each.branch), each.tip]),
+        );
+      const edited = await swap(top, replacements, finish);
+      if (edited.length > 0) return { applied: false, conflicts: edited.map(pathOf) };
+      isUndoable = replacements.length > 0 || earlier[0]?.tip !== span.tip;
+      return { applied: true, files: replacements.map(({ name }) => pathOf(name)) };
+    } finally {
+      if (!isUndoable) await rm(receipt, WIPE);
+    }
+  });
 }
 
 /** The files that would stop `applyWorktree` now. */
-export async function conflictsOf(worktree: Source): Promise<string[]> {
-  return rehearse(targetOf(worktree), worktree, async ({ conflicts }) => conflicts);
-}
-
-export async function worktreeState(worktree: Worktree): Promise<"unapplied" | "applied" | "gone"> {
-  const { gitDir, branch } = worktree;
-  const span = existsSync(gitDir) ? await spanOf(gitDir, worktree) : undefined;
-  if (!span) return "gone";
-  return span.tip === (await lookUp(gitDir, refOf("applied", branch))) ? "applied" : "unapplied";
-}
-
-/** The checkout that it came from or, if that was an agent's and is closed, the nearest one above. */
-export function targetOf({ repo, outer }: Source): string {
-  const top = [repo, ...outer].find((dir) => existsSync(join(dir, ".git")));
-  if (!top) throw new Error(`The checkout ${outer.at(-1) ?? repo} no longer exists.`);
-  return top;
-}
-
-async function rehearse<T>(
-  top: string,
-  source: Source,
-  use: (merged: Merged, staged: Staged, span: Span) => Promise<T>,
-): Promise<T> {
-  const span = await spanOf(top, source);
-  if (!span) throw new Error(`There is no branch ${source.branch}: it had no changes, or was discarded.`);
-  const added = await git(top, ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", span.base, span.tip]);
-  // Git overwrites ignored files without a word. Staged, those that are in the way conflict like any other.
-  const force = [...new Set(records(added).flatMap((path) => obstacle(top, path) ?? []))];
-  return withStaged({ top, force }, async (staged) => use(await mergeWork(top, span, staged.tree), staged, span));
-}
-
-/** What is on disk where a new file would go: at its path, or in place of one of its directories. */
-function obstacle(top: string, path: string): string | undefined {
-  let reached = "";
-  for (const name of path.split("/")) {
-    reached += reached ? `/${name}` : name;
-    const found = lstatSync(join(top, reached), { throwIfNoEntry: false });
-    if (!found) return undefined;
-    if (!found.isDirectory()) break;
+export async function conflictsOf(source: Source): Promise<string[]> {
+  const top = targetOf(source);
+  const scratch = await mkdtemp(join(tmpdir(), "pi-apply-"));
+  try {
+    return (await rehearse(top, await existingSpan(top, source.branch), scratch)).conflicts;
+  } finally {
+    await rm(scratch, WIPE);
   }
-  return reached;
+}
+
+async function existingSpan(top: string, branch: string): Promise<Span> {
+  const span = await spanOf(top, branch);
+  if (span) return span;
+  throw new Error(`There is no branch ${branch} in ${top}: it had no changes, or was discarded.`);
+}
+
+async function rehearse(
+  top: string,
+  span: Span,
+  folder: string,
+): Promise<{ replacements: Replacement[]; conflicts: string[] }> {
+  const changes = (await differences(top, span.base, span.tip)).filter(({ after }) => after.mode !== MODES.submodule);
+  // Staged, the ignored files that are in the way conflict like any other.
+  const force = [
+    ...new Set(changes.flatMap(({ name, after }) => (isAbsent(after) ? [] : (obstacle(top, name) ?? [])))),
+  ];
+  const now = await withStaged({ top, force }, async ({ tree }) => tree);
+  const merged = await mergeWork(top, span, now);
+  if (merged.conflicts.length > 0) return { replacements: [], conflicts: merged.conflicts };
+  const { replacements, conflicts } = await replacementsFor(top, now, merged.tree, folder);
+  return { replacements, conflicts: conflicts.map(pathOf) };
+}
+
+/** What is on disk where a file would go: at its name, or in place of one of its folders. */
+function obstacle(top: string, name: Name): Name | undefined {
+  return foldersOf(name).find((folder) => statAt(top, folder)?.isDirectory() === false) ?? (statAt(top, name) && name);
 }

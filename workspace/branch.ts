@@ -1,19 +1,19 @@
 import { randomBytes } from "node:crypto";
-import { git, lookUp } from "./git.ts";
+import { basename } from "node:path";
+import { git } from "./git.ts";
 
-/** An agent's work: what its branch has changed since `base`. */
-export interface Work {
+/** An agent's work, pinned to one commit of its branch: what changed from `base` to `tip`. */
+export interface Span {
   branch: string;
   base: string;
-}
-
-/** The same, pinned to one commit of the branch. */
-export interface Span extends Work {
   tip: string;
 }
 
-/** Each branch has up to three refs: its tip, its base, and the tip that was last applied. */
-const REFS = { tip: "refs/heads/", base: "refs/pi-agent/base/", applied: "refs/pi-agent/applied/" };
+/**
+ * Each branch has up to three refs: its tip, its base, and the tip that was last applied. None is under `refs/heads/`,
+ * which `git push --all` publishes, and git still finds a tip by the name of its branch.
+ */
+const REFS = { tip: "refs/", base: "refs/pi-agent/base/", applied: "refs/pi-agent/applied/" };
 const PREFIX = "pi-agent/";
 
 export function refOf(kind: keyof typeof REFS, branch: string): string {
@@ -25,34 +25,55 @@ export function newBranchName(agentName: string): string {
   return `${PREFIX}${words.join("-").slice(0, 30)}-${randomBytes(4).toString("hex")}`;
 }
 
-export async function spanOf(repo: string, { branch, base }: Work): Promise<Span | undefined> {
-  const tip = await lookUp(repo, refOf("tip", branch));
-  return tip ? { branch, base, tip } : undefined;
+/** The name without its prefix. The agent's own repository calls the branch so, as the user may have one named `pi-agent`. */
+export const idOf = (branch: string): string => basename(branch);
+
+/** Commits by the names of their refs. The arguments are those of `git for-each-ref`. */
+export async function refsIn(repo: string, args: string[]): Promise<Map<string, string>> {
+  return parseRefs(await git(repo, ["for-each-ref", "--format=%(objectname) %(refname)", ...args]));
 }
 
-/** Points the given kind of ref of each branch at its span's tip, all or none. */
-export async function record(repo: string, kind: "tip" | "applied", spans: Span[]): Promise<void> {
-  const updates = spans.map(
-    ({ branch, base, tip }) => `update ${refOf(kind, branch)} ${tip}\nupdate ${refOf("base", branch)} ${base}\n`,
+export function parseRefs(listing: string): Map<string, string> {
+  return new Map([...listing.matchAll(/^(\w+) (.+)$/gm)].map(([, commit = "", ref = ""]) => [ref, commit]));
+}
+
+/** A branch as it is now. Version 0.1 kept its tip under `refs/heads/`, where it stays while it is checked out. */
+export async function spanOf(repo: string, branch: string): Promise<(Span & { applied?: string }) | undefined> {
+  const names = [refOf("base", branch), refOf("applied", branch), refOf("tip", branch), `refs/heads/${branch}`];
+  const refs = await refsIn(repo, ["--", ...names]);
+  const [base, applied, current, old] = names.map((name) => refs.get(name));
+  const tip = current ?? old;
+  return base && tip ? { branch, base, tip, ...(applied && { applied }) } : undefined;
+}
+
+/** Sets each ref, or deletes it if it has no commit: all or none. */
+export async function updateRefs(repo: string, updates: [ref: string, commit?: string][]): Promise<void> {
+  const lines = updates.map(([ref, commit]) => (commit ? `update ${ref} ${commit}\n` : `delete ${ref}\n`));
+  if (lines.length > 0) await git(repo, ["update-ref", "--stdin"], lines.join(""));
+}
+
+/** Points the given kind of ref of each branch at its span's tip. */
+export function record(repo: string, kind: "tip" | "applied", spans: Span[]): Promise<void> {
+  return updateRefs(
+    repo,
+    spans.flatMap(({ branch, base, tip }): [string, string][] => [
+      [refOf(kind, branch), tip],
+      [refOf("base", branch), base],
+    ]),
   );
-  await git(repo, ["update-ref", "--stdin"], updates.join(""));
 }
 
 /** The agents' work that a span includes, going by their tips or by what was last applied of each. */
 export async function spansWithin(repo: string, kind: "tip" | "applied", span: Omit<Span, "branch">): Promise<Span[]> {
-  const filter = [`--merged=${span.tip}`, `--no-merged=${span.base}`, refOf(kind, PREFIX)];
-  const listing = await git(repo, ["for-each-ref", "--format=%(objectname) %(refname)", ...filter]);
-  const spans: Span[] = [];
-  for (const [, tip = "", ref = ""] of listing.matchAll(/^(\S+) (\S+)$/gm)) {
+  const within = await refsIn(repo, [`--merged=${span.tip}`, `--no-merged=${span.base}`, `${refOf(kind, PREFIX)}*`]);
+  const bases = within.size > 0 ? await refsIn(repo, [REFS.base]) : undefined;
+  return [...within].flatMap(([ref, tip]) => {
     const branch = ref.slice(REFS[kind].length);
-    const base = await lookUp(repo, refOf("base", branch));
-    if (base) spans.push({ branch, base, tip });
-  }
-  return spans;
+    const base = bases?.get(refOf("base", branch));
+    return base ? [{ branch, base, tip }] : [];
+  });
 }
 
-/** Git refuses if the user has the branch checked out. */
-export async function deleteBranch(repo: string, branch: string): Promise<void> {
-  if (await lookUp(repo, refOf("tip", branch))) await git(repo, ["branch", "--delete", "--force", "--", branch]);
-  await git(repo, ["update-ref", "--stdin"], `delete ${refOf("base", branch)}\ndelete ${refOf("applied", branch)}\n`);
+export function deleteBranch(repo: string, branch: string): Promise<void> {
+  return updateRefs(repo, [[refOf("tip", branch)], [refOf("base", branch)], [refOf("applied", branch)]]);
 }

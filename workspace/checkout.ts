@@ -1,89 +1,100 @@
-import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, realpath, rename, rm, writeFile } from "node:fs/promises";
-import { basename, join, sep } from "node:path";
+/** Makes and removes the directory that an agent works in. */
+import { existsSync, readFileSync } from "node:fs";
+import { copyFile, mkdir, readdir, rename, rm } from "node:fs/promises";
+import { join, sep } from "node:path";
 import type { Worktree } from "../domain.ts";
+import { resolveFrom } from "../presets/paths.ts";
+import { refsIn } from "./branch.ts";
+import { link, makeClone, writeWithFolder } from "./clone.ts";
+import { globalConfigText, settingsOf } from "./config.ts";
+import { forgetCopies } from "./dependencies.ts";
 import { git } from "./git.ts";
-import { withLock } from "./lock.ts";
+import { writeHooks } from "./hooks.ts";
+import { cloneOf, isOpen, recordOf } from "./layout.ts";
+import { commitUnder } from "./snapshot.ts";
 
-const WIPE = { recursive: true, force: true, maxRetries: 3 };
+export const WIPE = { recursive: true, force: true, maxRetries: 3 };
 
-export function idOf({ branch }: Worktree): string {
-  return basename(branch);
+const BORROWED_REFS = ["refs/heads/", "refs/tags/", "refs/remotes/", "refs/notes/", "refs/replace/", "refs/pi-agent/"];
+
+type Origin = Pick<Worktree, "gitDir" | "outer">;
+
+/** If `top` is an agent's worktree: the user's repository, and the checkouts above. */
+export function originOf(top: string): Origin | undefined {
+  return isOpen(top) ? (JSON.parse(readFileSync(recordOf(top, "open"), "utf8")) as Origin) : undefined;
 }
 
-/** Where git keeps the worktree's HEAD and index. */
-export function adminDir(worktree: Worktree): string {
-  return join(worktree.gitDir, "worktrees", idOf(worktree));
+/** The marker's time also says when the agent was given its files. */
+export async function markOpen(dir: string, origin: Partial<Origin> = {}): Promise<void> {
+  const marker = recordOf(dir, "open");
+  await writeWithFolder(`${marker}.new`, JSON.stringify(origin));
+  await rename(`${marker}.new`, marker);
 }
 
-/** Exists only while `dir` is a whole checkout. A half-made or half-removed one must not pass for the agent's work. */
-function openMarker(worktree: Worktree): string {
-  return join(worktree.gitDir, "pi-agent", `${idOf(worktree)}.open`);
+/** Such a checkout is whole, as we make the repository first and remove the link to it first. */
+export const hasLostRepository = (dir: string): boolean => existsSync(join(dir, ".git")) && !existsSync(cloneOf(dir));
+
+/** The commits and stashes of a checkout that was deleted are still in its repository. */
+export async function restoreIfDeleted(dir: string): Promise<void> {
+  if (existsSync(dir) || !existsSync(recordOf(dir, "open"))) return;
+  const whole = `${dir}.new`;
+  await mkdir(whole, { recursive: true });
+  await git({ cwd: whole, env: { GIT_DIR: cloneOf(dir), GIT_WORK_TREE: whole } }, [
+    "read-tree",
+    "--reset",
+    "-u",
+    "HEAD",
+  ]);
+  await rename(whole, dir);
 }
 
-export function isOpen(worktree: Worktree): boolean {
-  return existsSync(openMarker(worktree)) && existsSync(worktree.dir);
+/** Makes `dir` a checkout of `tip`. One that is open keeps its files, and only has its link to git mended. */
+export async function checkOut(worktree: Worktree, tip: string): Promise<void> {
+  const { dir, repo, outer, gitDir } = worktree;
+  await restoreIfDeleted(dir);
+  if (isOpen(dir)) return link(dir);
+  const isOrphaned = hasLostRepository(dir);
+  await forgetCopies(worktree);
+  await rm(cloneOf(dir), WIPE);
+  await cloneRepository(worktree, tip);
+  await git(dir, ["read-tree", "--reset", ...(isOrphaned ? [] : ["-u"]), "HEAD"]);
+  await markOpen(dir, { gitDir, outer: [repo, ...outer] });
 }
 
-export function isRegistered(worktree: Worktree): boolean {
-  return existsSync(join(adminDir(worktree), "HEAD"));
+/** Gives the worktree a repository that works as the user's does: the same refs, config, excludes and hooks. */
+export async function cloneRepository(worktree: Worktree, tip: string): Promise<void> {
+  const { dir, repo, outer, gitDir, branch, base } = worktree;
+  const project = [outer.at(-1) ?? repo].find((top) => existsSync(join(top, ".git"))) ?? gitDir;
+  const [refs, { settings, hooksPath }, ownGitDir, under] = await Promise.all([
+    refsIn(gitDir, BORROWED_REFS),
+    settingsOf(project),
+    git(project, ["rev-parse", "--absolute-git-dir"]),
+    commitUnder(gitDir, base),
+  ]);
+  const clone = cloneOf(dir);
+  await mkdir(join(clone, "info"), { recursive: true, mode: 0o700 });
+  const copy = async (from: string, name: string): Promise<void> => {
+    if (existsSync(join(from, name))) await copyFile(join(from, name), join(clone, name));
+  };
+  const hooks = hooksPath ? [dir, project].map((top) => resolveFrom(top, hooksPath)) : [join(gitDir, "hooks")];
+  for (const setting of settings)
+    if (setting[0] === "lfs.storage" && setting[1]) setting[1] = resolveFrom(gitDir, setting[1]);
+  await Promise.all([
+    makeClone({ dir, lender: gitDir, branch, tip, refs, settings }),
+    ...["info/exclude", "info/attributes", "shallow"].map((name) => copy(gitDir, name)),
+    copy(ownGitDir, "info/sparse-checkout"),
+    writeHooks(dir, [...new Set(hooks)], under !== undefined),
+    writeWithFolder(recordOf(dir, "global-config"), globalConfigText()),
+  ]);
 }
 
-/** The checkouts above `top`, if it is an agent's worktree. */
-export async function checkoutsAbove(gitDir: string, top: string): Promise<string[]> {
-  const marker = join(gitDir, "pi-agent", `${basename(await git(top, ["rev-parse", "--absolute-git-dir"]))}.open`);
-  return existsSync(marker) ? (JSON.parse(await readFile(marker, "utf8")) as string[]) : [];
-}
-
-/** Makes `dir` a checkout of the branch. One that is open keeps its files, and only has its link to git mended. */
-export async function checkOut(worktree: Worktree): Promise<void> {
-  const { dir, repo, outer } = worktree;
-  const marker = openMarker(worktree);
-  if (!isOpen(worktree)) {
-    await rm(marker, WIPE);
-    await register(worktree);
-    await git(dir, ["read-tree", "--reset", "-u", "HEAD"]);
-    await writeFile(`${marker}.new`, JSON.stringify([repo, ...outer]));
-    await rename(`${marker}.new`, marker);
-  } else if (!isRegistered(worktree)) {
-    await register(worktree);
-    await git(dir, ["read-tree", "HEAD"]);
-  } else if (!existsSync(join(dir, ".git"))) {
-    await link(worktree);
-  }
-}
-
-/** Git wants an empty directory, and names its records after it: so add one by our name, then move the link. */
-function register(worktree: Worktree): Promise<void> {
-  const { gitDir, branch } = worktree;
-  const empty = join(gitDir, "pi-agent", idOf(worktree));
-  return withWorktreeList(worktree, async () => {
-    await Promise.all([rm(empty, WIPE), rm(adminDir(worktree), WIPE)]);
-    await git(gitDir, ["worktree", "add", "--quiet", "--no-checkout", "--", empty, branch]);
-    await link(worktree);
-    await rm(empty, WIPE);
-  });
-}
-
-async function link(worktree: Worktree): Promise<void> {
-  await mkdir(worktree.dir, { recursive: true });
-  const file = join(await realpath(worktree.dir), ".git");
-  await writeFile(file, `gitdir: ${adminDir(worktree)}\n`);
-  await writeFile(join(adminDir(worktree), "gitdir"), `${file}\n`);
-}
-
-/** Git fails when it lists the worktrees while one is being added or removed. */
-export function withWorktreeList(worktree: Worktree, work: () => Promise<void>): Promise<void> {
-  return withLock(worktree.gitDir, "worktrees", work);
-}
-
-/** Removes the checkout, apart from the files at the absolute paths in `keep`. */
+/** Removes the checkout and its repository, apart from the files at the absolute paths in `keep`. */
 export async function removeCheckout(worktree: Worktree, keep: string[] = []): Promise<void> {
-  await rm(openMarker(worktree), WIPE);
-  await rm(join(worktree.dir, ".git"), WIPE);
-  await withWorktreeList(worktree, () => rm(adminDir(worktree), WIPE));
+  const { dir } = worktree;
+  await rm(recordOf(dir, "open"), WIPE);
+  await Promise.all([rm(join(dir, ".git"), WIPE), forgetCopies(worktree)]);
   // What can't be deleted, such as a read-only cache, is only litter by now.
-  await removeExcept(worktree.dir, keep).catch(() => {});
+  await Promise.allSettled([removeExcept(dir, keep), rm(cloneOf(dir), WIPE)]);
 }
 
 async function removeExcept(path: string, keep: string[]): Promise<void> {

@@ -1,19 +1,20 @@
 import { fileURLToPath } from "node:url";
-import type { Worktree } from "../domain.ts";
+import type { Source } from "./target.ts";
 
 /** A shell command that does `applyWorktree` from any directory. */
-export function applyCommand({ branch, base, repo, outer }: Worktree): string {
-  return [applyProgram(), ...[branch, base.slice(0, 12), repo, ...outer].map(quote)].join(" ");
-}
+export const applyCommand = (source: Source): string => `${applyProgram()} ${argumentsOf(source)}`;
 
-/** The start of that command, which differs from machine to machine. */
+export const undoCommand = (source: Source): string => `${applyProgram()} --undo ${argumentsOf(source)}`;
+
+const argumentsOf = ({ branch, repo, outer }: Source): string => [branch, repo, ...outer].map(quote).join(" ");
+
+/** The start of those commands, which differs from machine to machine. It runs on whatever pi itself runs on. */
 export function applyProgram(): string {
-  // In pi's standalone build the executable is pi itself.
-  const node = process.versions.bun ? "node" : process.execPath;
   const script = fileURLToPath(new URL("apply.js", import.meta.url));
-  return [node, script].map(quote).join(" ");
+  // In pi's standalone build the executable is pi, and this variable makes it the Bun that it was built with.
+  return (process.versions.bun ? "BUN_BE_BUN=1 " : "") + [process.execPath, script].map(quote).join(" ");
 }
 
-function quote(word: string): string {
+export function quote(word: string): string {
   return /^[\w@./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }

@@ -2,12 +2,26 @@ import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { devNull } from "node:os";
 
-/** Where git runs: a directory, and the variables that point it at another index or repository. */
-export type Place = string | { cwd: string; env: Record<string, string> };
+/**
+ * Where git runs: a directory, and the variables that point it at another index or repository. With `latin1`, each
+ * character of its input and output is one byte, so names and contents that are not UTF-8 pass unharmed.
+ */
+export type Place = string | { cwd: string; env?: Record<string, string>; encoding?: "latin1" };
+
+export function withVariables(place: Place, variables: Record<string, string>): Exclude<Place, string> {
+  return typeof place === "string" ? { cwd: place, env: variables } : { ...place, env: { ...place.env, ...variables } };
+}
+
+export const inBytes = (place: Place): Place => ({ ...withVariables(place, {}), encoding: "latin1" });
+
+/** The author of the commits that this package makes. */
+export const OUR_EMAIL = "agent@pi.invalid";
 
 /** Set when pi is started by a hook or an alias, where they describe some other git command. */
 const MISLEADING =
   /^GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|QUARANTINE_PATH|.*OBJECT_DIRECTOR.*|.*_PATHSPECS)$/;
+
+const NEEDS = "Worktrees need git 2.38 or later";
 
 const SETTINGS = [
   `core.hooksPath=${devNull}`,
@@ -17,14 +31,15 @@ const SETTINGS = [
   "core.safecrlf=false",
   "core.splitIndex=false",
   "merge.directoryRenames=false",
+  "safe.bareRepository=all",
   "submodule.recurse=false",
 ].flatMap((setting) => ["-c", setting]);
 
 const ENVIRONMENT = {
   GIT_AUTHOR_NAME: "pi agent",
-  GIT_AUTHOR_EMAIL: "agent@pi.invalid",
+  GIT_AUTHOR_EMAIL: OUR_EMAIL,
   GIT_COMMITTER_NAME: "pi agent",
-  GIT_COMMITTER_EMAIL: "agent@pi.invalid",
+  GIT_COMMITTER_EMAIL: OUR_EMAIL,
   GIT_LITERAL_PATHSPECS: "1",
   GIT_TERMINAL_PROMPT: "0",
   LC_ALL: "C",
@@ -32,18 +47,25 @@ const ENVIRONMENT = {
 
 /** Runs git without a shell or hooks. Exit code 1 is how plumbing says "no"; any higher one throws. */
 export function askGit(place: Place, args: string[], input = ""): Promise<{ yes: boolean; out: string; err: string }> {
-  const { cwd, env } = typeof place === "string" ? { cwd: place, env: {} } : place;
+  const { cwd, env, encoding: asked } = withVariables(place, {});
+  const encoding: BufferEncoding = asked ?? "utf8";
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !MISLEADING.test(name)));
-  const options = { cwd, env: { ...inherited, ...ENVIRONMENT, ...env }, maxBuffer: Infinity, windowsHide: true };
+  const options = {
+    cwd,
+    env: { ...inherited, ...ENVIRONMENT, ...env },
+    encoding,
+    maxBuffer: Infinity,
+    windowsHide: true,
+  };
   return new Promise((resolve, reject) => {
     const child = execFile("git", [...SETTINGS, ...args], options, (error, out, err) => {
       if (!error || error.code === 1) resolve({ yes: !error, out: out.replace(/\n$/, ""), err });
       else if (error.code !== "ENOENT") reject(failure(args, err || error.message));
-      else if (existsSync(cwd)) reject(new Error("Worktrees need git 2.38 or later, and there is no git on the PATH."));
+      else if (existsSync(cwd)) reject(new Error(`${NEEDS}, and there is no git on the PATH.`));
       else reject(new Error(`The directory ${cwd} does not exist.`));
     });
     // Git may exit before it has read its input; the exit code tells why.
-    child.stdin?.on("error", () => {}).end(input);
+    child.stdin?.on("error", () => {}).end(input, encoding);
   });
 }
 
@@ -56,6 +78,13 @@ export async function git(place: Place, args: string[], input?: string): Promise
 
 function failure(args: string[], cause: string): Error {
   return new Error(`git ${args[0]} failed: ${cause.trim()}`);
+}
+
+/** An older git can make a worktree, but has no `merge-tree --write-tree` to apply it with. */
+export async function checkVersion(cwd: string): Promise<void> {
+  const [version, major, minor] = /(\d+)\.(\d+)[.\d]*/.exec(await git(cwd, ["version"])) ?? [];
+  if (Number(major) === 2 ? Number(minor) < 38 : Number(major) < 2)
+    throw new Error(`${NEEDS}, and this is git ${version}.`);
 }
 
 /** The records of a `-z` output. */

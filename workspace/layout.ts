@@ -14,3 +14,6 @@ export const isOpen = (dir: string): boolean => existsSync(recordOf(dir, "open")
 /** For the agent's shell: `git config --global` then writes a file of the worktree's, which includes the user's. */
 export const gitVariables = (dir: string): Record<string, string> =>
   existsSync(recordOf(dir, "global-config")) ? { GIT_CONFIG_GLOBAL: recordOf(dir, "global-config") } : {};
+
+/** Where the agent's edits to its copies of ignored files are kept once its worktree is closed. */
+export const editsOf = (dir: string): string => `${dir}.edits`;

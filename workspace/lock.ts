@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdir, readdir, rename, rm, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { processName } from "./processes.ts";
 
 const PATIENCE_MS = 300_000;
 const POLL_MS = 20;
@@ -13,7 +14,7 @@ const POLL_MS = 20;
  */
 export async function withLock<T>(gitDir: string, name: string, work: () => Promise<T>): Promise<T> {
   const lock = join(gitDir, "pi-agent", `${name}.lock`);
-  const holder = `${process.pid}-${randomUUID()}`;
+  const holder = `${processName(process.pid)}_${randomUUID()}`;
   const claim = `${lock}.${holder}`;
   await mkdir(join(claim, holder), { recursive: true });
   try {
@@ -21,7 +22,7 @@ export async function withLock<T>(gitDir: string, name: string, work: () => Prom
     while (!(await succeeds(rename(claim, lock)))) {
       const [other] = await readdir(lock).catch(() => []);
       if (Date.now() > deadline) throw new Error(`Timed out on ${lock}. Delete it if no other pi is at work there.`);
-      if (!other || !isAlive(Number.parseInt(other))) await release(lock, other);
+      if (!other || !isAlive(other)) await release(lock, other);
       await sleep(POLL_MS);
     }
     return await work();
@@ -43,10 +44,6 @@ function succeeds(attempt: Promise<void>): Promise<boolean> {
   );
 }
 
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
-  }
+function isAlive(holder: string): boolean {
+  return holder.startsWith(`${processName(Number.parseInt(holder))}_`);
 }

@@ -8,7 +8,7 @@ export interface Merged {
 }
 
 /** Merges two commits by their common history, touching no checkout. */
-export async function mergeCommits(repo: string, ours: string, theirs: string): Promise<Merged> {
+async function mergeCommits(repo: string, ours: string, theirs: string): Promise<Merged> {
   const flags = ["--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"];
   const { yes, out, err } = await askGit(repo, ["merge-tree", ...flags, ours, theirs]);
   const [tree, ...paths] = records(out);
@@ -19,7 +19,7 @@ export async function mergeCommits(repo: string, ours: string, theirs: string): 
 }
 
 /** Replays `from`..`to` on `onto`. Before git 2.40 the only way to choose a merge base is to make it the parent. */
-async function replay(repo: string, from: string, to: string, onto: string): Promise<Merged> {
+export async function replay(repo: string, from: string, to: string, onto: string): Promise<Merged> {
   const base = await commitTree(repo, from, [], "Base");
   const [ours, theirs] = await Promise.all([
     commitTree(repo, onto, [base], "Ours"),

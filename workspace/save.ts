@@ -1,61 +1,114 @@
-import { existsSync, statSync } from "node:fs";
-import { rm } from "node:fs/promises";
+/** Brings what is in an open worktree into the user's repository. */
+import { existsSync } from "node:fs";
+import { cp, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Worktree } from "../domain.ts";
-import { record, refOf, spanOf } from "./branch.ts";
-import { adminDir, isRegistered } from "./checkout.ts";
-import { askGit, commitTree, contains, git, lookUp, newest, records, treeOf } from "./git.ts";
-import { mergeCommits } from "./merge.ts";
-import { withStaged } from "./snapshot.ts";
+import { type Span, idOf, record, refOf, refsIn, spanOf, updateRefs } from "./branch.ts";
+import { markOpen, originOf } from "./checkout.ts";
+import { borrowedRefs, carryObjects, writeWithFolder } from "./clone.ts";
+import { coveredBy } from "./dependencies-list.ts";
+import { copiesIn, editedCopies } from "./dependencies.ts";
+import { commitTree, git, lookUp, treeOf } from "./git.ts";
+import { History } from "./history.ts";
+import { restoreLogOf } from "./hooks.ts";
+import { cloneOf, editsOf, recordOf } from "./layout.ts";
+import type { Remark } from "../prompts/worktrees.ts";
+import { repositoriesWithWork } from "./repositories.ts";
+import { SNAPSHOT_SUBJECT, withStaged } from "./snapshot.ts";
+import { filesInside, survey } from "./survey.ts";
+import { commitWork } from "./work.ts";
 
-export interface Saved {
-  /** Whether the directory holds nothing that the branch lacks, ignored files aside. */
-  complete: boolean;
-  /** Submodules with work in them, which no commit of this repository can hold. */
-  submodules: string[];
+/** Commits a checkout as it is on disk, ignored files aside, and leaves it untouched. A clean one gives its HEAD. */
+export async function snapshot(top: string, gitDir: string): Promise<string> {
+  let [head, tree] = await Promise.all([
+    git(top, ["rev-parse", "--verify", "HEAD"]),
+    withStaged({ top }, async (staged) => staged.tree),
+  ]);
+  const borrowed = originOf(top) && [...(await borrowedRefs(top)).values()];
+  if (borrowed) {
+    const history = new History(top, borrowed, coveredBy(copiesIn({ dir: top })));
+    head = await history.fitToKeep(head);
+    tree = await history.withoutCopies(tree, head);
+  }
+  const commit = tree === (await treeOf(top, head)) ? head : await commitTree(top, tree, [head], SNAPSHOT_SUBJECT);
+  if (borrowed) await carryObjects(top, gitDir, commit, await stillThere(gitDir, borrowed));
+  return commit;
 }
 
-/** Commits an open worktree to its branch, whatever state it is in. No process may be at work in it. */
-export async function saveWork(worktree: Worktree, message: string, force: string[]): Promise<Saved> {
-  const { dir, gitDir, branch, base } = worktree;
-  const admin = isRegistered(worktree) ? adminDir(worktree) : undefined;
-  const own = { cwd: dir, env: { GIT_DIR: admin ?? gitDir, GIT_WORK_TREE: dir } };
+/** The user may have deleted a branch that a worktree borrowed, and git pruned its commits. */
+async function stillThere(gitDir: string, commits: string[]): Promise<string[]> {
+  const answers = await git(gitDir, ["cat-file", "--batch-check=%(objectname)"], commits.join("\n"));
+  return answers.split("\n").filter((line) => /^\w+$/.test(line));
+}
+
+/**
+ * Commits an open worktree to its branch, whatever state it is in. No process may be at work in it.
+ * `written` has the absolute paths of files that count even if git ignores them.
+ */
+export async function saveWork(worktree: Worktree, message: string, written: string[]): Promise<Remark[]> {
+  const { dir, repo, gitDir, branch, base, start = base } = worktree;
+  const span = (await spanOf(gitDir, branch)) ?? { branch, base, tip: start };
+  const isBelowCopy = coveredBy(copiesIn(worktree));
+  const isOwn = (path: string): boolean => !path.split("/").includes("node_modules") && !existsSync(join(repo, path));
+  const own = new Set(filesInside(dir, written).filter(isOwn));
+  const isCopied = (path: string): boolean => isBelowCopy(path) && !own.has(path);
+
+  const left = await survey(dir, [span.tip, base], written);
+  const [work, repositories, edited] = await Promise.all([
+    commitWork({ dir, span, snapshot: base, start, isCopied }, left, message),
+    repositoriesWithWork(dir, base, left),
+    editedCopies(worktree).then((paths) => paths.filter(isCopied)),
+  ]);
+  await carryObjects(dir, gitDir, work.span.tip, [span.tip]);
+  // Only a process that was killed here can have left this.
   await rm(join(gitDir, `${refOf("tip", branch)}.lock`), { force: true });
-  const tip = (await spanOf(gitDir, worktree))?.tip ?? base;
-  const [head = tip, merging] = admin ? await Promise.all([lookUp(own, "HEAD"), lookUp(own, "MERGE_HEAD")]) : [];
-  const seed = admin && existsSync(join(admin, "index")) ? undefined : head;
+  await record(gitDir, "tip", [work.span]);
+  await carryApplied(worktree);
+  for (const path of edited.filter((each) => existsSync(join(dir, each))))
+    await cp(join(dir, path), join(editsOf(dir), path), { recursive: true, verbatimSymlinks: true });
 
-  return withStaged({ top: dir, gitDir: own.env.GIT_DIR, seed, force }, async (staged) => {
-    const tree = await withBranchWork(gitDir, staged.tree, head, tip);
-    const parents = await newest(gitDir, [tip, head, merging ?? head]);
-    const [first = tip] = parents;
-    const unchanged = parents.length === 1 && tree === (await treeOf(gitDir, first));
-    const saved = unchanged ? first : await commitTree(gitDir, tree, parents, message);
-    await record(gitDir, "tip", [{ branch, base, tip: saved }]);
-
-    const changed = ["diff-index", "-z", "--name-only", "--ignore-submodules=none", base, "--", ...staged.submodules];
-    const submodules = staged.submodules.length > 0 ? records(await git(staged.place, changed)) : [];
-    const replaced = statSync(join(dir, ".git"), { throwIfNoEntry: false })?.isDirectory();
-    const complete = !replaced && submodules.length === 0 && (await nestedIn(worktree, staged.nested)).length === 0;
-    if (!complete && admin && (await askGit(own, ["symbolic-ref", "-q", "HEAD"])).out === refOf("tip", branch)) {
-      // The directory stays, so its index has to follow the branch.
-      await rm(join(admin, "index.lock"), { force: true });
-      await git(own, ["reset", "--quiet"]);
-    }
-    return { complete, submodules };
-  });
+  const remarks = [...(await remarksOf(dir)), ...work.remarks];
+  if (edited.length > 0) remarks.push({ kind: "editedCopies", paths: edited, dir: editsOf(dir) });
+  if (repositories.length > 0) {
+    remarks.push({ kind: "leftOnDisk", paths: repositories, dir });
+    await moveTo(dir, work.span, left.tree);
+    await rm(recordOf(dir, "remarks"), { force: true });
+  }
+  return remarks;
 }
 
-/** An agent that left its branch may have left commits there. On a conflict its files win; history has both. */
-async function withBranchWork(gitDir: string, tree: string, head: string, tip: string): Promise<string> {
-  if (await contains(gitDir, head, tip)) return tree;
-  const merged = await mergeCommits(gitDir, tip, await commitTree(gitDir, tree, [head], "Files as left"));
-  return merged.conflicts.length > 0 ? tree : merged.tree;
+/** What the agent applied in its worktree is in its work from now on. */
+async function carryApplied({ dir, gitDir }: Worktree): Promise<void> {
+  const [applied, borrowed] = await Promise.all([refsIn(cloneOf(dir), [refOf("applied", "")]), borrowedRefs(dir)]);
+  await updateRefs(
+    gitDir,
+    [...applied].filter(([ref, commit]) => borrowed.get(ref) !== commit),
+  );
 }
 
-/** Repositories in the worktree. Once a commit has their files, git takes them for plain directories. */
-async function nestedIn({ gitDir, dir, branch }: Worktree, untracked: string[]): Promise<string[]> {
-  const listing = records(await git(gitDir, ["ls-tree", "-r", "-d", "-z", refOf("tip", branch)]));
-  const tracked = listing.flatMap((line) => /^040000 .*?\t(.*)/s.exec(line)?.[1] ?? []);
-  return [...untracked, ...tracked].filter((path) => existsSync(join(dir, path, ".git")));
+/** Makes an open worktree what a fresh one of the span would be, but for ignored files. `files` is its tree now. */
+export async function moveTo(dir: string, { branch, tip }: Span, files?: string): Promise<void> {
+  const clone = cloneOf(dir);
+  const place = { cwd: dir, env: { GIT_DIR: clone, GIT_WORK_TREE: dir } };
+  const own = `refs/heads/${idOf(branch)}`;
+  const unfinished = ["index.lock", "HEAD.lock", `${own}.lock`, "rebase-merge", "rebase-apply"].map((name) =>
+    join(clone, name),
+  );
+  for (const path of unfinished) await rm(path, { recursive: true, force: true });
+  if (files) await git(place, ["read-tree", "--reset", files]);
+  await writeWithFolder(join(clone, "HEAD"), `ref: ${own}\n`);
+  await git(place, ["reset", "--quiet", "--hard", tip, "--"]);
+  if (await lookUp(clone, "refs/stash")) await updateRefs(clone, [["refs/stash"]]);
+  for (const log of [join(clone, "logs", "HEAD"), restoreLogOf(dir)]) await rm(log, { force: true });
+  await markOpen(dir, originOf(dir));
+}
+
+/** The remarks on work that was done elsewhere and brought into this worktree. */
+export async function remarksOf(dir: string): Promise<Remark[]> {
+  const file = recordOf(dir, "remarks");
+  return existsSync(file) ? (JSON.parse(await readFile(file, "utf8")) as Remark[]) : [];
+}
+
+export function keepRemarks(dir: string, remarks: Remark[]): Promise<void> {
+  return writeWithFolder(recordOf(dir, "remarks"), JSON.stringify(remarks));
 }

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
-import { copyFile, mkdtemp, rm, stat, utimes } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { copyFile, stat, utimes } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import { commitTree, git, records, treeOf, type Place } from "./git.ts";
+import { OUR_EMAIL, git, inBytes, records, type Place } from "./git.ts";
+import { type Name, withIndex } from "./trees.ts";
 
 export interface Staged {
   /** Runs git on the temporary index, which matches `tree`. */
@@ -18,40 +18,40 @@ export interface StageOptions {
   /** The top of the checkout. */
   top: string;
   /** Paths from `top` to include even if git ignores them. */
-  force?: string[];
+  force?: Name[];
   /** For a checkout whose own `.git` cannot be relied on. */
   gitDir?: string;
   /** Start from this commit's files instead of the checkout's index. */
   seed?: string;
 }
 
-/** Commits a checkout as it is on disk, ignored files aside, and leaves it untouched. A clean one gives its HEAD. */
-export async function snapshot(top: string, message = "Snapshot of uncommitted work"): Promise<string> {
-  const head = await git(top, ["rev-parse", "--verify", "HEAD"]);
-  const [tree, committed] = await Promise.all([withStaged({ top }, async (staged) => staged.tree), treeOf(top, head)]);
-  return tree === committed ? head : commitTree(top, tree, [head], message);
+export const SNAPSHOT_SUBJECT = "Snapshot of uncommitted work";
+
+/** The commit that a snapshot was taken on. Undefined if `base` is the commit of a checkout that was clean. */
+export async function commitUnder(repo: string, base: string): Promise<string | undefined> {
+  const [email, parent] = (await git(repo, ["rev-list", "-1", "--no-commit-header", "--format=%ce %P", base])).split(
+    " ",
+  );
+  return (email === OUR_EMAIL && parent) || undefined;
 }
 
 /** Stages a whole checkout in a temporary index, which lasts as long as `use`. */
-export async function withStaged<T>(options: StageOptions, use: (staged: Staged) => Promise<T>): Promise<T> {
+export function withStaged<T>(options: StageOptions, use: (staged: Staged) => Promise<T>): Promise<T> {
   const { top, force = [], gitDir, seed } = options;
   const checkout = { cwd: top, env: { ...(gitDir && { GIT_DIR: gitDir, GIT_WORK_TREE: top }) } };
-  const scratch = await mkdtemp(join(tmpdir(), "pi-index-"));
-  const index = join(scratch, "index");
-  const place = { cwd: top, env: { ...checkout.env, GIT_INDEX_FILE: index } };
-  try {
+  return withIndex(checkout, async (place, index) => {
     if (seed) await git(place, ["read-tree", seed]);
     else await copyIndex(resolve(top, await git(checkout, ["rev-parse", "--git-path", "index"])), index);
     const repositories = await uncover(place, top);
     await git(place, ["add", "--all", "--sparse"]);
-    if (force.length > 0) {
-      const args = ["add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
-      await git(place, args, force.join("\0"));
-    }
-    return await use({ place, tree: await git(place, ["write-tree"]), ...repositories });
-  } finally {
-    await rm(scratch, { recursive: true, force: true });
-  }
+    await addIgnored(place, force);
+    return use({ place, tree: await git(place, ["write-tree"]), ...repositories });
+  });
+}
+
+export async function addIgnored(place: Place, names: Name[]): Promise<void> {
+  const args = ["add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
+  if (names.length > 0) await git(inBytes(place), args, names.join("\0"));
 }
 
 /** A copy spares git from reading unchanged files. It keeps its age, by which git spots same-second edits. */

@@ -1,17 +1,24 @@
+/** A worktree's life: planned, opened, closed, and in the end applied or discarded. */
 import { existsSync, realpathSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
+import { mkdir, rm } from "node:fs/promises";
 import { join, relative, resolve, sep } from "node:path";
 import type { FileChange, Worktree } from "../domain.ts";
-import { deleteBranch, newBranchName, record, refOf, spanOf, spansWithin, type Work } from "./branch.ts";
-import { checkOut, checkoutsAbove, idOf, isOpen, removeCheckout, withWorktreeList } from "./checkout.ts";
-import { commitTree, commonDir, git, lookUp, records, treeOf } from "./git.ts";
+import { deleteBranch, idOf, newBranchName, record, spanOf, spansWithin } from "./branch.ts";
+import { WIPE, checkOut, hasLostRepository, originOf, removeCheckout, restoreIfDeleted } from "./checkout.ts";
+import { stopCopying } from "./dependencies.ts";
+import { checkVersion, commitTree, commonDir, git, lookUp, records, treeOf } from "./git.ts";
+import { cloneOf, editsOf, isOpen } from "./layout.ts";
 import { withLock } from "./lock.ts";
 import { mergeWork } from "./merge.ts";
-import { saveWork } from "./save.ts";
-import { snapshot } from "./snapshot.ts";
+import { migrateBranches, migrateWorktree } from "./migrate.ts";
+import type { Remark } from "../prompts/worktrees.ts";
+import { saveWork, snapshot } from "./save.ts";
+import { filesInside } from "./survey.ts";
+import { lastReceipt, receiptsOf } from "./undo.ts";
 
-export { applyWorktree, conflictsOf, worktreeState } from "./apply.ts";
+export { applyWorktree, conflictsOf } from "./apply.ts";
 export { applyCommand } from "./command.ts";
+export { undoApply } from "./undo.ts";
 
 export interface PlanOptions {
   cwd: string;
@@ -20,12 +27,16 @@ export interface PlanOptions {
   /** A fresh path outside the repository. */
   dir: string;
   /** Other agents' work to start with. A branch that is gone adds nothing. */
-  merge?: Work[];
+  merge?: Pick<Worktree, "branch">[];
 }
 
-/** Throws unless a worktree can be made from `cwd`. */
+/** The work that a worktree was to start with does not go together. */
+export class MergeConflict extends Error {}
+
+/** Throws unless a worktree can be made from `cwd`, and applied in the end. */
 export async function checkRepository(cwd: string): Promise<void> {
-  await topOf(cwd);
+  for (const check of await Promise.allSettled([checkVersion(cwd), topOf(cwd)]))
+    if (check.status === "rejected") throw check.reason;
 }
 
 async function topOf(cwd: string): Promise<string> {
@@ -40,70 +51,119 @@ async function topOf(cwd: string): Promise<string> {
 /** Snapshots the checkout and creates the branch, but checks nothing out. */
 export async function planWorktree({ cwd, name, dir, merge = [] }: PlanOptions): Promise<Worktree> {
   const repo = await topOf(cwd);
-  const [gitDir, base] = await Promise.all([commonDir(repo), snapshot(repo)]);
+  const { gitDir, outer } = originOf(repo) ?? { gitDir: await commonDir(repo), outer: [] };
+  const [base] = await Promise.all([snapshot(repo, gitDir), migrateBranches(gitDir)]);
   const branch = newBranchName(name);
-  const [outer, tip] = await Promise.all([checkoutsAbove(gitDir, repo), mergeAll(repo, base, merge)]);
-  await record(repo, "tip", [{ branch, base, tip }]);
+  const tip = await mergeAll(gitDir, base, merge);
+  await record(gitDir, "tip", [{ branch, base, tip }]);
   const within = relative(repo, realpathSync.native(cwd));
-  return { repo, outer, gitDir, dir: resolve(dir), cwd: resolve(dir, within), branch, base };
+  const start = tip === base ? {} : { start: tip };
+  return { repo, outer, gitDir, dir: resolve(dir), cwd: resolve(dir, within), branch, base, ...start };
 }
 
-async function mergeAll(repo: string, base: string, works: Work[]): Promise<string> {
+async function mergeAll(repo: string, base: string, works: Pick<Worktree, "branch">[]): Promise<string> {
   let tip = base;
-  for (const work of works) {
-    const span = await spanOf(repo, work);
+  for (const { branch } of works) {
+    const span = await spanOf(repo, branch);
     if (!span) continue;
     const merged = await spansWithin(repo, "tip", { base, tip });
     const { tree, conflicts } = await mergeWork(repo, span, await treeOf(repo, tip), merged);
-    if (conflicts.length > 0) throw new Error(`Cannot merge ${work.branch}: conflicts in ${conflicts.join(", ")}.`);
-    tip = await commitTree(repo, tree, [...new Set([tip, span.tip])], `Merge ${work.branch}`);
+    if (conflicts.length > 0) throw new MergeConflict(`Cannot merge ${branch}: conflicts in ${conflicts.join(", ")}.`);
+    tip = await commitTree(repo, tree, [...new Set([tip, span.tip])], `Merge ${branch}`);
   }
   return tip;
 }
 
+/** One thing at a time is done to a worktree. */
+async function inTurn<T>(worktree: Worktree, work: () => Promise<T>): Promise<T> {
+  const { gitDir, dir, branch } = worktree;
+  if (!existsSync(gitDir)) {
+    const files = existsSync(dir) ? ` The agent's files are left in ${dir}.` : "";
+    throw new Error(
+      `The repository ${gitDir} is gone. If the project was moved or renamed, move it back to go on.${files}`,
+    );
+  }
+  return withLock(gitDir, idOf(branch), async () => {
+    await migrateWorktree(worktree);
+    return work();
+  });
+}
+
 /** Checks the branch out. Safe to repeat, also after a crash, a close or a discard. */
 export function openWorktree(worktree: Worktree): Promise<void> {
-  const { gitDir, branch, base } = worktree;
-  return withLock(gitDir, idOf(worktree), async () => {
-    if (!(await spanOf(gitDir, worktree))) {
-      const tip = await lookUp(gitDir, `${base}^{commit}`);
-      if (!tip) throw new Error(`${branch} is gone and git has pruned its snapshot. Start a new agent instead.`);
-      await record(gitDir, "tip", [{ branch, base, tip }]);
-    }
-    await checkOut(worktree);
+  return inTurn(worktree, async () => {
+    await checkOut(worktree, await tipOf(worktree));
     await mkdir(worktree.cwd, { recursive: true });
   });
 }
 
+/** A branch that is gone begins again at its snapshot. */
+async function tipOf({ gitDir, branch, base }: Worktree): Promise<string> {
+  const span = await spanOf(gitDir, branch);
+  if (span) return span.tip;
+  const tip = await lookUp(gitDir, `${base}^{commit}`);
+  if (!tip) throw new Error(`${branch} is gone and git has pruned its snapshot. Start a new agent instead.`);
+  await record(gitDir, "tip", [{ branch, base, tip }]);
+  return tip;
+}
+
+export interface CloseOptions {
+  message: string;
+  /** Files that are committed even if git ignores them, by their absolute paths. */
+  written?: string[];
+  /** The same, and they stay readable at their paths. */
+  keep?: string[];
+}
+
 /**
- * Commits everything to the branch and removes the checkout. Safe to repeat. Files in `keep` are committed even if
- * git ignores them, and stay readable at their paths. The whole checkout stays if it holds another repository's work.
+ * Commits everything to the branch and removes the checkout. Safe to repeat. The whole checkout stays if it holds
+ * another repository's work.
  */
-export async function closeWorktree(
+export function closeWorktree(
   worktree: Worktree,
-  options: { message: string; keep?: string[] },
-): Promise<FileChange[]> {
-  const { gitDir, dir } = worktree;
-  if (!existsSync(gitDir)) throw new Error(`The repository ${gitDir} is gone. The agent's files are left in ${dir}.`);
-  return withLock(gitDir, idOf(worktree), async () => {
-    const named = (options.keep ?? []).filter((path) => existsSync(path));
-    const real = named.flatMap((path) => (existsSync(dir) ? inside(realpathSync(dir), realpathSync(path)) : []));
-    const saved = isOpen(worktree) ? await saveWork(worktree, options.message, real) : undefined;
-    const changes = await changesOf(worktree);
-    if (saved && !saved.complete) {
-      const unlisted = saved.submodules.filter((path) => !changes.some((change) => change.path === path));
-      return [...changes, ...unlisted.map((path) => ({ path, added: 0, removed: 0 }))];
-    }
-    const kept = [...real, ...named.flatMap((path) => inside(dir, path))].map((path) => join(dir, path));
-    await removeCheckout(worktree, kept);
-    if (changes.length === 0) await removeBranch(worktree);
-    return changes;
+  { message, written = [], keep = [] }: CloseOptions,
+): Promise<{ files: FileChange[]; remarks: Remark[] }> {
+  const { gitDir, dir, branch } = worktree;
+  return inTurn(worktree, async () => {
+    await stopCopying(worktree);
+    if (hasLostRepository(dir)) await checkOut(worktree, await tipOf(worktree));
+    else await restoreIfDeleted(dir);
+    const remarks = isOpen(dir) ? await saveWork(worktree, message, [...written, ...keep]) : [];
+    const [files, span] = await Promise.all([changesOf(worktree), spanOf(gitDir, branch)]);
+    // A parent in a worktree reads and applies the branch in its own repository.
+    if (span) for (const clone of clonesAbove(worktree)) await record(clone, "tip", [span]);
+    if (remarks.some((remark) => remark.kind === "leftOnDisk" && !remark.host)) return { files, remarks };
+    const named = keep.filter((path) => existsSync(path) && resolve(path).startsWith(dir + sep));
+    await removeCheckout(worktree, [...named, ...filesInside(dir, keep).map((path) => join(dir, path))]);
+    if (files.length === 0 && !remarks.some(({ kind }) => kind === "setAside")) await removeBranch(worktree);
+    return { files, remarks };
   });
 }
 
-/** The path from `dir` to `path`, unless that leads out of it. */
-function inside(dir: string, path: string): string[] {
-  return resolve(path).startsWith(dir + sep) ? [relative(dir, path)] : [];
+/** The repositories of the agents' worktrees above this one that are open, nearest first. */
+const clonesAbove = ({ repo, outer }: Worktree): string[] => [repo, ...outer].filter(isOpen).map(cloneOf);
+
+export async function worktreeState(worktree: Worktree): Promise<"unapplied" | "applied" | "gone"> {
+  const { gitDir, branch } = worktree;
+  const span = existsSync(gitDir) ? await spanOf(gitDir, branch) : undefined;
+  if (!span) return "gone";
+  const [clone] = clonesAbove(worktree);
+  const { applied } = (clone && (await spanOf(clone, branch))) || span;
+  return applied === span.tip ? "applied" : "unapplied";
+}
+
+export function canUndo(worktree: Worktree): boolean {
+  return lastReceipt(clonesAbove(worktree)[0] ?? worktree.gitDir, worktree.branch) > 0;
+}
+
+/** A command that shows the branch's changes, in the checkout that it came from. */
+export async function diffCommand({ gitDir, branch, base }: Worktree): Promise<string> {
+  return `git diff ${((await spanOf(gitDir, branch))?.base ?? base).slice(0, 12)} ${branch}`;
+}
+
+/** Whether the branch has anything beyond the work of others that it started with. */
+export async function hasOwnWork({ gitDir, branch, base, start = base }: Worktree): Promise<boolean> {
+  return ((await spanOf(gitDir, branch))?.tip ?? start) !== start;
 }
 
 async function changesOf(worktree: Worktree): Promise<FileChange[]> {
@@ -118,23 +178,28 @@ export function diffWorktree(worktree: Worktree): Promise<string> {
   return compare(worktree, ["--patch", "--find-renames"]);
 }
 
-async function compare(worktree: Worktree, flags: string[]): Promise<string> {
-  const { gitDir, branch } = worktree;
-  const span = await spanOf(gitDir, worktree);
+async function compare({ gitDir, branch }: Worktree, flags: string[]): Promise<string> {
+  const span = await spanOf(gitDir, branch);
   if (!span) return "";
   const since = (from: string): Promise<string> => git(gitDir, ["diff-tree", "-r", ...flags, from, span.tip]);
   // A continued agent that is back at its base has still done something if its earlier work was applied.
-  return (await since(span.base)) || since((await lookUp(gitDir, refOf("applied", branch))) ?? span.tip);
+  return (await since(span.base)) || (span.applied ? since(span.applied) : "");
 }
 
-/** Deletes the directory and the branch, with all the work in them. */
+/** Deletes the directory and the branch, with all the work in them. What was applied stays, and cannot be undone. */
 export function discardWorktree(worktree: Worktree): Promise<void> {
-  return withLock(worktree.gitDir, idOf(worktree), async () => {
+  return inTurn(worktree, async () => {
     await removeCheckout(worktree);
-    await removeBranch(worktree);
+    await Promise.all([removeBranch(worktree), rm(editsOf(worktree.dir), WIPE)]);
   });
 }
 
-function removeBranch(worktree: Worktree): Promise<void> {
-  return withWorktreeList(worktree, () => deleteBranch(worktree.gitDir, worktree.branch));
+async function removeBranch(worktree: Worktree): Promise<void> {
+  const { gitDir, branch } = worktree;
+  if (await lookUp(gitDir, `refs/heads/${branch}`))
+    throw new Error(`${branch} is checked out, so it cannot be deleted.`);
+  for (const repository of [gitDir, ...clonesAbove(worktree)]) {
+    await deleteBranch(repository, branch);
+    await rm(receiptsOf(repository, branch), WIPE);
+  }
 }

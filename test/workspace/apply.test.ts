@@ -14,7 +14,7 @@ import {
 import { close, folder, lines, repository } from "./repository.ts";
 
 vi.setConfig({ testTimeout: 30_000 });
-const APPLIED = { applied: true };
+const APPLIED = { applied: true, files: expect.any(Array) };
 const shell = (command) => promisify(execFile)("sh", ["-c", command], { cwd: "/" });
 
 async function continued(worktree, files) {
@@ -208,7 +208,8 @@ describe("the command", () => {
   test("runs from under node_modules, and names conflicts", async () => {
     const repo = repository();
     const installed = join(repo.root, "it's here", "node_modules", "package");
-    for (const name of ["workspace", "package.json"]) cpSync(name, join(installed, name), { recursive: true });
+    for (const name of ["workspace", "package.json", "domain.ts", "format.ts"])
+      cpSync(name, join(installed, name), { recursive: true });
     const { applyCommand } = await import(join(installed, "workspace", "command.ts"));
     const [a, b] = [await repo.worked({ "app.txt": "a" }), await repo.worked({ "app.txt": "b" })];
     expect(applyCommand(a)).toContain("node_modules");

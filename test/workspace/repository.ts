@@ -7,6 +7,13 @@ import { closeWorktree, openWorktree, planWorktree } from "../../workspace/workt
 
 export const lines = (changes = {}) => Array.from({ length: 12 }, (_, i) => `${changes[i] ?? i}\n`).join("");
 
+const IDENTITY = Object.fromEntries(
+  ["AUTHOR", "COMMITTER"].flatMap((role) => [
+    [`GIT_${role}_NAME`, "Test"],
+    [`GIT_${role}_EMAIL`, "test@example.com"],
+  ]),
+);
+
 export function folder(dir) {
   const path = (name) => join(dir, name);
   const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always"];
@@ -24,7 +31,14 @@ export function folder(dir) {
     git("commit", "-qm", "Work");
   };
   const read = (name) => (existsSync(path(name)) ? readFileSync(path(name), "utf8") : null);
-  return { dir, path, git, write, commit, read };
+  const sh = (script) =>
+    execFileSync("sh", ["-c", script], {
+      cwd: dir,
+      env: { ...process.env, ...IDENTITY },
+      encoding: "utf8",
+      stdio: "pipe",
+    });
+  return { dir, path, git, sh, write, commit, read };
 }
 
 /** A repository at an awkward path, with no user configuration. */
@@ -48,10 +62,11 @@ export function repository(files = { "app.txt": lines(), ".gitignore": "*.log\n"
     await openWorktree(worktree);
     return [worktree, folder(worktree.dir)];
   };
-  /** A closed worktree whose agent wrote these files, or did this. */
+  /** A closed worktree whose agent wrote these files, ran this script, or did this. */
   const worked = async (work, options) => {
     const [worktree, agent] = await open(options);
     if (typeof work === "function") work(agent);
+    else if (typeof work === "string") agent.sh(work);
     else agent.write(work);
     await close(worktree);
     return worktree;
@@ -59,4 +74,5 @@ export function repository(files = { "app.txt": lines(), ".gitignore": "*.log\n"
   return { ...repo, root, plan, open, worked };
 }
 
-export const close = (worktree, keep) => closeWorktree(worktree, { message: "Agent's work", keep });
+export const end = (worktree, options = {}) => closeWorktree(worktree, { message: "Agent's work", ...options });
+export const close = async (worktree, keep) => (await end(worktree, { keep })).files;

@@ -1,7 +1,7 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { adminDir } from "../../workspace/checkout.ts";
+import { cloneOf } from "../../workspace/layout.ts";
 import {
   checkRepository,
   diffWorktree,
@@ -38,7 +38,6 @@ describe("starting", () => {
     expect(names.map(agent.read)).toEqual(["new", "new", "new", "staged", "new", null, null]);
     expect(worktree.cwd).toBe(agent.path("sub"));
     expect(agent.git("status", "--porcelain")).toBe("");
-    expect(repo.git("worktree", "list")).toContain(worktree.dir);
     expect(state()).toEqual(before);
   });
 
@@ -66,7 +65,7 @@ describe("reopening", () => {
   test.each([
     ["nothing", () => {}],
     ["its .git file", (worktree) => rmSync(join(worktree.dir, ".git"))],
-    ["git's record of it", (worktree) => rmSync(adminDir(worktree), { recursive: true })],
+    ["its repository", (worktree) => rmSync(cloneOf(worktree.dir), { recursive: true })],
   ])("a worktree that lost %s keeps its uncommitted work", async (_, damage) => {
     const [worktree, agent] = await repository().open();
     agent.write({ made: "1" });
@@ -123,7 +122,7 @@ describe("closing", () => {
     ["on its branch", () => {}],
     ["on another branch", (agent) => agent.git("switch", "-c", "other")],
     ["on an older commit", (agent) => agent.git("switch", "--detach", "main")],
-    ["with a stale lock", (_, worktree) => writeFileSync(join(adminDir(worktree), "index.lock"), "")],
+    ["with a stale lock", (_, worktree) => writeFileSync(join(cloneOf(worktree.dir), "index.lock"), "")],
     ["with its branch renamed", (agent) => agent.git("branch", "-m", "renamed")],
   ])("keeps the work of an agent that ends %s", async (_, leave) => {
     const repo = repository();
@@ -133,19 +132,6 @@ describe("closing", () => {
     leave(agent, worktree);
     agent.write({ untracked: "2" });
     expect(paths(await close(worktree))).toEqual(["committed", "untracked"]);
-  });
-
-  test("keeps both sides of an unfinished merge", async () => {
-    const repo = repository();
-    const worktree = await repo.worked((agent) => {
-      agent.git("switch", "-c", "side");
-      agent.commit({ "app.txt": "side\n" });
-      agent.git("switch", "-");
-      agent.commit({ "app.txt": "own\n" });
-      expect(() => agent.git("merge", "side")).toThrow();
-    });
-    expect(repo.git("show", `${worktree.branch}:app.txt`)).toMatch(/own\n=+\nside/);
-    expect(repo.git("branch", "--merged", worktree.branch)).toContain("side");
   });
 
   test("keeps the commits of a directory that is gone", async () => {
@@ -180,17 +166,5 @@ describe("closing", () => {
     for (let round = 0; round < 2; round++)
       expect(paths(await close(worktree))).toEqual(["linked/file", "new/deep/file", "new/file"]);
     expect(folder(agent.path("linked")).git("log", "--format=%s")).toBe("Work\n");
-  });
-
-  test("work in a submodule is reported and left in place", async () => {
-    const [repo, library] = [repository(), repository()];
-    repo.git("submodule", "add", library.dir, "lib");
-    repo.commit();
-    const [worktree, agent] = await repo.open();
-    agent.git("submodule", "update", "--init");
-    agent.write({ "lib/new": "work" });
-    expect(paths(await close(worktree))).toEqual(["lib"]);
-    agent.write({ "lib/new": null });
-    expect([await close(worktree), existsSync(worktree.dir)]).toEqual([[], false]);
   });
 });

@@ -1,0 +1,113 @@
+/** From two trees to the files that applying writes. Git sees a file through its filters; the user's is what is on disk. */
+import { chmodSync, lstatSync, readFileSync } from "node:fs";
+import { mkdir, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { blobIdOf, duplicate, isSame } from "./files.ts";
+import { git, inBytes, withVariables } from "./git.ts";
+import { combine, hasSameLines } from "./lines.ts";
+import { type Replacement, presentAt } from "./swap.ts";
+import { type Difference, MODES, type Name, differences, fileAt, isAbsent, pathOf, withIndex } from "./trees.ts";
+
+/**
+ * Puts copies of the files before and after the change from `from` to `to` into `folder`. `from` is the checkout as
+ * git sees it now. A conflict is a file with bytes that git does not see, and that the change would destroy.
+ */
+export async function replacementsFor(
+  top: string,
+  from: string,
+  to: string,
+  folder: string,
+): Promise<{ replacements: Replacement[]; conflicts: Name[] }> {
+  const changes = (await differences(top, from, to)).filter(
+    ({ before, after }) => ![before.mode, after.mode].includes(MODES.submodule),
+  );
+  const scratch = join(folder, "scratch");
+  const [theirs, known] = [join(scratch, "theirs"), join(scratch, "known")];
+  const hasNewAttributes = changes.some(({ name }) => /(?:^|\/)\.gitattributes$/.test(name));
+  await writeOut(
+    top,
+    to,
+    changes.filter(({ after }) => !isAbsent(after)),
+    theirs,
+    hasNewAttributes,
+  );
+
+  const files: (Replacement & { change: Difference })[] = [];
+  const filtered = new Set<Difference>();
+  for (const [index, change] of changes.entries()) {
+    const { name } = change;
+    const present = isAbsent(change.before) ? undefined : presentAt(top, name);
+    const before = present && join(folder, `before-${index}`);
+    const after = isAbsent(change.after) ? undefined : join(folder, `after-${index}`);
+    if (present && before) await duplicate(present, before);
+    if (after) await duplicate(fileAt(theirs, name), after);
+    const { id } = change.before;
+    if (before && id !== (await blobIdOf(before, id.length > 40 ? "sha256" : "sha1"))) filtered.add(change);
+    if (before || after) files.push({ name, before, after, change });
+  }
+  await writeOut(top, from, [...filtered], known, false);
+
+  const conflicts: Name[] = [];
+  for (const { name, before, after, change } of files) {
+    if (before && filtered.has(change)) {
+      const base = `${before}.known`;
+      await duplicate(fileAt(known, name), base);
+      if (!(await keepsUnseenBytes(top, change, base, before, after))) conflicts.push(name);
+      await rm(base);
+    }
+    if (after && isSpoiledPointer(after)) conflicts.push(name);
+    if (before && after) keepPermissions(change, before, after);
+  }
+  await rm(scratch, { recursive: true, force: true });
+  return { replacements: files.map(({ name, before, after }) => ({ name, before, after })), conflicts };
+}
+
+/** Writes files of a tree into a folder as a checkout would have them. */
+async function writeOut(
+  top: string,
+  tree: string,
+  files: Difference[],
+  folder: string,
+  byItsAttributes: boolean,
+): Promise<void> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  if (files.length === 0) return;
+  await withIndex(top, async (place) => {
+    await git(place, ["read-tree", tree]);
+    // Git goes by the attributes of its working tree, and where that has none, by those of the index.
+    const target = byItsAttributes ? withVariables(place, { GIT_WORK_TREE: folder }) : place;
+    const args = ["checkout-index", "-z", "--stdin", ...(byItsAttributes ? [] : [`--prefix=${folder}/`])];
+    await git(inBytes(target), args, files.map(({ name }) => name).join("\0"));
+  });
+}
+
+/** Moves into `after` whatever the user's file has beyond `base`, which is all that the agent could have seen of it. */
+async function keepsUnseenBytes(
+  top: string,
+  change: Difference,
+  base: string,
+  before: string,
+  after?: string,
+): Promise<boolean> {
+  if (await isSame(base, before)) return true;
+  if (!after) return hasSameLines(base, before);
+  const merged = await combine(base, before, after);
+  if (!merged) return false;
+  await writeFile(after, merged);
+  return change.after.id === (await git(top, ["hash-object", `--path=${pathOf(change.name)}`, "--", after]));
+}
+
+/** An agent on a worker has only the pointer to an LFS file. If it has edited that, it never saw the contents. */
+function isSpoiledPointer(file: string): boolean {
+  const stats = lstatSync(file);
+  const text = stats.isFile() && stats.size < 1_000_000 ? readFileSync(file, "latin1") : "";
+  return text.startsWith("version https://git-lfs.github.com/spec/") && !/\noid \S+\nsize \d+\n$/.test(text);
+}
+
+/** Git knows only whether a file is executable. A private one stays private. */
+function keepPermissions(change: Difference, before: string, after: string): void {
+  const old = lstatSync(before);
+  if (!old.isFile() || !lstatSync(after).isFile()) return;
+  const executable = change.after.mode === MODES.executable ? (old.mode & 0o444) >> 2 : 0;
+  chmodSync(after, change.before.mode === change.after.mode ? old.mode : (old.mode & ~0o111) | executable);
+}

@@ -1,0 +1,105 @@
+/** Looks at what an agent has left in its worktree, and changes none of it. */
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { join, relative, sep } from "node:path";
+import { refsIn } from "./branch.ts";
+import { borrowedRefs } from "./clone.ts";
+import { askGit, git, inBytes, lookUp, records } from "./git.ts";
+import { cloneOf } from "./layout.ts";
+import { type Staged, addIgnored, withStaged } from "./snapshot.ts";
+import { type Name, differences, fileAt, isAbsent, nameOf, statAt } from "./trees.ts";
+
+export interface Survey extends Omit<Staged, "place"> {
+  /** Undefined on a branch that has no commit yet. */
+  head?: string;
+  /** The ref that is checked out, or "". */
+  current: string;
+  /** The commit that an unfinished merge brings in. */
+  merging?: string;
+  /** The commit that an unfinished rebase began from. */
+  rebasing?: string;
+  /** Files that still hold the markers of a conflict. */
+  unresolved: Name[];
+  /** The branches that it made or moved, by their refs. */
+  branches: [ref: string, commit: string][];
+  /** Oldest first. */
+  stashes: string[];
+  /** Commits that it did not make, with their history. */
+  foreign: string[];
+  /** Files that it wrote with its file tools, which count even if git ignores them. */
+  written: Name[];
+}
+
+/** The text of one of git's files, which is "" if there is none. */
+export const textOf = (file: string): string => (existsSync(file) ? readFileSync(file, "latin1") : "");
+
+/** The paths from `dir` of those of the files that are in it once links are followed. */
+export function filesInside(dir: string, paths: string[]): string[] {
+  const top = existsSync(dir) ? realpathSync(dir) : dir;
+  const real = paths.flatMap((path) => (existsSync(path) ? realpathSync(path) : []));
+  return real.filter((path) => path.startsWith(top + sep)).map((path) => relative(top, path));
+}
+
+/** `given` has the tip that the agent got and its snapshot, and `written` has absolute paths. */
+export async function survey(dir: string, given: [tip: string, snapshot: string], written: string[]): Promise<Survey> {
+  const [tip] = given;
+  const clone = cloneOf(dir);
+  const own = { cwd: dir, env: { GIT_DIR: clone, GIT_WORK_TREE: dir } };
+  const hasIndex = existsSync(join(clone, "index"));
+  const [head, current, refs, borrowed, unmerged] = await Promise.all([
+    lookUp(clone, "HEAD"),
+    askGit(clone, ["symbolic-ref", "--quiet", "HEAD"]),
+    refsIn(clone, ["refs/heads/", "refs/remotes/", "refs/pi-agent/"]),
+    borrowedRefs(dir),
+    git(inBytes(own), ["ls-files", "-z", "--unmerged"]),
+  ]);
+  const moved = [...refs].filter(([ref, commit]) => borrowed.get(ref) !== commit);
+  const isOwn = (ref: string): boolean =>
+    ref.startsWith("refs/heads/") || textOf(join(clone, "logs", ref)).includes("\tupdate by push");
+  const names = filesInside(dir, written).map(nameOf);
+  return {
+    ...(await stage(dir, given, names, hasIndex ? undefined : (head ?? tip))),
+    head,
+    current: current.out,
+    merging: /^\w+/.exec(textOf(join(clone, "MERGE_HEAD")))?.[0],
+    rebasing: /^\w+/.exec(
+      ["merge", "apply"].map((kind) => textOf(join(clone, `rebase-${kind}`, "orig-head"))).join(""),
+    )?.[0],
+    unresolved: [...new Set(records(unmerged).map((line) => line.replace(/^.*?\t/, "")))].filter((name) =>
+      hasMarkers(dir, name),
+    ),
+    branches: moved.filter(([ref]) => ref.startsWith("refs/heads/")),
+    stashes: [...textOf(join(clone, "logs", "refs", "stash")).matchAll(/^\w+ (\w+)/gm)].map(
+      ([, commit = ""]) => commit,
+    ),
+    foreign: [...new Set([tip, ...borrowed.values(), ...moved.flatMap(([ref, commit]) => (isOwn(ref) ? [] : commit))])],
+    written: names,
+  };
+}
+
+function hasMarkers(dir: string, name: Name): boolean {
+  return !!statAt(dir, name)?.isFile() && /^<{7} [^]*^>{7} /m.test(readFileSync(fileAt(dir, name), "latin1"));
+}
+
+/** The disk decides which files there are. One that git no longer tracks has not been deleted. */
+function stage(dir: string, given: string[], written: Name[], seed?: string): Promise<Omit<Staged, "place">> {
+  return withStaged({ top: dir, gitDir: cloneOf(dir), seed }, async ({ place, tree, nested, submodules }) => {
+    const changes = (await Promise.all([...new Set(given)].map((commit) => differences(place, commit, tree)))).flat();
+    const staged = new Set(changes.flatMap(({ name, after }) => (isAbsent(after) ? [] : name)));
+    const untracked = changes.flatMap(({ name, after }) => (isAbsent(after) ? name : []));
+    const isElsewhere = (name: Name): boolean =>
+      name.split("/").includes(".git") || submodules.some((path) => name.startsWith(`${nameOf(path)}/`));
+    const missed = [...untracked, ...written].filter(
+      (name) => !staged.has(name) && !isElsewhere(name) && statAt(dir, name)?.isDirectory() === false,
+    );
+    await addIgnored(place, missed);
+    return { tree: missed.length > 0 ? await git(place, ["write-tree"]) : tree, nested, submodules };
+  });
+}
+
+/** The commits that were made in a repository's checkout, going by its reflog. */
+export function commitsMadeIn(gitDir: string): string[] {
+  const made = textOf(join(gitDir, "logs", "HEAD")).matchAll(
+    /^\w+ (\w+) .*\t(?:commit|cherry-pick|revert|rebase.*\((?:pick|continue))/gm,
+  );
+  return [...made].map(([, commit = ""]) => commit);
+}

@@ -1,0 +1,27 @@
+/** The checkout that a branch is applied to. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { Worktree } from "../domain.ts";
+import { commonDir } from "./git.ts";
+import { withLock } from "./lock.ts";
+
+export type Source = Pick<Worktree, "repo" | "outer" | "branch">;
+
+/** The checkout that it came from or, if that was an agent's and is closed, the nearest one above. */
+export const findTarget = ({ repo, outer }: Source): string | undefined =>
+  [repo, ...outer].find((dir) => existsSync(join(dir, ".git")));
+
+export function targetOf(source: Source): string {
+  const top = findTarget(source);
+  if (top) return top;
+  throw new Error(
+    `The checkout ${source.outer.at(-1) ?? source.repo} no longer exists. If it was moved or renamed, run the apply command in its new place.`,
+  );
+}
+
+/** Runs `work` while nothing else is applied or undone there. It writes only in that checkout and its own repository. */
+export async function withTarget<T>(source: Source, work: (top: string, gitDir: string) => Promise<T>): Promise<T> {
+  const top = targetOf(source);
+  const gitDir = await commonDir(top);
+  return withLock(gitDir, "apply", () => work(top, gitDir));
+}

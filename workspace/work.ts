@@ -1,0 +1,163 @@
+/** Turns all that an agent left (files, commits, branches, stashes) into one commit on its branch. */
+import { type Span, idOf } from "./branch.ts";
+import { askGit, commitTree, contains, git, inBytes, lookUp, newest, records, treeOf } from "./git.ts";
+import { History } from "./history.ts";
+import { cloneOf } from "./layout.ts";
+import { replay } from "./merge.ts";
+import { type Given, Origins, type State } from "./origins.ts";
+import type { Remark } from "../prompts/worktrees.ts";
+import type { Survey } from "./survey.ts";
+import { type Difference, differences, emptyTree, isAbsent, nameOf, patched, statAt } from "./trees.ts";
+
+/** Commits the agent's work on top of the tip that it was given, in its own repository. No ref moves. */
+export function commitWork(given: Given, left: Survey, message: string): Promise<{ span: Span; remarks: Remark[] }> {
+  return new Work(given, left).commit(message);
+}
+
+class Work {
+  readonly #given: Given;
+  readonly #left: Survey;
+  readonly #repo: string;
+  readonly #history: History;
+  readonly #origins: Origins;
+  readonly #remarks: Remark[] = [];
+  readonly #parents: string[] = [];
+  #base: string;
+  #tree: string;
+
+  constructor(given: Given, left: Survey) {
+    this.#given = given;
+    this.#left = left;
+    this.#repo = cloneOf(given.dir);
+    this.#history = new History(given.dir, left.foreign, given.isCopied);
+    this.#origins = new Origins(given, this.#history);
+    this.#base = given.span.base;
+    this.#tree = given.span.tip;
+  }
+
+  async commit(message: string): Promise<{ span: Span; remarks: Remark[] }> {
+    const repo = this.#repo;
+    const { branch, tip } = this.#given.span;
+    const { tree, head, merging, rebasing, unresolved } = this.#left;
+    const markers = unresolved.length > 0 ? await differences(repo, head ?? tip, tree) : [];
+    const resolved = await patched(
+      repo,
+      tree,
+      markers.filter(({ name }) => unresolved.includes(name)),
+      "before",
+    );
+    const disk = { tree: resolved, head, isOnDisk: true };
+    // An unfinished rebase has only some of the commits on disk, so the work is what it began from.
+    await this.#take(rebasing ? { tree: rebasing, head: rebasing } : disk);
+    const isWhole = rebasing ? await this.#add(disk) : true;
+    if (!isWhole || unresolved.length > 0) await this.#setAside({ what: "files" }, { tree, head });
+    for (const commit of [rebasing ?? head, merging]) if (commit) await this.#keep(commit);
+    await this.#addBranches();
+    await this.#addStashes();
+
+    const parents = await newest(repo, [tip, ...this.#parents]);
+    const [first = tip] = parents;
+    const [own, committed] = await Promise.all([treeOf(repo, this.#tree), treeOf(repo, first)]);
+    const saved = parents.length === 1 && own === committed ? first : await commitTree(repo, own, parents, message);
+    return { span: { branch, base: this.#base, tip: saved }, remarks: this.#remarks };
+  }
+
+  /** Begins the work with this state. */
+  async #take(state: State): Promise<void> {
+    const repo = this.#repo;
+    const { branch, base, tip } = this.#given.span;
+    const to = await this.#history.withoutCopies(state.tree, tip);
+    const isOnOwnBranch = this.#left.current === `refs/heads/${idOf(branch)}`;
+    const { from, restored } = await this.#origins.ofMain({ ...state, tree: to }, isOnOwnBranch);
+    if (restored.length > 0) this.#remarks.push({ kind: "restored", paths: restored });
+    const merged = from === tip ? { tree: to, conflicts: [] } : await replay(repo, from, to, tip);
+    this.#tree = merged.tree;
+    if (merged.conflicts.length === 0) return;
+    // Neither side may win. The branch says what the agent's files came from, so that applying meets the conflict.
+    const differing = new Set((await differences(repo, tip, to)).map(({ name }) => name));
+    const changes = (await differences(repo, from, to)).filter(({ name }) => differing.has(name));
+    this.#tree = await patched(repo, tip, changes, "after");
+    this.#base = await commitTree(repo, await patched(repo, base, changes, "before"), [base], "What the agent changed");
+    this.#parents.push(this.#base);
+    this.#remarks.push({ kind: "contested", paths: merged.conflicts });
+  }
+
+  /** Adds a further state to the work, but for files in which the two conflict. Says whether all of it went in. */
+  async #add(state: State, madeOn?: string): Promise<boolean> {
+    const repo = this.#repo;
+    const to = await this.#history.withoutCopies(state.tree, this.#given.span.tip);
+    const from = await this.#origins.ofSide({ ...state, tree: to }, madeOn);
+    const changes = await differences(repo, from, to);
+    // A commit cannot tell a file that was deleted from one that was untracked and then ignored.
+    const ignoresMore = changes.some(({ name }) => /(?:^|\/)\.gitignore$/.test(name));
+    const without = (isLeftOut: (change: Difference) => boolean): Promise<string> =>
+      patched(repo, to, changes.filter(isLeftOut), "before");
+    const isUntracked = ({ name, after }: Difference): boolean =>
+      ignoresMore && isAbsent(after) && !!statAt(this.#given.dir, name);
+    const all = await replay(repo, from, await without(isUntracked), this.#tree);
+    const conflicts = new Set(all.conflicts.map(nameOf));
+    const rest =
+      conflicts.size === 0
+        ? all
+        : await replay(repo, from, await without((each) => isUntracked(each) || conflicts.has(each.name)), this.#tree);
+    if (rest.conflicts.length === 0) this.#tree = rest.tree;
+    return conflicts.size === 0;
+  }
+
+  /** Its own branch is work even if it has gone elsewhere. Another is only if there is nothing else. */
+  async #addBranches(): Promise<void> {
+    const { branch, tip } = this.#given.span;
+    const open: [name: string, commit: string][] = [];
+    for (const [ref, commit] of this.#left.branches) {
+      const reached = [this.#left.rebasing ?? this.#left.head ?? tip, this.#left.merging ?? tip];
+      const isIn = (await Promise.all(reached.map((each) => contains(this.#repo, each, commit)))).includes(true);
+      if (!isIn && (await this.#history.forkOf(commit)) !== commit)
+        open.push([ref.slice("refs/heads/".length), commit]);
+    }
+    const isOnlyWork = open.length === 1 && (await differences(this.#repo, tip, this.#tree)).length === 0;
+    for (const [name, commit] of open) {
+      const isAdded = (isOnlyWork || name === idOf(branch)) && (await this.#add({ tree: commit, head: commit }));
+      const kept = await this.#keep(commit);
+      if (!isAdded) this.#remarks.push({ kind: "setAside", what: "branch", name, commit: kept });
+    }
+  }
+
+  async #addStashes(): Promise<void> {
+    let count = 0;
+    for (const stash of this.#left.stashes) {
+      const head = await git(this.#repo, ["rev-parse", `${stash}^1`]);
+      const state = { tree: await patched(this.#repo, stash, await this.#untrackedIn(stash), "after"), head };
+      if (await this.#add(state, head)) count++;
+      else await this.#setAside({ what: "stash" }, state);
+    }
+    if (count > 0) this.#remarks.push({ kind: "unstashed", count });
+  }
+
+  /** The untracked files of a stash, less the build output that `git stash --all` takes along. */
+  async #untrackedIn(stash: string): Promise<Difference[]> {
+    const untracked = await lookUp(this.#repo, `${stash}^3`);
+    if (!untracked) return [];
+    const files = await differences(this.#repo, await emptyTree(this.#repo), untracked);
+    const { dir } = this.#given;
+    const place = inBytes({ cwd: dir, env: { GIT_DIR: this.#repo, GIT_WORK_TREE: dir, GIT_LITERAL_PATHSPECS: "0" } });
+    const names = files.map(({ name }) => `./${name}`).join("\0");
+    const ignored = new Set(records((await askGit(place, ["check-ignore", "-z", "--no-index", "--stdin"], names)).out));
+    return files.filter(({ name }) => !ignored.has(`./${name}`) || this.#left.written.includes(name));
+  }
+
+  /** Puts the agent's commits into the branch's history. */
+  async #keep(commit: string): Promise<string> {
+    if ((await this.#history.forkOf(commit)) === commit) return commit;
+    const kept = await this.#history.fitToKeep(commit);
+    this.#parents.push(kept);
+    return kept;
+  }
+
+  async #setAside(what: { what: "stash" | "files" }, { tree, head }: State): Promise<void> {
+    const files = await this.#history.withoutCopies(tree, this.#given.span.tip);
+    const parents = head ? [await this.#history.fitToKeep(head)] : [];
+    const commit = await commitTree(this.#repo, files, parents, `The agent's ${what.what}, as left`);
+    this.#parents.push(commit);
+    this.#remarks.push({ kind: "setAside", ...what, commit });
+  }
+}
