@@ -5,7 +5,7 @@ import type { Ledger } from "./ledger.ts";
 import { recipientOf } from "./tree.ts";
 
 /** How long an idle owner's wake-up waits for one more result, and how long in all. */
-const LULL_MS = 50;
+const LULL_MS = 200;
 const LONGEST_LULL_MS = 1000;
 
 type Unaddressed<Kind> = Kind extends unknown ? Omit<Kind, "id"> : never;

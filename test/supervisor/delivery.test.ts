@@ -7,15 +7,15 @@ test("a result wakes at once when nothing else is live, and otherwise after a lu
   const p = puppets({ limits: { maxRunning: 50 } });
   for (let i = 0; i < 31; i++) await p.spawn(`a${i}`);
   await p.exit("a0");
-  await p.clock.run(100);
-  expect([p.wakes, names(p.read())]).toEqual([[50], ["a0"]]);
+  await p.clock.run(300);
+  expect([p.wakes, names(p.read())]).toEqual([[200], ["a0"]]);
   for (let i = 1; i <= 25; i++) {
     await p.exit(`a${i}`);
     await p.clock.run(40);
   }
-  expect([p.wakes, p.read().length]).toEqual([[50, 1100], 25]);
+  expect([p.wakes, p.read().length]).toEqual([[200, 1300], 25]);
   for (let i = 26; i < 31; i++) await p.exit(`a${i}`);
-  expect(p.wakes).toEqual([50, 1100, 1100]);
+  expect(p.wakes).toEqual([200, 1300, 1300]);
 });
 
 test("a letter that was taken but not confirmed is owed again, and a muted one wakes nobody", async () => {
