@@ -76,14 +76,17 @@ const HINDRANCES = {
 export function formatState({ status, on, result, progress }: Agent): string {
   if (isSettled(status)) return status === "stopped" && result ? `stopped (${result.reason})` : status;
   if (progress.delay) return `queued: ${progress.delay}`;
-  if (on === "rate_limit" && progress.rateLimit) return `${status} ${formatRateLimit(progress.rateLimit)}`;
+  if (on === "rate_limit" && progress.rateLimit) {
+    return `${status} for the rate limit of ${formatRateLimit(progress.rateLimit)}`;
+  }
   return on ? `${status} ${HINDRANCES[on]}` : status;
 }
 
-function formatRateLimit({ provider, until }: NonNullable<Progress["rateLimit"]>): string {
+/** `anthropic (0:42 left)` */
+export function formatRateLimit({ provider, until }: NonNullable<Progress["rateLimit"]>): string {
   const leftMs = until - Date.now();
   const left = leftMs > 0 ? ` (${formatDuration(leftMs + 999)} left)` : "";
-  return `for the rate limit of ${oneLine(provider, 40)}${left}`;
+  return oneLine(provider, 40) + left;
 }
 
 export const spendOf = ({ total, budget }: Agent): string =>
