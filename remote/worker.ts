@@ -3,6 +3,7 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import * as pi from "@earendil-works/pi-coding-agent";
 import { messageOf, oneLine } from "../format.ts";
+import { credentialsSaved } from "../session/pi-private.ts";
 import { Reaper } from "../session/reaper.ts";
 import { git } from "../workspace/git.ts";
 import { hidePasswords, withoutPasswords } from "./environment.ts";
@@ -123,7 +124,11 @@ async function serve(concurrency: number): Promise<void> {
       log(`Draining ${jobs.size} agent(s). Signal again to hand them back unfinished.`);
       isDraining = true;
       shop.onWaiting();
-      void queue.close().then(resolve);
+      // An agent that was stopped may have left an OAuth refresh under way, whose token must be saved.
+      void queue
+        .close()
+        .then(() => credentialsSaved(shop.modelRuntime))
+        .then(resolve);
     };
     for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, drain);
   });

@@ -20,6 +20,12 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { Agent } from "@earendil-works/pi-agent-core";
 import type { TUI } from "@earendil-works/pi-tui";
+import type { GetAuth } from "./process-auth.ts";
+
+/** A runtime asks its own `getAuth` for the credentials of each request. */
+export function wrapGetAuth(runtime: ModelRuntime, wrap: (own: GetAuth) => GetAuth): void {
+  runtime.getAuth = wrap(runtime.getAuth.bind(runtime) as GetAuth);
+}
 
 /** A fresh runtime would lack extension providers, virtual models and `--api-key`. */
 export const modelRuntimeOf = (ctx: ExtensionContext): ModelRuntime =>
@@ -209,7 +215,7 @@ function neededOfSession(ctx: ExtensionContext): Record<string, unknown> {
   const runner = ExtensionRunner && findRunner(ctx);
   return {
     "ctx.isProjectTrusted": has(ctx, "isProjectTrusted"),
-    "ctx.modelRegistry.runtime": has(modelRuntimeOf(ctx), "streamSimple", "settleCredentialWrites"),
+    "ctx.modelRegistry.runtime": has(modelRuntimeOf(ctx), "streamSimple", "getAuth", "settleCredentialWrites"),
     "ctx.sessionManager.appendCustomMessageEntry": has(ctx.sessionManager, "appendCustomMessageEntry"),
     "ExtensionRunner.extensions": runner?.extensions?.[0]?.handlers instanceof Map,
     "ExtensionRunner.runtime": has(runner?.runtime, "sendMessage", "refreshTools"),

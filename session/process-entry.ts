@@ -2,7 +2,8 @@
 import type { ExtensionAPI, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { Down, Up } from "../domain.ts";
 import { childRunner } from "./child.ts";
-import { credentialsSaved, dropSignalHandlers, modelRuntimeOf } from "./pi-private.ts";
+import { credentialsSaved, dropSignalHandlers, modelRuntimeOf, wrapGetAuth } from "./pi-private.ts";
+import { type AuthAnswer, authFromHost } from "./process-auth.ts";
 import { type Briefing, PLACEHOLDER, type ToChild, type ToHost, Wire } from "./process-wire.ts";
 import type { Tracked } from "./reaper.ts";
 
@@ -19,6 +20,7 @@ export default function agentProcess(pi: ExtensionAPI): void {
     dropSignalHandlers();
     pi.unregisterVirtualModel(PLACEHOLDER.provider, PLACEHOLDER.id);
     const modelRuntime = modelRuntimeOf(ctx);
+    wrapGetAuth(modelRuntime, authFromHost);
     await run(modelRuntime);
     await credentialsSaved(modelRuntime);
     process.exit(0);
@@ -31,9 +33,10 @@ async function run(modelRuntime: ModelRuntime): Promise<void> {
   const exited = Promise.withResolvers<unknown>();
   const early: Down[] = [];
   let down = (message: Down): void => void early.push(message);
-  process.on("message", (message: ToChild) =>
-    message.type === "briefing" ? briefing.resolve(message) : down(message),
-  );
+  process.on("message", (message: ToChild | AuthAnswer) => {
+    if (message.type === "briefing") briefing.resolve(message);
+    else if (message.type !== "auth") down(message);
+  });
   process.send?.({ agentTree: "ready" } satisfies ToHost);
 
   const { start, marks, apiKeys, providers } = await briefing.promise;

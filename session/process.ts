@@ -9,6 +9,7 @@ import { type ModelRuntime, getAgentDir, getPackageDir } from "@earendil-works/p
 import type { Down, Exit, Runner, Start, Up } from "../domain.ts";
 import { messageOf, oneLine } from "../format.ts";
 import type { Launch } from "./launch.ts";
+import { serveAuth } from "./process-auth.ts";
 import { type Briefing, PLACEHOLDER, type ToChild, type ToHost, Wire } from "./process-wire.ts";
 import type { Reaper, Tracked } from "./reaper.ts";
 
@@ -63,6 +64,7 @@ class Subprocess {
       if (packet === "ready") this.#brief(start, marks, runtime).catch((error: unknown) => this.#fail(error));
       else if (packet) this.#pass(this.#wire.unpack(packet));
     });
+    serveAuth(this.#child, runtime);
     this.#child.on("error", (error) => this.#fail(error));
     void this.#outlive(tracked);
   }
