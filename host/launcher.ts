@@ -17,6 +17,7 @@ import {
   mayFollowWork,
 } from "./config.ts";
 import { fitFor } from "./allowance.ts";
+import { withContextFiles } from "./bounds.ts";
 import type { Host } from "./host.ts";
 import { Pacer } from "./pacer.ts";
 import { providerSourcesFor, toolsFor, withStandIn } from "./policy/equipment.ts";
@@ -124,7 +125,7 @@ export class Launcher {
       ...confined,
       mainSessionId: attachment.ctx.sessionManager.getSessionId(),
       entries: start.resume || fork ? host.transcripts.reopen(agent) : [],
-      inherited: inheritor.get(),
+      inherited: withContextFiles(agent, inheritor.get()),
     };
     const inputs = fitFor(host, agent, start.inputs.map(asLetter)).flatMap((letter): Result[] =>
       letter.kind === "result" ? [letter.result] : [],

@@ -5,6 +5,7 @@ import { liveRoster } from "../prompts/status.ts";
 import type { HostCalls, Verdict } from "../session/launch.ts";
 import { lineage, reportersOf } from "../supervisor/tree.ts";
 import { type TreeAgent, configOf } from "./config.ts";
+import { trespassOf } from "./bounds.ts";
 import type { Host } from "./host.ts";
 import { notifyFor } from "./policy/context.ts";
 import { isSpawnTool } from "./policy/withholding.ts";
@@ -73,7 +74,7 @@ async function vet(
   signal: AbortSignal,
 ): Promise<Verdict> {
   await socket.connected([call.name]);
-  const reason = policy.refusalOf(caller, call);
+  const reason = policy.refusalOf(caller, call) ?? trespassOf(caller, call);
   if (reason) return { block: { block: true, reason } };
   if (lineage(caller).some(({ facts }) => facts.worktree))
     await (await lazily(() => import("./confinement.ts"))).worktreeReady(caller, call.input);

@@ -155,7 +155,7 @@ export function dropSignalHandlers(): void {
 }
 
 /** Resolves once a login that was just refreshed is on disk. */
-export const credentialsSaved = (runtime: ModelRuntime): Promise<unknown> => runtime.settleCredentialWrites();
+export const credentialsSaved = (runtime: ModelRuntime): Promise<void> => runtime.settleCredentialWrites();
 
 export function setFlags(runtime: ExtensionRuntime, flags: [string, string | boolean][]): void {
   for (const [name, value] of flags) runtime.flagValues.set(name, value);

@@ -1,4 +1,5 @@
 import type { Extension, ExtensionContext, ToolCallEventResult, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { FILE_TOOLS } from "../presets/tool-names.ts";
 import { GUARD_UNANSWERED } from "../prompts/policy.ts";
 import { confinedCommand, isShell, redirect, targetOf } from "./confinement.ts";
 import { type DialogTarget, subjectOf } from "./dialogs.ts";
@@ -6,8 +7,6 @@ import { GIT_TOOL, gitCommand, gitScript } from "./git-tool.ts";
 import { replaceFields } from "./hook-relay.ts";
 import type { CallHost, Launch } from "./launch.ts";
 import { handle } from "./pi-private.ts";
-
-export const FILE_TOOLS = ["read", "edit", "write", "grep", "find", "ls"];
 
 /** Whether pi has a tool of this name that an extension may replace, and bind to the directory that pi started in. */
 export const isReplaceable = (tool: string): boolean => isShell(tool) || FILE_TOOLS.includes(tool);

@@ -4,7 +4,7 @@
  */
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ExtensionAPI, ExtensionContext, ExtensionRuntime } from "@earendil-works/pi-coding-agent";
-import type { DialogTarget } from "../../session/dialogs.ts";
+import { type DialogTarget, dialogsFor } from "../../session/dialogs.ts";
 import { actionsOf } from "../../session/pi-private.ts";
 import type { Self } from "../../session/self.ts";
 
@@ -29,6 +29,7 @@ const ACTIONS = [
   "setLabel",
 ] as const;
 type Action = (typeof ACTIONS)[number];
+const DIALOGS = ["confirm", "select", "input", "editor", "custom"] as const;
 
 /** A host outlives `/reload`, and must share this with the load that follows. */
 const STORAGE = Symbol.for("pi-supervisor-tree.acting");
@@ -52,20 +53,30 @@ export const notActing = <Value>(work: () => Value): Value => storage.exit(work)
 
 type Callable = (...args: unknown[]) => unknown;
 
-const diverted = new WeakSet<ExtensionRuntime>();
+const diverted = new WeakSet<object>();
 
-export function divertActions(ctx: ExtensionContext): void {
-  const runtime = actionsOf(ctx);
-  if (diverted.has(runtime)) return;
-  diverted.add(runtime);
-  for (const name of ACTIONS) {
-    const original = runtime[name] as Callable;
-    const divert: Callable = (...args) => {
-      const action = (currentActing()?.actions[name] as Callable | undefined) ?? original;
-      return notActing(() => action(...args));
+/** While an extension acts for an agent, these methods of the owner give way to their stand-ins. */
+function divert<Name extends string>(
+  owner: Record<Name, unknown>,
+  names: readonly Name[],
+  standInsOf: (acting: Acting) => Partial<Record<Name, unknown>>,
+): void {
+  if (diverted.has(owner)) return;
+  diverted.add(owner);
+  for (const name of names) {
+    const original = owner[name];
+    owner[name] = (...args: unknown[]): unknown => {
+      const acting = currentActing();
+      const method = ((acting && standInsOf(acting)[name]) ?? original) as Callable;
+      return notActing(() => method(...args));
     };
-    Object.assign(runtime, { [name]: divert });
   }
+}
+
+/** The dialogs are diverted too, since a guard may ask with a context that it has kept since the session began. */
+export function divertActions(ctx: ExtensionContext): void {
+  divert(actionsOf(ctx), ACTIONS, ({ actions }) => actions);
+  divert(ctx.ui, DIALOGS, dialogsFor);
 }
 
 /** This package shares those actions with all other extensions, and always means the main conversation. */

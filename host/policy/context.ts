@@ -70,7 +70,6 @@ function actionsFor({ agent, side, subject }: Occasion, services: AgentServices)
 
 /** An extension may keep the context. Once the call is over, that is the main conversation's like any other. */
 function contextFor(acting: Acting, { ctx, agent, side }: Occasion, { models }: AgentServices): ExtensionContext {
-  const either = <Value>(own: () => Value, main: () => Value): Value => (acting.isOver ? main() : own());
   const model = (): ExtensionContext["model"] => models.getModel(...splitModelName(agent.model ?? ""));
   const usage = (): ContextUsage => {
     const contextWindow = model()?.contextWindow ?? 0;
@@ -79,7 +78,7 @@ function contextFor(acting: Acting, { ctx, agent, side }: Occasion, { models }: 
   };
   return contextWith(ctx, {
     get ui() {
-      return uiFor(acting, agent, ctx);
+      return acting.isOver ? ctx.ui : uiFor(acting, agent, ctx.ui);
     },
     get cwd() {
       return acting.isOver ? ctx.cwd : acting.self.cwd;
@@ -97,7 +96,7 @@ function contextFor(acting: Acting, { ctx, agent, side }: Occasion, { models }: 
       return acting.isOver ? ctx.modelRegistry : side.modelRegistry;
     },
     isIdle: () => Boolean(acting.isOver) && ctx.isIdle(),
-    getContextUsage: () => either(usage, () => ctx.getContextUsage()),
+    getContextUsage: () => (acting.isOver ? ctx.getContextUsage() : usage()),
     abort: () => void (acting.aborts = true),
     compact() {},
     shutdown() {},
@@ -105,25 +104,11 @@ function contextFor(acting: Acting, { ctx, agent, side }: Occasion, { models }: 
 }
 
 /** Widgets and status lines are the live instance's own, and stay. The user's editor is not an agent's to type in. */
-function uiFor(own: Acting, agent: TreeAgent, ctx: ExtensionContext): ExtensionUIContext {
-  // A guard that keeps only its latest context asks with that one for every agent.
-  const asker = (): Acting | undefined => currentActing() ?? (own.isOver ? undefined : own);
-  const main = ctx.ui;
-  const dialogs = (): ReturnType<typeof dialogsFor> => {
-    const acting = asker();
-    return acting ? dialogsFor(acting) : main;
-  };
-  return {
-    ...main,
-    confirm: (...args) => dialogs().confirm(...args),
-    select: (...args) => dialogs().select(...args),
-    input: (...args) => dialogs().input(...args),
-    editor: (...args) => dialogs().editor(...args),
-    custom: (...args) => dialogs().custom(...args),
-    notify: (message, level) => (asker() ? notifyFor(main, agent, message, level) : main.notify(message, level)),
-    setEditorText: (text) => (asker() ? undefined : main.setEditorText(text)),
-    pasteToEditor: (text) => (asker() ? undefined : main.pasteToEditor(text)),
-  };
+function uiFor(acting: Acting, agent: TreeAgent, main: ExtensionUIContext): ExtensionUIContext {
+  // A guard's own queue can lose track of who it acts for. The context that it was given still knows.
+  const dialogs = currentActing() ? {} : dialogsFor(acting);
+  const notify: ExtensionUIContext["notify"] = (message, level) => notifyFor(main, agent, message, level);
+  return { ...main, ...dialogs, notify, setEditorText() {}, pasteToEditor() {} };
 }
 
 /** Every agent would repeat what an extension says in passing, so only what went wrong is passed on. */

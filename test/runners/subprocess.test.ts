@@ -56,7 +56,11 @@ test("it has extensions' providers and virtual models, is deaf to their noise, a
         ),
       ],
     },
-    { files: { ".pi/agent/extensions/models.ts": models, ".pi/agent/extensions/late.ts": late }, start: false },
+    {
+      files: { ".pi/agent/extensions/models.ts": models, ".pi/agent/extensions/late.ts": late },
+      settings: { agentTree: { includeExtensions: ["models"] } },
+      start: false,
+    },
   );
   s.launch({ env: { MODEL_URL: s.model.url, PATH: "", TEAM_MAX_RUNNING: "1" } });
   await s.pi.prompt("ROOT go");
@@ -113,7 +117,7 @@ test("one that crashes every time fails with its last words, and pi lives", asyn
   });`;
   const files = {
     ".pi/agent/extensions/crash.ts": crash,
-    ".pi/agent/agents/once.md": "---\nmax_restarts: 1\n---\nWork.",
+    ".pi/agent/agents/once.md": "---\nmax_restarts: 1\nextensions: ../extensions/crash.ts\n---\nWork.",
   };
   const s = await scene({ root: [calls(spawn("a", { agent: "once" }), wait())] }, { files });
   await s.told("</agent-result>");

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PACKAGE } from "../../rig/home.ts";
@@ -76,24 +76,6 @@ test("without a UI a dialog is refused, and the parent is told", async () => {
   expect(await s.launch({ args: ["-p", "ROOT go"] }).finished).toBe(0);
   expect(s.of("a")[1].results).toEqual(["UI:false"]);
   expect(await reported(s, "a")).toMatch(/no person could be asked: Run\? touch made/);
-});
-
-test.each([
-  ["throws as it loads", 'if (globalThis.once) throw new Error("BROKEN"); globalThis.once = true;'],
-  [
-    "throws as it starts",
-    'pi.on("session_start", () => { if (globalThis.once) throw new Error("BROKEN"); globalThis.once = true; });',
-  ],
-  ["is gone", ""],
-])("a child does not start if an extension %s", async (_, body) => {
-  const go = gate();
-  const files = { ".pi/agent/extensions/guard.ts": `export default (pi) => { ${body} };` };
-  const s = await scene({ root: [go.hold(calls(create("a")))] }, { files });
-  await s.asked("root");
-  if (!body) rmSync(join(s.home.agentDir, "extensions/guard.ts"));
-  go.open();
-  expect(await reported(s, "a")).toMatch(/status="failed"[^]*guard\.ts/);
-  expect(s.children()).toEqual([]);
 });
 
 test.each(["local", "process"])(
