@@ -1,5 +1,4 @@
 // The user's extensions bind agents through the main conversation's live instances.
-import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { bash, calls, create, gate, scene, wait } from "../../rig/scene.ts";
 import { openScreen } from "../../rig/screen.ts";
@@ -135,7 +134,6 @@ test("a guard's screen waits until it is opened, and can be answered, put off or
   expect(screen.text()).not.toContain("MAY IT RUN");
   await screen.press("Down", "Enter");
   await screen.shows(/MAY IT RUN echo one #[^]*alt\+a decide later/);
-  writeFileSync("/tmp/guard-screen.txt", screen.text());
   await screen.press("M-a", "Enter");
   await screen.shows(/MAY IT RUN echo one/);
   await screen.press("", "y");
