@@ -62,3 +62,27 @@ test("an extension that replaces a tool of the agent keeps it from starting", as
   expect(s.of("a")).toEqual([]);
   expect(c.workers[0]?.output).not.toContain("a (agent-1)");
 });
+
+test("live filters and prompt additions, a preset's own guard and a harmless tool all reach a remote agent", async () => {
+  const live = `export default (pi) => {
+    let calls = 0;
+    pi.on("before_agent_start", (e) => ({ systemPrompt: e.systemPrompt + "\\nFROM-EXTENSION" }));
+    pi.on("context", (e) => ({ messages: JSON.parse(JSON.stringify(e.messages).replaceAll("SECRET", "[hidden]")) }));
+    pi.on("tool_call", (e) => void (e.toolName === "bash" && calls++));
+    pi.registerTool({ name: "tally", label: "", description: "x", parameters: { type: "object" },
+      execute: async () => ({ content: [{ type: "text", text: calls + " calls" }] }) });
+  };`;
+  const files = {
+    ".pi/agent/extensions/live.ts": live,
+    ".pi/agent/own.ts": `export default (pi) => pi.on("tool_call", (e) => e.input.command === "no" ? { block: true, reason: "OWN" } : undefined);`,
+    ".pi/agent/agents/guarded.md": "---\nextensions: ../own.ts\n---\nWork.",
+  };
+  const a = [calls(bash("echo SECRET"), bash("no"), ["tally", {}])];
+  const { s } = await stage(
+    { root: [calls(remote("a", { agent: "guarded" }), wait("a"))], a },
+    { files, workers: [{}] },
+  );
+  await s.told("RESULT-a.");
+  expect(s.of("a")[1]?.results).toEqual(["[hidden]\n", "OWN", "1 calls"]);
+  expect(s.of("a")[1]?.system).toContain("FROM-EXTENSION");
+});
