@@ -22,7 +22,7 @@ export function examples(): Example[] {
     const source = existsSync(path) && !ELSEWHERE.test(name) ? readFileSync(path, "utf8") : "";
     if (!/\bpi\.(?:on|registerTool)\(/.test(source)) return [];
     const named = source.includes("registerTool") ? source.matchAll(/^\s+name: "(\w+)"/gm) : [];
-    const built = source.includes("registerTool") ? source.matchAll(/\bcreate(\w+)Tool\(/g) : [];
+    const built = source.includes("registerTool") ? source.matchAll(/\bcreate(\w+)Tool(?:Definition)?\b/g) : [];
     return { name, path, tools: [...new Set([...named, ...built].map(([, tool = ""]) => tool.toLowerCase()))] };
   });
 }

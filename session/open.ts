@@ -30,7 +30,7 @@ import { remind } from "./transcript.ts";
 
 export interface SessionParts {
   launch: Launch;
-  agent?: Pick<Start, "id" | "name">;
+  agent: Pick<Start, "id" | "name">;
   /** `provider/id`. */
   model?: string;
   modelRuntime: ModelRuntime;
@@ -70,7 +70,7 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
   const { cwd, inherited } = launch;
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`The directory ${cwd} is gone.`);
   const settingsManager = settingsOf(inherited);
-  const self = { id: parts.agent?.id ?? "", name: parts.agent?.name ?? "", cwd };
+  const self = { id: parts.agent.id, name: parts.agent.name, cwd };
   const loaded = await (parts.isShared
     ? loadExtensions(launch, self)
     : loadExtensionsWithModels(launch, self, modelRuntime, parts.model));

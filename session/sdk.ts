@@ -6,7 +6,7 @@ import type { Runner, Start } from "../domain.ts";
 import { modelName, someOf, splitModelName } from "../format.ts";
 import { roleWith } from "../prompts/agent.ts";
 import { childRunner } from "./child.ts";
-import { checkSchema } from "./contract.ts";
+import { checkSchema } from "./schema.ts";
 import { type HostTool, type Launch, detailIn } from "./launch.ts";
 import { Reaper } from "./reaper.ts";
 import { withoutHost } from "./sdk-calls.ts";

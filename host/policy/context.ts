@@ -22,6 +22,8 @@ export interface Occasion {
   /** The tool call that it is about. After one the agent has another turn, in which it can read a message. */
   subject?: string;
   marks?: NodeJS.ProcessEnv;
+  /** In place of the agent's directory. */
+  cwd?: string;
 }
 
 export interface AgentServices {
@@ -36,10 +38,10 @@ export function onBehalfOf<Value>(
   services: AgentServices,
   work: (context: ExtensionContext, acting: Acting) => Promise<Value>,
 ): Promise<Value> {
-  const { ctx, agent, signal, subject, marks } = occasion;
+  const { ctx, agent, signal, subject, marks, cwd = directoryOf(agent) } = occasion;
   divertActions(ctx);
   const acting: Acting = {
-    self: { id: agent.id, name: agent.name, cwd: directoryOf(agent) },
+    self: { id: agent.id, name: agent.name, cwd },
     signal,
     subject,
     ask: (dialog, until) => notActing(() => services.ask(agent, dialog, until)),

@@ -14,7 +14,7 @@ import { lineage } from "../../supervisor/tree.ts";
 import type { Socket } from "../attachment.ts";
 import { type AgentConfig, type TreeAgent, configOf } from "../config.ts";
 import { BorrowedCall, type Lent, lentTools } from "./borrowing.ts";
-import { type AgentServices, onBehalfOf } from "./context.ts";
+import { type AgentServices, type Occasion, onBehalfOf } from "./context.ts";
 import { type Audience, askFilters, askGuards } from "./guards.ts";
 import { HostSide } from "./side.ts";
 import type { UserExtensions } from "./user-extensions.ts";
@@ -112,13 +112,15 @@ export class Policy {
 
   async vet(agent: TreeAgent, call: Parameters<HostCalls["vet"]>[0], signal: AbortSignal): Promise<Verdict> {
     const subject = subjectOf(call.shownAs, call.input);
-    return this.#ask(agent, ["tool_call"], signal, subject, (audience) => askGuards(call, audience));
+    return this.#ask(agent, ["tool_call"], { signal, subject }, (audience) => askGuards(call, audience));
   }
 
   async filter(agent: TreeAgent, event: { type: Hook }, signal: AbortSignal): Promise<ReturnType<HostCalls["hook"]>> {
     const { toolName, input } = event as { toolName?: string; input?: unknown };
     const subject = toolName && subjectOf(toolName, input);
-    return this.#ask(agent, HOOKS, signal, subject, (audience) => askFilters(event, audience));
+    // A provider's payload is not about the agent's files, and a log of it must not end up among them.
+    const cwd = event.type.startsWith("before_provider") ? this.#parts.socket.now.ctx.cwd : undefined;
+    return this.#ask(agent, HOOKS, { signal, subject, cwd }, (audience) => askFilters(event, audience));
   }
 
   prepare(agent: TreeAgent, { name, input }: Omit<ToolRequest, "callId">): unknown {
@@ -198,15 +200,14 @@ export class Policy {
   async #ask<Answer extends object>(
     agent: TreeAgent,
     events: readonly string[],
-    signal: AbortSignal,
-    subject: string | undefined,
+    about: Pick<Occasion, "signal" | "subject" | "cwd">,
     ask: (audience: Audience) => Promise<Answer>,
   ): Promise<Partial<Answer>> {
     for (;;) {
       const { ctx, signal: stale } = await this.#parts.socket.ready();
       const extensions = this.#extensionsFor(agent).filter(({ handlers }) => events.some((each) => handlers.has(each)));
       if (extensions.length === 0) return {};
-      const occasion = { ctx, agent, side: this.sideOf(agent), signal, subject };
+      const occasion = { ctx, agent, side: this.sideOf(agent), ...about };
       try {
         const answer = await onBehalfOf(occasion, this.#parts, (context, acting) =>
           ask({ ctx, extensions, context, acting }),

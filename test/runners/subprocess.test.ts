@@ -19,7 +19,8 @@ const factsOf = async (s: Scene) =>
   readFileSync(join(await folderOf(s), "journal.jsonl"), "utf8")
     .split("\n")
     .filter((line) => line.includes('"noted"'))
-    .map((line) => JSON.parse(line).facts);
+    .map((line) => JSON.parse(line).facts)
+    .filter(({ processExit }) => processExit);
 
 test("it has extensions' providers and virtual models, is deaf to their noise, and needs no PATH", async () => {
   const model = `{ id: "own", name: "own", input: ["text"], reasoning: false, contextWindow: 1e6, maxTokens: 999,

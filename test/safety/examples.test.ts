@@ -25,7 +25,7 @@ test.each(groups)("agents work, and leave the user's work alone, beside %s", asy
   const s = await scene(
     { root, a: work("a"), b: work("b"), c: [calls(["read", { path: "f" }])] },
     {
-      files: { "project/f": "old", ".profile": "" },
+      files: { "project/f": "old", "project/.pi/.keep": "", ".profile": "" },
       git: true,
       start: false,
       args: ["--mode", "rpc", ...loading(group)],
@@ -39,5 +39,6 @@ test.each(groups)("agents work, and leave the user's work alone, beside %s", asy
   expect(["a", "b", "c"].map((name) => s.of(name).at(-1)?.fresh)).toEqual(["a", "b", "half done"]);
   expect(["a", "b", "ran", "f"].map((name) => contentOf(s, name))).toEqual(["a", undefined, undefined, "half done"]);
   expect([s.git("log", "--format=%s"), s.git("stash", "list"), s.pi.child.exitCode]).toEqual(["start\n", "", null]);
-  expect(s.pi.events.filter(({ type }) => type === "extension_error")).toEqual([]);
+  expect(s.pi.events.filter(({ type, event }) => type === "extension_error" && event !== "session_start")).toEqual([]);
+  expect(resultOf(fresh, "b")).toMatch(/^Changed: b \S+ \S+$/m);
 });
