@@ -128,7 +128,7 @@ export class DrivePage implements Page {
     if (look === LOOKS.asking) {
       const hint = this.#mayAnswer() ? `${keyOf("tui.input.submit")} to answer` : "";
       lines.push(spread(theme.fg("warning", ` ? ${detail}`), theme.fg("dim", hint), width - 1));
-    } else if (detail && [LOOKS.queued, LOOKS.waiting, LOOKS.idle].some((each) => each === look)) {
+    } else if (detail && [LOOKS.queued, LOOKS.waiting, LOOKS.limited, LOOKS.idle].some((each) => each === look)) {
       lines.push(theme.fg("muted", ` ${look.glyph} ${dotted(look.word, detail)}`));
     }
     return lines;

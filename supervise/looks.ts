@@ -1,6 +1,6 @@
 import type { ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Result, type Status, isLive, isSettled } from "../domain.ts";
-import { formatDuration, formatState, oneLine, someOf } from "../format.ts";
+import { formatDuration, formatRateLimit, formatState, oneLine, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/dialogs.ts";
 import { STOPPED_BY_PERSON } from "../prompts/status.ts";
@@ -19,16 +19,18 @@ export const LOOKS = {
   asking: { glyph: "?", word: "needs you", color: "warning" },
   running: { glyph: "●", word: "running", color: "accent" },
   waiting: { glyph: "◌", word: "waiting", color: "muted" },
+  limited: { glyph: "◌", word: "rate-limited", color: "warning" },
   queued: { glyph: "○", word: "queued", color: "muted" },
   idle: { glyph: "◆", word: "yours", color: "accent" },
   paused: { glyph: "‖", word: "paused", color: "warning" },
   done: { glyph: "✓", word: "done", color: "success" },
   failed: { glyph: "✗", word: "failed", color: "error" },
   stopped: { glyph: "■", word: "stopped", color: "muted" },
-} satisfies Record<Status | "asking", Look>;
+} satisfies Record<Status | "asking" | "limited", Look>;
 
 export function lookOf(board: Board, agent: TreeAgent): Look {
   if (board.approvalOf(agent)) return LOOKS.asking;
+  if (agent.on === "rate_limit") return LOOKS.limited;
   return LOOKS[agent.progress.delay ? "queued" : agent.status];
 }
 
@@ -74,6 +76,7 @@ export function detailOf(board: Board, agent: TreeAgent): string {
   if (isSettled(status)) return result ? causeOf(result) : "";
   if (progress.delay) return oneLine(progress.delay);
   if (on === "inputs") return `after ${sourcesOf(board, agent)}`;
+  if (on === "rate_limit" && progress.rateLimit) return `by ${formatRateLimit(progress.rateLimit)}`;
   if (on) return on === "children" ? "" : formatState(agent).slice(status.length + 1);
   return oneLine(progress.activity ?? "");
 }

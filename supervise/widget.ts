@@ -6,8 +6,8 @@ import { MIN_WIDTH, clip, dotted, fit, keyOf, spread, widest } from "./text.ts";
 import { visibleWidth } from "@earendil-works/pi-tui";
 
 const MAX_AGENTS = 4;
-const { asking, failed, stopped, idle, running, waiting, queued, paused } = LOOKS;
-const BY_URGENCY: Look[] = [asking, failed, stopped, idle, running, waiting, queued, paused];
+const { asking, failed, stopped, idle, limited, running, waiting, queued, paused } = LOOKS;
+const BY_URGENCY: Look[] = [asking, failed, stopped, idle, limited, running, waiting, queued, paused];
 
 type Groups = [Look, TreeAgent[]][];
 
