@@ -41,11 +41,6 @@ export class Inheritor {
     this.#inheritance = undefined;
   }
 
-  /** The paths of the user's extensions that apply to agents. */
-  extensions(): Promise<string[]> {
-    return Promise.resolve(this.userExtensions.all.map(({ path }) => path));
-  }
-
   get(): Inheritance {
     return (this.#inheritance ??= this.#gather());
   }

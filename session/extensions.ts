@@ -88,5 +88,3 @@ const PROTECTIONS = ["tool_call", "tool_result", "context", "context_with_system
 
 /** Whether an agent would be less protected without this extension. */
 export const isGuard = ({ handlers }: Extension): boolean => PROTECTIONS.some((event) => handlers.has(event));
-
-export { blankExtension } from "./pi-private.ts";
