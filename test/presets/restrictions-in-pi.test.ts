@@ -1,3 +1,4 @@
+import { symlinkSync } from "node:fs";
 import { expect, test } from "vitest";
 import { calls, create, scene, wait } from "../../rig/scene.ts";
 import { presetText } from "./folder.ts";
@@ -72,4 +73,74 @@ test("a skill that a preset names reaches the agent, or the spawn says why not",
   ]);
   expect((await s.asked("root", 2)).results[0]).toContain("has not loaded: missing");
   expect((await s.asked("reader", 2)).results[0]).toContain("you lack: other");
+});
+
+test("an agent gets the AGENTS.md of its folder, unless its preset wants none", async () => {
+  const files = {
+    ...presets({ bare: "inheritProjectContext: false", local: "inheritGlobalContext: false" }),
+    ".pi/agent/AGENTS.md": "RULES-user",
+    "project/AGENTS.md": "RULES-project",
+    "project/api/AGENTS.md": "RULES-api",
+    "project/api/db/AGENTS.md": "RULES-db",
+  };
+  const spawns = [
+    create("a", { working_dir: "api", worktree: true }),
+    create("bare", { agent: "bare", working_dir: "api" }),
+    create("local", { agent: "local" }),
+  ];
+  const s = await scene(
+    { root: [calls(...spawns)], a: [calls(create("b", { working_dir: "db" }), wait("b"))] },
+    { files, git: true },
+  );
+  const rules = async (name) => (await s.asked(name)).system.match(/(?<=RULES-)\w+/g)?.join(" ");
+  expect(await Promise.all(["a", "b", "bare", "local"].map(rules))).toEqual([
+    "user project api",
+    "user project api db",
+    undefined,
+    "project",
+  ]);
+});
+
+test("an agent that is denied outside directories, and its children, reach only its own", async () => {
+  const attempts = calls(
+    ["read", { path: "in.txt" }],
+    ["git", { args: ["log", "--format=%s", "HEAD..HEAD", "HEAD"] }],
+    ["read", { path: "../out.txt" }],
+    ["write", { path: "link/new/made", content: "x" }],
+    ["grep", { pattern: "OUT", path: "@~" }],
+    ["git", { args: ["diff", "/dev/null", "../out.txt"] }],
+    create("away", { working_dir: ".." }),
+    create("b"),
+  );
+  const s = await scene(
+    {
+      root: [calls(create("a", { agent: "kept", working_dir: "sub" }))],
+      a: [attempts],
+      b: [calls(["ls", { path: ".." }])],
+    },
+    {
+      git: true,
+      start: false,
+      files: {
+        ...presets({ kept: "permission:\n  external_directory: deny\nspawning: true" }),
+        "project/sub/in.txt": "IN",
+        "project/out.txt": "OUT",
+      },
+    },
+  );
+  symlinkSync("..", s.path("sub/link"));
+  await s.launch().prompt("ROOT go");
+  const { results, tools } = await s.asked("a", 2);
+  expect(results.map((text) => text.includes("keeps you inside"))).toEqual([
+    false,
+    false,
+    true,
+    true,
+    true,
+    true,
+    true,
+    false,
+  ]);
+  expect([results[0], tools.includes("bash")]).toEqual(["IN", false]);
+  expect((await s.asked("b", 2)).fresh).toContain("keeps you inside");
 });
