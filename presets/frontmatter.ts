@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import type * as Yaml from "yaml";
+import { plain } from "../format.ts";
 import { isRecord } from "./files.ts";
 
 const require: (name: "yaml") => typeof Yaml = createRequire(import.meta.url);
@@ -32,7 +33,7 @@ export class Frontmatter {
     const closing = /\n---[^\S\n]*(?=\n|$)/.exec(text);
     if (!closing) throw new Error("the frontmatter has no closing --- line.");
     this.body = text.slice(closing.index + closing[0].length).trim();
-    for (const [written, source] of splitByKey(text.slice(1, closing.index).split("\n"))) {
+    for (const [written, source] of splitByKey(plain(text.slice(1, closing.index)).split("\n"))) {
       const key = normalKey(written);
       const earlier = this.#sources.get(key) ?? source;
       if (GUARDED_KEY.test(`${key}:`) && earlier.trim() !== source.trim()) throw new Error(`${key} is given twice.`);
@@ -67,19 +68,19 @@ export function normalKey(key: string): string {
 function splitByKey(lines: string[]): [key: string, source: string][] {
   const indent = Math.max(0, lines.find((line) => /^\s*[^\s#]/.test(line))?.search(/\S/) ?? 0);
   const lastExampleEnd = lines.findLastIndex((line) => line.includes("</example>"));
-  const entries: { key: string; lines: string[]; plain: boolean }[] = [];
+  const entries: { key: string; lines: string[]; isPlain: boolean }[] = [];
   let inExample = false;
   for (const [index, written] of lines.entries()) {
     const entry = entries.at(-1);
     // A line that is indented by mistake must still restrict.
-    const stray: boolean = entry?.plain === true && !inExample && GUARDED_KEY.test(written);
+    const stray: boolean = entry?.isPlain === true && !inExample && GUARDED_KEY.test(written);
     const line: string = stray
       ? written.trimStart()
       : written.slice(Math.min(indent, Math.max(0, written.search(/\S/))));
     const key = inExample ? null : KEY.exec(line);
     if (key) {
       const rest = line.slice(key[0].length);
-      entries.push({ key: (key[1] ?? "").trim(), lines: [rest], plain: !STRUCTURED.test(`${rest}\n`) });
+      entries.push({ key: (key[1] ?? "").trim(), lines: [rest], isPlain: !STRUCTURED.test(`${rest}\n`) });
     } else if (entry) {
       if (!line.startsWith("#")) entry.lines.push(line);
     } else if (/^\s*[^\s#]/.test(line)) {

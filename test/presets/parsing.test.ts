@@ -24,6 +24,7 @@ test.each(
     scopes: withTools(" [read, Bash(echo (a), write b), grep, find]"),
     indented: presetText("  description: Reads code\n  tools: read, grep, find"),
     "stray indent": plain.replace("tools", "  tools"),
+    colours: plain.replace("tools", "\u001B[1mtools\u001B[0m"),
     "spaced key": withTools(" read, grep, find\nWhen to use: before you edit"),
     colon: described("Use it when: a diff is ready"),
     "open quote": described('"Reads code'),
