@@ -10,8 +10,10 @@ import { roleWith } from "../prompts/agent.ts";
 import { inert } from "../prompts/mail.ts";
 import { NOTES } from "../prompts/spawn.ts";
 import { refuseUnknown } from "../session/arguments.ts";
-import { type Contract, checkSchema } from "../session/contract.ts";
+import type { Contract } from "../session/contract.ts";
+import { losesCacheWithTools } from "../session/estimate.ts";
 import { findModel } from "../session/open.ts";
+import { checkSchema } from "../session/schema.ts";
 import { isUnpriced } from "../session/usage.ts";
 import { checkText } from "../supervisor/admission.ts";
 import { lineage } from "../supervisor/tree.ts";
@@ -98,8 +100,8 @@ export class Spawner {
     const parentModel = parent.model ?? modelName(ctx.model);
     const chosen = chooseModel({ requested: request.model, preset, parent: parentModel }, host.modelChoices());
     notes.push(...chosen.notes);
-    const isSameModel = chosen.model === parentModel;
-    const config = await this.#configure(parent, request, preset, { ...options, isSameModel }, asker, notes);
+    const sharedModel = chosen.model === parentModel ? parentModel : undefined;
+    const config = await this.#configure(parent, request, preset, { ...options, sharedModel }, asker, notes);
     const spec: AgentSpec<AgentConfig> = {
       prompt: request.prompt,
       // Names turn up in lists and errors, outside any frame.
@@ -135,7 +137,7 @@ export class Spawner {
     parent: TreeAgent,
     request: SpawnRequest,
     preset: Preset,
-    options: SpawnOptions & { isSameModel: boolean },
+    options: SpawnOptions & { sharedModel?: string },
     asker: Asker,
     notes: string[],
   ): Promise<AgentConfig> {
@@ -156,7 +158,12 @@ export class Spawner {
     const { pi, ctx } = await host.socket.connected();
     const fork = request.fork ?? false;
     const toolRules = { tools: preset.tools, disallowedTools: preset.disallowedTools, limits: preset.limits };
-    const twin = fork && options.isSameModel && cwd === home && !worktree;
+    const { sharedModel } = options;
+    // Where other tools would cost a fork its parent's whole cached history, it keeps its parent's in any directory.
+    const twin =
+      fork &&
+      sharedModel !== undefined &&
+      ((cwd === home && !worktree) || losesCacheWithTools(findModel(host.modelRuntime, sharedModel)));
     const wants = { spawning: request.spawning ?? preset.spawning, asking: options.asking ?? true, twin };
     const { tools, notes: onTools } = host.capabilities.choose(parent, toolRules, wants);
     const added = above?.extensions ?? (host.trust.project ? projectChildExtensions(ctx.cwd) : []);
