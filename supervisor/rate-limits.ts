@@ -153,9 +153,10 @@ export class RateLimits {
   /** Only a whole reply shows that the limit has lifted: a refusal can also come after a stream has begun. */
   completed(agent: Agent, model: string): void {
     const pause = this.#pauseOf(model);
+    // Under a tight limit, the next refusal comes before this reply has ended. That is progress all the same.
+    if (pause?.refusedModels.has(model)) pause.count = pause.waitedMs = 0;
     if (!pause?.released.has(agent)) return;
     pause.answered();
-    pause.count = pause.waitedMs = 0;
     if (pause.waiters.size === 0) this.#pauses.delete(providerOf(model));
   }
 

@@ -5,7 +5,7 @@ import { limitRaised } from "../prompts/limits.ts";
 import type { Budgets } from "./budget.ts";
 import type { Ledger } from "./ledger.ts";
 
-export const runningMsOf = ({ stint, status, since }: Agent, now: number): number =>
+const runningMsOf = ({ stint, status, since }: Agent, now: number): number =>
   stint.runningMs + (status === "running" ? now - since : 0);
 
 /** How much of one limit is gone, and how much of it the last turn took. */

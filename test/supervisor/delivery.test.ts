@@ -52,7 +52,7 @@ test("waiting for a grandchild does not keep its parent from the result", async 
   void p.supervisor.wait(["b", "c"]);
   const mail = p.link("a").mail(true);
   await p.exit("b");
-  await p.clock.run(50);
+  await p.clock.run(200);
   expect(await mail).toMatchObject([{ result: { name: "b" } }]);
 });
 

@@ -62,6 +62,15 @@ test("a limit that never lifts is probed by one request at a time, and fails all
   }
 });
 
+test("a limit that lets one request through at a time fails nobody, however many wait", async () => {
+  let opensAt = 0;
+  const p = served((_model, now) => (now < opensAt ? limited(opensAt - now) : ((opensAt = now + 60_000), false)));
+  const agents = p.spawn(80);
+  await p.clock.run();
+  expect(new Set(agents.map(({ status }) => status))).toEqual(new Set(["done"]));
+  expect(p.clock.now()).toBeLessThan(80 * 60_000);
+});
+
 test.each([
   ["a spent quota", QUOTA, "no credit"],
   ["a wait of over an hour", limited(5 * 3_600_000), "The limit lifts in 5:00:00. 429"],
