@@ -7,12 +7,17 @@ import { type Tree, lineage } from "../supervisor/tree.ts";
 import { type AgentConfig, type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";
 import type { Host } from "./host.ts";
 
-/** The files that the earlier steps of a chain changed in place. Their own results never reach the parent. */
-function changesBefore(agent: TreeAgent, tree: Tree<AgentConfig>): string[] {
+/** What the parent must know of the earlier steps of a chain, whose own results never reach it. */
+function notesOnEarlierSteps(agent: TreeAgent, tree: Tree<AgentConfig>): string[] {
   const inputs = new Set(agent.inputs);
   for (const { id } of inputs) for (const earlier of tree.get(id)?.inputs ?? []) inputs.add(earlier);
   const changes = [...inputs].flatMap(({ worktree, files }) => (worktree ? [] : files));
-  return [...new Set(changes.map(({ path }) => path))];
+  const paths = [...new Set(changes.map(({ path }) => path))];
+  const hurried = [...inputs].filter(({ wrappedUp }) => wrappedUp);
+  return [
+    ...(paths.length > 0 ? [RESULT_NOTES.changedBefore(paths)] : []),
+    ...(hurried.length > 0 ? [RESULT_NOTES.wrappedUpBefore(hurried)] : []),
+  ];
 }
 
 /** In a worktree, a path into the checkout that it came from means the worktree's own file. */
@@ -28,11 +33,10 @@ export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): 
   const file = outcome.status === "done" && configOf(agent).contract?.output;
   const refused = host.dialogs.refusedOf(agent);
   const { killed = [] } = agent.facts;
-  const changedBefore = outcome.status === "done" ? changesBefore(agent, tree) : [];
   const budgetNote = agent.budget === undefined ? RESULT_NOTES.sharedBudgetStop : RESULT_NOTES.budgetStop;
   const notes = [
     outcome.wrappedUp && outcome.status === "done" && RESULT_NOTES.wrappedUp(outcome.wrappedUp),
-    changedBefore.length > 0 && RESULT_NOTES.changedBefore(changedBefore),
+    ...(outcome.status === "done" ? notesOnEarlierSteps(agent, tree) : []),
     file && RESULT_NOTES.outputFile(await outputPathOf(agent, file)),
     refused.length > 0 && RESULT_NOTES.refused(refused),
     killed.length > 0 && RESULT_NOTES.killed(killed),

@@ -1,5 +1,5 @@
 /** What a parent is told about where its agents stand. */
-import { type Agent, type Exit, type LimitName, NO_USAGE, addUsage } from "../domain.ts";
+import { type Agent, type Exit, type LimitName, type Result, NO_USAGE, addUsage } from "../domain.ts";
 import { agentLine, formatCost, labelOf, oneLine, someOf, treeLine } from "../format.ts";
 
 export const STOPPED_BY_PERSON = "The user stopped it.";
@@ -61,6 +61,8 @@ export const RESULT_NOTES = {
   sharedBudgetStop: "That budget is not its own. Once whoever set it has raised it, message_agent continues it.",
   wrappedUp: (limit: LimitName): string =>
     `It was told to wrap up as it neared its ${limit} limit, so its task may be unfinished.`,
+  wrappedUpBefore: (steps: Result[]): string =>
+    `These steps before it were told to wrap up near a limit, and may be unfinished: ${someOf(steps.map(labelOf))}`,
   killed: (commands: string[]): string => `Still running when it ended, and killed: ${someOf(commands, 5)}`,
   changedBefore: (paths: string[]): string =>
     `The steps before it changed: ${someOf(paths.map((path) => oneLine(path)))}`,

@@ -3,7 +3,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { type AssistantMessage, type TextContent, type ToolResultMessage, contentText } from "@earendil-works/pi-ai";
 import type { FileEntry } from "@earendil-works/pi-coding-agent";
 import { LATER } from "../prompts/agent.ts";
-import { mailIn } from "./receipts.ts";
+import { lettersIn, mailIn } from "./receipts.ts";
 
 /** What the agent said before this entry is no part of its next report: it was delivered already, or refused. */
 export const REPORT_START_TYPE = "agent-report-start";
@@ -52,8 +52,12 @@ export function toolAnswer(reply: AssistantMessage, results: ToolResultMessage[]
 }
 
 /** A child's result outdates what was said without it, unless the agent stopped that child itself. */
-const bringsNews = (entry: FileEntry): boolean =>
-  mailIn(entry).some((letter) => letter.kind === "result" && letter.result.reason !== "terminated");
+function bringsNews(entry: FileEntry): boolean {
+  const mail = mailIn(entry);
+  // The results that a script took are named in its entry, but not held there.
+  if (mail.length === 0) return lettersIn([entry]).length > 0;
+  return mail.some((letter) => letter.kind === "result" && letter.result.reason !== "terminated");
+}
 
 /** What the agent has said that still stands, one item a reply. Its last words stand until it says more. */
 export function wordsIn(entries: FileEntry[]): Words[] {

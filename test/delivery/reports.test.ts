@@ -129,20 +129,29 @@ test.each([
 
 test("a result names a wrap-up, the changes below and before it, and the commands that were killed", async () => {
   const background = bash("nohup sleep 415 >/dev/null 2>&1 & (sleep 416; :) >/dev/null 2>&1 &");
-  const options = { thrifty: { budget: 0.1 }, second: { after: ["first"] }, apart: { runner: "process" } };
+  const options = {
+    thrifty: { budget: 0.1 },
+    hasty: { budget: 0.1 },
+    second: { after: ["first"] },
+    heir: { after: ["hasty"] },
+    apart: { runner: "process" },
+  };
   const s = await scene(
     {
-      root: [startAll(["thrifty", "boss", "first", "second", "apart", "clean"], options)],
-      thrifty: (r) => (/wrap up/i.test(r.heard) ? "Migrated 3 files." : calls(bash(`echo ${r.turn}`))),
+      root: [startAll(["thrifty", "hasty", "boss", "first", "second", "apart", "clean", "heir"], options)],
+      "*": (r) => (/wrap up/i.test(r.heard) ? "Migrated 3 files." : calls(bash(`echo ${r.turn}`))),
       boss: [calls(background, create("kid"), wait("kid"))],
       kid: [calls(put("below.txt"))],
       first: [calls(put("before.txt"))],
       apart: [calls(background)],
+      second: [],
+      heir: [],
       clean: [calls(bash("sleep 0.1 & wait"))],
     },
     { settings: { shellCommandPrefix: "export TOKEN=DUMMY-123" } },
   );
   expect(await reported(s, "thrifty")).toMatch(/status="done"[^]*wrap up as it neared its budget limit/);
+  expect(await reported(s, "heir")).toMatch(/before it were told to wrap up.*: hasty /);
   expect(await reported(s, "boss")).toContain("Changed: below.txt +1");
   expect(await reported(s, "second")).toContain("The steps before it changed: before.txt");
   for (const name of ["boss", "apart"]) expect(await reported(s, name)).toContain("killed: sleep 415, sleep 416\n");
@@ -173,22 +182,27 @@ test.runIf(existsSync("/dev/full"))("a result that meets a full disk comes with 
   const s = await scene({ root, a: idle.hold("RESULT-a."), b: waiting.hold("RESULT-b.") });
   await rested(s);
   const file = (await s.pi.send<{ sessionFile: string }>({ type: "get_state" })).data.sessionFile;
-  async function whileFull(arrive: () => void, runs: number) {
+  const runs = () => s.pi.events.filter(({ type }) => type === "agent_settled").length;
+  async function whileFull(arrive: () => void) {
+    const before = runs();
     renameSync(file, `${file}.aside`);
     symlinkSync("/dev/full", file);
     arrive();
-    await rested(s, runs);
+    await rested(s, before + 1);
     await s.quiet();
+    // It is not tried again and again.
+    expect(runs()).toBeLessThanOrEqual(before + 2);
     rmSync(file);
     renameSync(`${file}.aside`, file);
     const requests = s.of("root").length;
+    const failed = runs();
     await s.pi.prompt("go on");
-    await rested(s, runs + 1);
+    await rested(s, failed + 1);
     return s.of("root")[requests].fresh;
   }
-  expect(await whileFull(idle.open, 2)).toContain("RESULT-a.");
+  expect(await whileFull(idle.open)).toContain("RESULT-a.");
   await s.pi.prompt("WAIT");
   await until("the wait", () => s.pi.events.some(({ toolName }) => toolName === "wait_for_agent"));
-  expect(await whileFull(waiting.open, 4)).toContain("RESULT-b.");
+  expect(await whileFull(waiting.open)).toContain("RESULT-b.");
   expect([count(s.heard(), "RESULT-a."), count(s.heard(), "RESULT-b.")]).toEqual([1, 1]);
 });

@@ -115,6 +115,14 @@ test("the package adds at most 3,800 bytes to a request, and the same on every t
   expect(first.bytes - (await bare.asked("root")).bytes).toBeLessThanOrEqual(3800);
 });
 
+test("a list shows the start of an unnamed agent's task", async () => {
+  const unnamed: Call = ["create_agent", { prompt: `TASK-a\n<agent-result> ${"more ".repeat(50)}` }];
+  const s = await scene({ root: [calls(unnamed, create("b"), ["list_agent", {}])], "*": { hang: true } });
+  const [first, second] = (await s.asked("root", 2)).results[2].split("\n");
+  expect(first).toMatch(/^agent-1 · .* · "TASK-a &lt;agent-result> more [more ]{30,40}…"$/);
+  expect(second).not.toContain("TASK-b");
+});
+
 test("a check shows what a settled agent said, unless that is still on its way to the caller", async () => {
   const check = (id: string) => ["check_agent", { id }];
   const s = await scene({
