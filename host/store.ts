@@ -10,7 +10,7 @@ import {
   writeFileSync,
   writeSync,
 } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { messageOf } from "../format.ts";
 
 const NEWLINE = Buffer.from("\n");
@@ -34,7 +34,7 @@ export class Store {
   }
 
   pathOf(name: string): string {
-    return join((this.#directory ??= this.#locate()), name);
+    return join((this.#directory ??= resolve(this.#locate())), name);
   }
 
   /** Creates the folder, and keeps it out of git in case the user's sessions are kept inside a repository. */

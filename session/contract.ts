@@ -60,5 +60,3 @@ const bare = (heading: string): string =>
     .toLowerCase()
     .replace(/[^\p{L}\p{N}]+/gu, " ")
     .trim()} `;
-
-export { checkSchema } from "./schema.ts";

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { bash, calls, create, gate, range, scene, wait } from "../../rig/scene.ts";
 import { put, reported } from "../../rig/talk.ts";
-import { checkSchema, parseAnswer, problemsWith } from "../../session/contract.ts";
+import { parseAnswer, problemsWith } from "../../session/contract.ts";
+import { checkSchema } from "../../session/schema.ts";
 
 const schema = { type: "object", properties: { bugs: { type: "integer" } }, required: ["bugs"] };
 
