@@ -98,6 +98,10 @@ export function callRenderers(board: Board, tool: string): CallRenderers {
       return drawn(board, context, (width) => {
         if ((mail || rows) && !context.isError)
           return [
+            ...indent(
+              notes.flatMap((note) => wrap(note, width - 2)).map((line) => theme.fg("muted", line)),
+              2,
+            ),
             ...(rows ?? []).map((row) => memberLine(board, row)),
             ...cardLines(board, mail ?? [], context, width),
           ];

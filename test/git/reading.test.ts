@@ -113,7 +113,7 @@ test("guards see the command as it would be typed", () => {
 });
 
 test("any argument reaches git as it is", async () => {
-  const word = fc.string({ unit: fc.constantFrom(..."a'\"\\$`~=:*?;|&<>(){}[]!# \n") });
+  const word = fc.string({ unit: fc.constantFrom(..."a'\"\\$`~=:*?;|&<>(){}[]!# \n".split("")) });
   await fc.assert(
     fc.property(fc.array(word, { minLength: 20, maxLength: 40 }), (words) => {
       const script = `git() { printf '%s\\0' "$@"; }\n${gitCommand(["log", ...words])}`;
