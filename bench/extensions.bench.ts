@@ -8,7 +8,7 @@ import { type Home, PACKAGE, cleanUp, makeHome, processesOf, readProc } from "..
 import { type Model, startModel } from "../rig/model.ts";
 import { startPi } from "../rig/pi.ts";
 import { calls, create, range, until, wait } from "../rig/script.ts";
-import { type Options, type Sample, printTable, takeTurns } from "./kit.ts";
+import { type Options, type Sample, printTable, profiling, takeTurns } from "./kit.ts";
 import { installPeer } from "./peers.ts";
 
 const EXAMPLES = 40;
@@ -30,8 +30,8 @@ function cpuMs(home: Home): number {
   return ticks.reduce((sum, each) => sum + Number(each), 0) * TICK_MS;
 }
 
-async function measure(model: Model, { home, args }: Setup): Promise<Sample> {
-  const pi = startPi(home, { args: ["--mode", "rpc", ...args] });
+async function measure(model: Model, { home, args }: Setup, profile?: string): Promise<Sample> {
+  const pi = startPi(home, { args: ["--mode", "rpc", ...args], env: { NODE_OPTIONS: profiling(profile) } });
   const run = async (prompt: string, runs: number): Promise<void> => {
     await pi.prompt(prompt);
     await until(
@@ -55,7 +55,7 @@ async function measure(model: Model, { home, args }: Setup): Promise<Sample> {
   }
 }
 
-export default async function run({ rounds, sizes: [size = 16] = [] }: Options): Promise<void> {
+export default async function run({ rounds, profile, sizes: [size = 16] = [] }: Options): Promise<void> {
   const names = range(size).map((index) => `s${index}`);
   const model = await startModel(({ task, fresh, turn }) => {
     if (task.includes("TASK-")) return turn === 0 ? calls(["read", { path: "notes.txt" }]) : "Found it.";
@@ -69,7 +69,7 @@ export default async function run({ rounds, sizes: [size = 16] = [] }: Options):
     args: [join(PACKAGE, "test/safety/mcp-server.js"), "0"],
     lifecycle: "eager",
   };
-  const files = { "project/notes.txt": "A note.\n".repeat(100) };
+  const files = { "project/.pi/.keep": "", "project/notes.txt": "A note.\n".repeat(100) };
   const withMcp = {
     packages: [PACKAGE, adapter],
     files: { ...files, ".pi/agent/mcp.json": { mcpServers: { server } } },
@@ -81,7 +81,7 @@ export default async function run({ rounds, sizes: [size = 16] = [] }: Options):
     { label: "Those and an eager pi-mcp-adapter", home: makeHome(model, withMcp), args },
   ];
   try {
-    const samples = await takeTurns(setups, rounds, (setup) => measure(model, setup));
+    const samples = await takeTurns(setups, rounds, (setup) => measure(model, setup, profile));
     const bare = samples[0]?.cpu ?? NaN;
     printTable(
       `${size} scouts beside other extensions, medians of ${rounds}`,
