@@ -15,9 +15,9 @@ export function warmIfCheaper(event: CacheWarmingDecisionEvent): CacheWarmingDec
   return event.action === "stop" && event.warmCost < event.missCost ? { action: "warm" } : undefined;
 }
 
-/** For an agent's session. Whether the agent will go on is for the supervisor to say, when the request asks for its permit. */
+/** For an agent's session, where the supervisor decides as the request asks for its permit. A "stop" here would be final. */
 export function warmingExtension(): Extension {
   const extension = blankExtension("<agent-tree-warming>");
-  handle(extension, "cache_warming_decision", warmIfCheaper);
+  handle(extension, "cache_warming_decision", () => ({ action: "warm" }));
   return extension;
 }

@@ -123,14 +123,16 @@ export class Budgets<Config> {
     this.#depart(flight, booking);
   }
 
-  /** A warming departs at once or not at all: only for a prompt that is still cached and sure to be sent again. */
+  /** A warming departs at once or not at all: if it costs less than a miss, for a prompt sure to be sent again. */
   admitWarming(flight: Flight<Config>): boolean {
     const { agent, cache, reply } = flight;
     const booking = { ...this.#book(flight), reply };
     const isCached = booking.prompt === cache?.prefixes.at(-1)?.hit;
+    const isCheaper = booking.prompt.cost + reply.cost < flight.prompt.cost - booking.prompt.cost;
+    if (!isCached || !isCheaper || !willAskAgain(agent)) return false;
     // The request that it keeps the cache for has to fit as well.
     const both = addUsage(booking.prompt, booking.prompt);
-    if (!isCached || !willAskAgain(agent) || !this.capsOn(agent).every((cap) => this.#fits(both, cap))) return false;
+    if (!this.capsOn(agent).every((cap) => this.#fits(both, cap))) return false;
     this.#depart(flight, booking);
     return true;
   }

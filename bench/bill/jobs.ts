@@ -66,6 +66,12 @@ export const JOBS: Record<string, Job> = {
     steps: () => [...range(4).map((n) => look(n + 1)), ...range(2).map(() => calls(bash("sleep 24")))],
   },
   worktrees: { ...siblings, title: "8 siblings in worktrees", options: () => ({ worktree: true }), plain: none },
+  "some-worktrees": {
+    ...siblings,
+    title: "8 siblings, 4 of them in worktrees",
+    options: (i) => ({ worktree: i % 2 === 1 }),
+    plain: none,
+  },
   roles: {
     ...siblings,
     title: "8 siblings of 4 presets",

@@ -132,6 +132,8 @@ test("a warming needs no slot and is charged, but only keeps what is cached, aff
 
   await p.spawn("child", {}, "parent");
   expect((await p.ask("parent", warming("unknown"))).isRefused).toBe(true);
+  const cheapMiss = { ...warming("k"), prompt: { ...cold, cost: 0.04 } };
+  expect((await p.ask("parent", cheapMiss)).isRefused).toBe(true);
   for (let i = 0; i < 3; i++) {
     await p.clock.run(MINUTE - 1);
     expect(await p.turn("parent", warming("k"))).toEqual(hit);
