@@ -61,7 +61,7 @@ interface Block {
 
 interface Item {
   role?: string;
-  content?: string | Block[];
+  content?: string | Block[] | null;
 }
 
 /** The parts of the providers' payloads that hold a prompt. */
@@ -74,8 +74,8 @@ interface Payload {
   config?: { systemInstruction?: unknown };
 }
 
-const blocksOf = ({ content = [] }: Item): Block[] =>
-  typeof content === "string" ? [{ type: "text", text: content }] : content;
+const blocksOf = ({ content }: Item): Block[] =>
+  typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
 
 /** Anthropic caches only up to a marked block, so each piece but the place gets a mark, and so does a fork's past. */
 function forAnthropic({ system, tools = [], messages = [] }: Payload, { splits, forkedAt }: Layout): void {
@@ -110,10 +110,12 @@ function forResponses({ input = [] }: Payload, { splits }: Layout): void {
   input.splice(index, 1, ...piecesOf(prompt.content, splits).map((content) => ({ ...prompt, content })));
 }
 
-/** Many chat templates allow one system message only. */
-function forCompletions({ messages }: Payload, { splits }: Layout): void {
-  const prompt = messages?.[0];
-  if (isPrompt(prompt)) prompt.content = piecesOf(prompt.content, splits).join("\n\n");
+/** Many chat templates allow one system message only. For Claude on OpenRouter, it holds blocks with Anthropic's marks. */
+function forCompletions({ tools, messages: [prompt, ...messages] = [] }: Payload, layout: Layout): void {
+  if (isPrompt(prompt)) prompt.content = piecesOf(prompt.content, layout.splits).join("\n\n");
+  else if (prompt?.role !== "user" && Array.isArray(prompt?.content)) {
+    forAnthropic({ system: prompt.content, tools, messages }, layout);
+  }
 }
 
 /** The tools follow the system prompt here, so the directory goes after those too, before the task. */

@@ -60,10 +60,10 @@ export function costOfRepeating({ cache, reply }: Estimate, usage: Usage): Usage
 
 /** The gate that every model request passes. */
 export class Budgets<Config> {
+  readonly reasoning = new HiddenReasoning();
   readonly #ledger: Ledger<Config>;
   readonly #exhausted: (cap: Cap<Config>) => void;
   readonly #caches: PromptCaches;
-  readonly #reasoning = new HiddenReasoning();
   readonly #inFlight = new Map<Flight<Config>, Booking>();
   readonly #waiting = new Map<Flight<Config>, Wait>();
 
@@ -153,10 +153,10 @@ export class Budgets<Config> {
     const { model, reply, streamed } = flight;
     const ms = this.#ledger.clock.now() - booking.at;
     if (!streamed || tokensOf(usage) === 0) return usage;
-    if (how.estimated) return addUsage(usage, resized(reply, this.#reasoning.tokensOf(model, ms)));
+    if (how.estimated) return addUsage(usage, resized(reply, this.reasoning.tokensOf(model, ms)));
     if (how.failed) return usage;
     this.#caches.learn(flight, booking, usage);
-    this.#reasoning.learn(model, Math.max(0, usage.output - streamed.output), ms);
+    this.reasoning.learn(model, Math.max(0, usage.output - streamed.output), ms);
     return usage;
   }
 
@@ -177,7 +177,7 @@ export class Budgets<Config> {
 
   #book(flight: Flight<Config>): Booking {
     const { model, reply } = flight;
-    const hidden = flight.turn ? this.#reasoning.tokensOf(model) : 0;
+    const hidden = flight.turn ? this.reasoning.expectedOf(model) : 0;
     const at = this.#ledger.clock.now();
     return { ...this.#caches.forecast(flight), reply: hidden > reply.output ? resized(reply, hidden) : reply, at };
   }

@@ -13,7 +13,7 @@ import {
   wait,
 } from "../../rig/providers/scene.ts";
 import { reported, rested, tell } from "../../rig/talk.ts";
-import { splitSystemPrompt } from "../../session/prompt-layout.ts";
+import { layOut, splitSystemPrompt } from "../../session/prompt-layout.ts";
 
 const preset = (name: string, role: string) => ({
   [`.pi/agent/agents/${name}.md`]: `---\ndescription: d\n---\n${role}`,
@@ -124,4 +124,23 @@ test("splitting a system prompt takes out the role and the directory, and leaves
   const system = ["Start", role, quoted, place, "End"].join("\n\n");
   expect(splitSystemPrompt(system)).toEqual([`Start\n\n${quoted}\n\nEnd`, role, place]);
   expect(splitSystemPrompt("Another prompt")).toEqual(["Another prompt", "", ""]);
+});
+
+test("with Anthropic's marks in a chat completion, the four that reach furthest are kept", () => {
+  const marked = (text: string) => ({ type: "text", text, cache_control: { type: "ephemeral" } });
+  const messages = [
+    { role: "system", content: [marked("All\n\n<addendum>\nRole\n</addendum>\n\n<cwd>\n/here\n</cwd>")] },
+    { role: "assistant", content: null },
+    { role: "tool", content: "Past" },
+    { role: "user", content: [marked("Task")] },
+  ];
+  const tools = [marked("Tool")];
+  layOut("openai-completions", { tools, messages }, { splits: true, forkedAt: "Task" });
+  const blocks = [...tools, ...messages.flatMap(({ content }) => content ?? [])];
+  expect(blocks.filter((block) => block.cache_control).map(({ text }) => text)).toEqual([
+    "All",
+    "<addendum>\nRole\n</addendum>",
+    "Past",
+    "Task",
+  ]);
 });
