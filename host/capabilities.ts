@@ -1,6 +1,6 @@
 import { parseArgs } from "@earendil-works/pi-coding-agent";
 import { DISCOVERY_TOOLS, SEARCH_TOOLS, SHELLS, splitScope } from "../presets/tool-names.ts";
-import { type ToolRules, allowsAll, selectTools, withheldTools } from "../presets/tools.ts";
+import { type ToolRules, allowsAll, hasUnenforced, selectTools, withheldTools } from "../presets/tools.ts";
 import { NOTES } from "../prompts/spawn.ts";
 import type { Socket } from "./attachment.ts";
 import { type TreeAgent, configOf } from "./config.ts";
@@ -74,7 +74,7 @@ export class Capabilities {
   }
 
   #notesOn(rules: ToolRules, offered: string[], given: string[]): string[] {
-    if (allowsAll(rules)) return [];
+    if (!hasUnenforced(rules) && (rules.tools ?? []).every((name) => given.includes(name))) return [];
     const known = this.#socket.now.pi.getAllTools();
     const withheld = withheldTools(rules, offered, known);
     const isExplained = (name: string): boolean => withheld.some(({ tools }) => tools.includes(name));

@@ -101,7 +101,9 @@ export class PresetCatalog {
   /** Reads what has changed, so that no spawn has to. */
   warm(): void {
     try {
-      this.#rescan();
+      const usual = this.#rescan().withoutProject.files.get(DEFAULT_PRESET);
+      // The code that reads a preset is slow the first time that it runs.
+      if (usual) readPreset(usual);
       this.#options.trusted();
     } catch {
       // The first real use meets the same error, and has someone to tell.

@@ -13,8 +13,11 @@ export interface FieldSource {
 export const fieldsOf = (keys: string[], value: (key: string) => unknown): FieldSource => ({
   keys,
   field(...wanted) {
-    const key = wanted.find((each) => value(each) !== undefined);
-    return key === undefined ? new Field("", undefined) : new Field(key, value(key));
+    for (const key of wanted) {
+      const raw = value(key);
+      if (raw !== undefined) return new Field(key, raw);
+    }
+    return new Field("", undefined);
   },
 });
 

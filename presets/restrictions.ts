@@ -143,13 +143,18 @@ const TABLE: Row[] = [
 /** Keys that are read elsewhere, and would also widen what an agent may do if a typo made them go unread. */
 const OTHER_KEYS = ["skills", "skill", "worktree", "isolation", "working_dir", "pin_model", "runner"];
 
-const GUARDED_KEYS = [...TABLE.flatMap(({ keys, everyday }) => (everyday ? [] : keys)), ...OTHER_KEYS];
-const KNOWN_KEYS = new Set([...TABLE.flatMap(({ keys }) => keys), ...OTHER_KEYS].map(normalKey));
+const spelt = (key: string): { key: string; normal: string } => ({ key, normal: normalKey(key) });
+const TABLE_KEYS = TABLE.flatMap((row) => row.keys.map((key) => ({ ...spelt(key), row })));
+const GUARDED_KEYS = [...TABLE_KEYS.filter(({ row }) => !row.everyday), ...OTHER_KEYS.map(spelt)];
+const KNOWN_KEYS = new Set(["name", "description", ...[...TABLE_KEYS, ...GUARDED_KEYS].map(({ normal }) => normal)]);
 
 /** All that a file's keys restrict. Where several speak of one thing, the narrowest holds. */
 export function restrictionsOf(source: FieldSource): Restrictions {
   refuseNearMisses(source.keys);
-  const found = TABLE.flatMap((row) => row.keys.flatMap((key) => restrictionsIn(source.field(key), row)));
+  const written = new Set(source.keys.map(normalKey));
+  const found = TABLE_KEYS.filter(({ normal }) => written.has(normal)).flatMap(({ key, row }) =>
+    restrictionsIn(source.field(key), row),
+  );
   const has = (name: keyof Restriction): true | undefined => found.some((each) => each[name]) || undefined;
   // As in a tool call, a limit of 0 is no limit.
   const least = (name: "budget" | "timeout" | "maxTurns"): number | undefined =>
@@ -179,7 +184,6 @@ export function restrictionsOf(source: FieldSource): Restrictions {
 type Found = Restriction & { key: string; row: Row };
 
 function restrictionsIn(field: Field, row: Row): Found[] {
-  if (field.raw === undefined) return [];
   let restrictions: Restriction[];
   try {
     restrictions = [row.read(field) || []].flat();
@@ -210,12 +214,11 @@ function toolRulesOf(found: Found[]): ToolRules {
 function refuseNearMisses(keys: string[]): void {
   for (const key of keys.filter((each) => !KNOWN_KEYS.has(normalKey(each)))) {
     const written = normalKey(key);
-    const meant = GUARDED_KEYS.find((guarded) => {
-      const right = normalKey(guarded);
+    const meant = GUARDED_KEYS.find(({ normal: right }) => {
       // In a short word another first letter makes another word: `books`, `pools`.
       return (right.length > 6 || written[0] === right[0]) && withinEdits(written, right, right.length > 11 ? 2 : 1);
     });
-    if (meant) throw new Error(`unknown key "${key}". Did you mean ${meant}?`);
+    if (meant) throw new Error(`unknown key "${key}". Did you mean ${meant.key}?`);
   }
 }
 

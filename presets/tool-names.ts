@@ -18,6 +18,8 @@ export const SEARCH_TOOLS = ["grep", "find", "ls"];
 /** They reach only the other tools that the agent has. */
 export const DISCOVERY_TOOLS = ["codemode", "tool_search"];
 
+const PI_TOOLS = new Set([...SHELLS, ...FILE_TOOLS, "git"]);
+
 const table = (rows: Record<string, string>): Map<string, string[]> =>
   new Map(Object.entries(rows).flatMap(([tools, names]) => names.split(" ").map((name) => [name, tools.split(" ")])));
 
@@ -90,8 +92,7 @@ export function deniedBy(entry: string, known: KnownTools): (tool: string) => bo
 
 function matcherFor(entry: string, known: KnownTools): (tool: string) => boolean {
   const infoOn = (tool: string): KnownTools[number] | undefined => known.find(({ name }) => name === tool);
-  const isBuiltIn = (tool: string): boolean =>
-    [...SHELLS, ...FILE_TOOLS].includes(tool) || (tool === "git" && !infoOn(tool));
+  const isBuiltIn = (tool: string): boolean => PI_TOOLS.has(tool) && (tool !== "git" || !infoOn(tool));
   if (entry === BUILT_IN) return isBuiltIn;
   if (entry === ADDED) return (tool) => !infoOn(tool);
   if (entry === READING) {
@@ -107,12 +108,16 @@ function matcherFor(entry: string, known: KnownTools): (tool: string) => boolean
 }
 
 function nameMatcher(entry: string, known: KnownTools): (tool: string) => boolean {
+  // The usual entry is just the name of one of pi's tools.
+  if (PI_TOOLS.has(entry)) return (tool) => tool.toLowerCase() === entry;
   const name = canonical(entry.replace(/^(?:mcp:([^/]+)\/?|([^/]+)\/)(.*)/i, "mcp__$1$2__$3"));
   const isServer = /^mcp__(?:(?!__).)+(?:__)?$/.test(name);
   const pattern = isServer ? `${name.replace(/__$/, "")}__*` : name;
-  const isSpelt = (tool: string): boolean => squeezed(name) === squeezed(canonical(tool));
+  const word = squeezed(name);
+  const isSpelt = (tool: string): boolean => word === squeezed(canonical(tool));
+  const meant = OTHER_NAMES.get(wordOf(entry));
   // An extension's `execute` is meant before another product's word for the shell.
-  const others = known.some((tool) => isSpelt(tool.name)) ? [] : (OTHER_NAMES.get(wordOf(entry)) ?? []);
+  const others = meant && !known.some((tool) => isSpelt(tool.name)) ? meant : [];
   return (tool) =>
     others.includes(tool) || isSpelt(tool) || spellingsOf(tool).some((spelling) => matchesWildcard(pattern, spelling));
 }

@@ -36,6 +36,16 @@ export function selectTools(
   return { tools: left, dropped: [...new Set(tools)].filter((entry) => !ceiling.some(grantedBy(entry, known))) };
 }
 
+const isScoped = (entry: string): boolean => splitScope(entry).scope !== undefined;
+
+function scopesIn({ tools, disallowedTools, limits = [] }: ToolRules): string[] {
+  const lists = [tools, disallowedTools, ...limits.flatMap(({ allow, deny }) => [allow, deny])];
+  return lists.flatMap((list) => list?.filter(isScoped) ?? []);
+}
+
+export const hasUnenforced = (rules: ToolRules): boolean =>
+  rules.limits?.some(({ unenforced }) => unenforced) === true || scopesIn(rules).length > 0;
+
 /** The tools of `ceiling` that an agent loses to a restriction that cannot be enforced, each with its cause. */
 export function withheldTools(
   rules: ToolRules,
@@ -43,7 +53,6 @@ export function withheldTools(
   known: KnownTools,
 ): { cause: string; tools: string[] }[] {
   const { tools, disallowedTools, limits = [] } = rules;
-  const isScoped = (entry: string): boolean => splitScope(entry).scope !== undefined;
   const unscoped = (entries?: string[]): string[] | undefined => entries?.map((entry) => splitScope(entry).name);
   const plainDenials = (entries: string[] = []): string[] => entries.filter((entry) => !isScoped(entry));
   const enforced = limits
@@ -53,8 +62,7 @@ export function withheldTools(
   const kept = selectTools(rules, ceiling, known).tools;
   let lost = selectTools(meant, ceiling, known).tools.filter((tool) => !kept.includes(tool));
 
-  const entries = [tools, disallowedTools, ...limits.flatMap(({ allow, deny }) => [allow, deny])];
-  const scopes = entries.flatMap((list) => list?.filter(isScoped) ?? []).map((key) => ({ key, deny: [key] }));
+  const scopes = scopesIn(rules).map((key) => ({ key, deny: [key] }));
   return [...limits.filter(({ unenforced }) => unenforced), ...scopes].flatMap((limit) => {
     const left = selectTools({ disallowedTools: [], limits: [limit] }, lost, known).tools;
     const taken = lost.filter((tool) => !left.includes(tool));
