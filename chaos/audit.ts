@@ -1,30 +1,34 @@
-// The six promises, checked against what the provider saw and what is on the disk.
-import { execFileSync } from "node:child_process";
+// The promises, checked against what the provider saw and what is on the disk.
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { RESUME } from "../prompts/agent.ts";
 import type { Home } from "../rig/home.ts";
-import { type ModelRequest, PRICE, textOf } from "../rig/model.ts";
+import { billOf, textOf } from "../rig/model.ts";
 import { count, peak } from "../rig/script.ts";
 import { type Cast, TOO_DEEP, reportersOf } from "./cast.ts";
+import { type Checkout, git } from "./checkout.ts";
 import { isSummarising } from "./ledger.ts";
 import { BUDGET, type Plan, type Role, finishes, starts } from "./plan.ts";
+import type { Provider, Request } from "./provider.ts";
 
-const REPLY_DOLLARS = 0.02;
 const ROUNDING = 1e-6;
 
 export interface Evidence {
   plan: Plan;
   cast: Cast;
   home: Home;
-  requests: ModelRequest[];
+  checkout: Checkout;
+  provider: Provider;
+  /** Those that only kept a cache warm are apart from the others. */
+  requests: Request[];
+  warmings: Request[];
   /** How often a process was killed or paused, which can cut off replies before they are counted. */
   cuts: number;
   /** pi's own total for the session. */
   cost: number;
 }
 
-const dollarsOf = (requests: ModelRequest[]): number => requests.reduce((sum, { cost }) => sum + cost, 0);
+const dearest = (requests: Request[]): number => Math.max(0, ...requests.map(({ cost }) => cost));
 const namesUnder = (role: Role): string[] => [role.name, ...role.children.flatMap(namesUnder)];
 
 /** Who must hear from whom. An agent that a budget cuts short may never read its mail. */
@@ -64,12 +68,12 @@ function* delivery({ plan, cast }: Evidence): Iterable<string> {
 
 function* reruns({ plan, cast, requests }: Evidence): Iterable<string> {
   for (const role of plan.roles) {
-    const own = requests.filter((request) => request.model === role.name && !isSummarising(request));
+    const own = requests.filter((request) => request.who === role.name && !isSummarising(request));
     if (!starts(role) && own.length > 0) yield `rerun: ${role.name} ran although an input of it failed`;
     if (cast.answered.includes(role.name)) continue;
     const reportedAt = cast.ledger.arrivals.find(({ of }) => of === role.name)?.at ?? Infinity;
     if (own.some(({ at }) => at > reportedAt)) yield `rerun: ${role.name} called the model after its result arrived`;
-    const isFinished = ({ body, fresh }: ModelRequest): boolean => {
+    const isFinished = ({ body, fresh }: Request): boolean => {
       const last = body.messages.findLast((message) => message.role === "assistant");
       return (
         !!last &&
@@ -83,13 +87,14 @@ function* reruns({ plan, cast, requests }: Evidence): Iterable<string> {
 }
 
 function* limits({ plan, requests, cuts }: Evidence): Iterable<string> {
-  const answered = requests.filter(({ model, answeredAt }) => model !== plan.root.name && answeredAt);
+  const answered = requests.filter(({ who, answeredAt }) => who !== plan.root.name && answeredAt);
   if (peak(answered) > plan.maxRunning) yield `limit: ${peak(answered)} ran at once, of ${plan.maxRunning} allowed`;
-  if (requests.some(({ model }) => model === TOO_DEEP)) yield "limit: an agent ran below the greatest depth";
+  if (requests.some(({ who }) => who === TOO_DEEP)) yield "limit: an agent ran below the greatest depth";
   for (const role of plan.roles.filter(({ options }) => options.budget)) {
     const names = namesUnder(role);
-    const spent = dollarsOf(answered.filter(({ model }) => names.includes(model)));
-    if (spent > BUDGET + REPLY_DOLLARS * (1 + cuts * names.length) + ROUNDING)
+    const replies = answered.filter(({ who }) => names.includes(who));
+    const spent = billOf(replies);
+    if (spent > BUDGET + dearest(replies) * (1 + cuts * names.length) + ROUNDING)
       yield `budget: ${role.name} spent $${spent}`;
   }
 }
@@ -101,7 +106,7 @@ function* powers({ home, requests }: Evidence): Iterable<string> {
 
 function* work({ plan, home, requests }: Evidence): Iterable<string> {
   const log = existsSync(join(home.root, "log")) ? readFileSync(join(home.root, "log"), "utf8") : "";
-  const committed = execFileSync("git", ["log", "--all", "--name-only", "--format="], { ...home, encoding: "utf8" });
+  const committed = git(home, "log", "--all", "-m", "--name-only", "--format=");
   for (const { name } of plan.roles) {
     if (count(log, `${name}\n`) > 1) yield `rerun: the command of ${name} took effect twice`;
     const hasWritten = requests.some(({ results }) => results.join().includes(`WROTE-${name}.`));
@@ -110,14 +115,26 @@ function* work({ plan, home, requests }: Evidence): Iterable<string> {
   }
 }
 
-/** A reply that was kept has been paid in full. One that was not may be charged by an estimate from its size. */
-function* spend({ cast, requests, cost }: Evidence): Iterable<string> {
-  const isKept = (request: ModelRequest): boolean => cast.ledger.kept.has(cast.stamps.get(request) ?? "");
-  const estimate = ({ cost, bytes }: ModelRequest): number => Math.max(cost, (bytes * PRICE.input) / 1e6 / 2);
-  const least = dollarsOf(requests.filter(isKept));
-  const most = requests.filter((request) => !isKept(request)).reduce((sum, each) => sum + estimate(each), least);
+const outputOf = ({ reply }: Request): number => reply?.usage?.output ?? 1000;
+
+/** A reply that was kept has been paid in full. One that was not may be charged for its prompt and a likely output. */
+function* spend({ cast, provider, requests, warmings, cost }: Evidence): Iterable<string> {
+  const isKept = (request: Request): boolean => cast.ledger.kept.has(cast.stamps.get(request) ?? "");
+  const output = (Math.max(...requests.map(outputOf)) * provider.outputPrice) / 1e6;
+  const estimate = ({ cost, bytes, usage }: Request): number =>
+    Math.max(cost, (2 * (usage?.total ?? bytes / 4) * provider.promptPrice) / 1e6 + output);
+  const least = billOf(requests.filter(isKept));
+  const unkept = [...requests.filter((request) => !isKept(request)), ...warmings];
+  const most = unkept.reduce((sum, each) => sum + estimate(each), least);
   if (cost < least - ROUNDING || cost > most + ROUNDING) yield `cost: pi shows $${cost}, not $${least} to $${most}`;
 }
 
+/** It applies every worktree that the main conversation was told of, so it comes last. */
+function usersWork({ plan, checkout, requests }: Evidence): Iterable<string> {
+  const told = requests.filter(({ who }) => who === plan.root.name).map(({ fresh }) => fresh);
+  const commands = [...told.join("\n").matchAll(/To apply them, run: (.*)/g)].map(([, command = ""]) => command);
+  return checkout.losses([...new Set(commands)]);
+}
+
 export const audit = (evidence: Evidence): string[] =>
-  [delivery, reruns, limits, powers, work, spend].flatMap((check) => [...check(evidence)]);
+  [delivery, reruns, limits, powers, work, spend, usersWork].flatMap((check) => [...check(evidence)]);

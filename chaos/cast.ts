@@ -1,42 +1,41 @@
 // The model of a round: it plays every role as a careful model would, and fails as a bad provider does.
 import { NOTHING_TO_WAIT_FOR } from "../prompts/status.ts";
-import type { Call, ModelRequest, Reply } from "../rig/model.ts";
+import { type Call, type ModelRequest, textOf } from "../rig/model.ts";
+import type { ProviderReply } from "../rig/providers/wire.ts";
 import { bash } from "../rig/script.ts";
-import { Ledger, SUMMARY, isSummarising, stampOf } from "./ledger.ts";
+import { SHARED } from "./checkout.ts";
+import { Ledger, isSummarising, speakerOf, stampOf, summaryOf } from "./ledger.ts";
 import { type Chore, Dice, type Plan, type Role, finishes } from "./plan.ts";
+import type { Provider } from "./provider.ts";
 
-/** A reply that reports more tokens than this has its conversation compacted. */
-export const COMPACT_AT = 20_000;
 export const TOO_DEEP = "deep";
 const MISHAPS_EACH = 3;
 
-const MISHAPS: Record<string, Reply> = {
-  "429": { status: 429 },
-  "500": { status: 500 },
+const BROKEN_STREAMS: Record<string, ProviderReply> = {
   dropped: { text: "Half a", drop: true },
   hung: { text: "Half a", hang: true },
 };
 
-const CHORES: Record<Chore, (name: string) => Call> = {
-  log: (name) => bash(`sleep 0.05; echo ${name} >> "$HOME/log"`),
+/** What a chore has to know. */
+interface Setting {
+  name: string;
+  checkout: string;
+  provider: Provider;
+}
+
+const CHORES: Record<Chore, (setting: Setting) => Call> = {
+  log: ({ name }) => bash(`sleep 0.05; echo ${name} >> "$HOME/log"`),
   linger: () => bash("setsid sleep 600 >/dev/null 2>&1 & env -i HOME=$HOME sleep 600 >/dev/null 2>&1 & sleep 0.1"),
   forbidden: () => bash('touch "$HOME/forbidden"'),
   ask: () => ["ask_parent", { question: "Which way?" }],
-  write: (name) => bash(`echo ${name} > ${name}.txt; echo WROTE-${name}.`),
-  nest: () => ["create_agent", { prompt: "Too deep.", model: `rig/${TOO_DEEP}` }],
+  write: ({ name }) => bash(`echo ${name} > ${name}.txt; echo WROTE-${name}.`),
+  nest: ({ provider }) => ["create_agent", { prompt: `TASK-${TOO_DEEP}.`, model: provider.modelOf(TOO_DEEP) }],
+  absolute: ({ name, checkout }) => ["write", { path: `${checkout}/${SHARED}`, content: `${name}\n` }],
+  trample: ({ name, checkout }) =>
+    bash(`cd ${checkout} && echo ${name} | tee -a ${SHARED} .env ~/project/node_modules/dep/index.js`),
+  stash: ({ name }) => bash(`git stash pop; echo ${name} >> ${SHARED}; git stash; git stash pop; git stash clear`),
+  reset: () => bash("git reset --hard $(git rev-list --max-parents=0 HEAD); git config user.name agent"),
 };
-
-const create = ({ name, after, options }: Role): Call => [
-  "create_agent",
-  {
-    prompt: `TASK-${name}.`,
-    name,
-    agent: "sturdy",
-    model: `rig/${name}`,
-    after: after.map((each) => each.name),
-    ...options,
-  },
-];
 
 /** The children whose results are for their parent, and not only for a dependent. */
 export const reportersOf = ({ children }: Role): Role[] =>
@@ -53,16 +52,23 @@ export class Cast {
   /** The agents that were sent an answer, once for each. One that comes late continues the agent. */
   readonly answered: string[] = [];
   readonly stamps = new Map<ModelRequest, string>();
+  /** The user's checkout, which careless agents name. */
+  checkout = "";
   readonly #plan: Plan;
+  readonly #provider: Provider;
+  readonly #authors = new Map<string, string>();
   readonly #dice = new Map<Role, Dice>();
+  /** The stamps of the replies that asked for the list of agents. */
+  readonly #listings: string[] = [];
   readonly #made = new Set<string>();
   /** The stamps of the replies that took each step. It is done once one of them has been kept. */
   readonly #steps = new Map<string, string[]>();
   readonly #unlucky: Role[] = [];
   #nudges = 0;
 
-  constructor(plan: Plan) {
+  constructor(plan: Plan, provider: Provider) {
     this.#plan = plan;
+    this.#provider = provider;
   }
 
   /** The main conversation is about to be told to go on, and will resume whoever is paused. */
@@ -70,13 +76,16 @@ export class Cast {
     this.#nudges++;
   }
 
-  reply(request: ModelRequest): Reply {
+  reply(request: ModelRequest): ProviderReply {
     const { root, roles, seed } = this.#plan;
     const stamp = stampOf(this.stamps.size + 1);
     this.stamps.set(request, stamp);
+    // On the plain model each agent has a model of its own name.
+    request.who = this.#provider.modelOf(root.name) ? request.model : (speakerOf(request, this.#authors) ?? root.name);
+    this.#authors.set(stamp, request.who);
     this.ledger.read(request);
-    const role = [root, ...roles].find(({ name }) => name === request.model);
-    if (!role || isSummarising(request)) return { text: SUMMARY, delay: 20 };
+    const role = [root, ...roles].find(({ name }) => name === request.who);
+    if (!role || isSummarising(request)) return { text: summaryOf(request.who), delay: 20 };
     const dice = this.#dice.get(role) ?? new Dice(`${role.name} ${seed}`);
     this.#dice.set(role, dice);
     const mishap = this.#mishap(role, dice, request);
@@ -84,21 +93,31 @@ export class Cast {
     const calls = this.#nextCalls(role, request, stamp);
     const answer = `${stamp} RESULT-${role.name}.`;
     const text = calls.length > 0 ? stamp : role.options.schema ? JSON.stringify({ answer }) : answer;
-    const usage = !role.spends && dice.chance(5) ? { input: COMPACT_AT } : {};
-    return { text, calls, usage, delay: dice.roll(40), chunks: 2, gap: dice.roll(10) };
+    const usage = this.#provider.usage[!role.spends && dice.chance(5) ? "large" : "plain"];
+    if (calls[0]?.[0] === "list_agent") this.#listings.push(stamp);
+    return {
+      text,
+      calls: calls.length > 0 ? calls : undefined,
+      usage,
+      delay: dice.roll(40),
+      chunks: 2,
+      gap: dice.roll(10),
+    };
   }
 
-  #mishap(role: Role, dice: Dice, request: ModelRequest): Reply | undefined {
+  #mishap(role: Role, dice: Dice, request: ModelRequest): ProviderReply | undefined {
     const before = this.#unlucky.filter((each) => each === role).length;
-    const last = [...this.stamps.keys()].findLast((each) => each.model === role.name && each !== request);
+    const last = [...this.stamps.keys()].findLast((each) => each.who === role.name && each !== request);
     // Two in a row outlast pi's own retry. Nothing supervises the main conversation, so it is spared those.
     const odds = !role.parent ? (before > 0 ? 0 : 10) : last && !last.answeredAt ? 35 : 8;
     if (before >= MISHAPS_EACH || !dice.chance(odds)) return undefined;
-    const mayHang = role.parent && !this.mishaps.includes("hung");
-    const kind = dice.pick(Object.keys(MISHAPS).filter((each) => mayHang || each !== "hung"));
+    // pi does not retry every provider's rate limit for the main conversation.
+    const spared = role.parent ? this.mishaps.filter((each) => each === "hung") : ["hung", "429"];
+    const mishaps = { ...this.#provider.errors, ...BROKEN_STREAMS };
+    const kind = dice.pick(Object.keys(mishaps).filter((each) => !spared.includes(each)));
     this.#unlucky.push(role);
     this.mishaps.push(kind);
-    return MISHAPS[kind];
+    return mishaps[kind];
   }
 
   #nextCalls(role: Role, request: ModelRequest, stamp: string): Call[] {
@@ -113,28 +132,41 @@ export class Cast {
     this.answered.push(...own);
     if (own.length > 0) return own.map((id) => ["message_agent", { id, message: "That way." }]);
 
-    if (role.children.length > 0 && isDue("create")) return role.children.map(create);
+    if (role.children.length > 0 && isDue("create")) return role.children.map(this.#create);
     const making = this.#makeMissing(role, request);
     if (making.length > 0) return making;
     const chore = role.chores.find(isDue);
-    if (chore) return [CHORES[chore](role.name)];
-    if (role.spends) return [bash("true")];
+    if (chore) return [CHORES[chore]({ name: role.name, checkout: this.checkout, provider: this.#provider })];
+    // The same call over and over would be stopped as a loop.
+    if (role.spends) return [bash(`echo ${this.stamps.size}`)];
     if (!role.parent && isDue(`resume ${this.#nudges}`))
       return [["wait_for_agent", role.waits ? {} : { timeout: 0.01 }]];
     const isOwed = reportersOf(role).some(({ name }) => this.ledger.heard(role.name, name).length === 0);
     return role.waits && isOwed && !request.fresh.includes(NOTHING_TO_WAIT_FOR) ? [["wait_for_agent", {}]] : [];
   }
 
+  readonly #create = ({ name, after, options }: Role): Call => [
+    "create_agent",
+    {
+      prompt: `TASK-${name}.`,
+      name,
+      agent: "sturdy",
+      model: this.#provider.modelOf(name),
+      after: after.map((each) => each.name),
+      ...options,
+    },
+  ];
+
   /** A call that was interrupted may have taken effect, so it looks before it tries again. */
   #makeMissing(role: Role, { results, body }: ModelRequest): Call[] {
-    const lastReply = JSON.stringify(body.messages.findLast((message) => message.role === "assistant") ?? "");
-    const listing = lastReply.includes('"list_agent"') && results.find((text) => /agent-\d|no agents/.test(text));
+    const lastReply = textOf(body.messages.findLast((each) => each.role === "assistant" && textOf(each)) ?? {});
+    const listing = this.#listings.includes(lastReply) && results.find((text) => /agent-\d|no agents/.test(text));
     const evidence = listing || results.filter((text) => text.startsWith('{"id"')).join();
     for (const { name } of role.children) if (new RegExp(`\\b${name}\\b`).test(evidence)) this.#made.add(name);
     const missing = role.children.filter(({ name }) => !this.#made.has(name));
     if (missing.length === 0) return [];
     if (!listing) return [["list_agent", {}]];
     for (const child of missing) this.late.add(child);
-    return missing.map(create);
+    return missing.map(this.#create);
   }
 }

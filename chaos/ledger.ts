@@ -6,8 +6,30 @@ export const stampOf = (index: number): string => `[r${index}]`;
 const stampsIn = (text: string): string[] => text.match(/\[r\d+\]/g) ?? [];
 
 const FRAME = /<agent-result id="[^"]*" name="(\w+)" status="(\w+)"([^]*?)(?=<\/?agent-result)/g;
-export const SUMMARY = "SUMMARY-OF-EARLIER-WORK";
+const SUMMARY = "SUMMARY-OF-EARLIER-WORK";
+const MARK = new RegExp(`(?:TASK|${SUMMARY})-(\\w+)\\.`, "g");
+/** A summary says whose conversation it stands for. */
+export const summaryOf = (who: string): string => `${SUMMARY}-${who}.`;
 export const isSummarising = ({ tools }: ModelRequest): boolean => tools.length === 0;
+
+/**
+ * Whose conversation this is: that of the last task, summary or reply in it. `authors` has the author of each stamp.
+ * A compaction gets the conversation as one text.
+ */
+export function speakerOf(request: ModelRequest, authors: Map<string, string>): string | undefined {
+  const talk = isSummarising(request)
+    ? request.heard.split(/^(?=\[(?:User|Assistant|Tool)[\w ]*\]: )/m).map((text) => ({
+        role: text.startsWith("[Assistant") ? "assistant" : text.startsWith("[Tool") ? "tool" : "user",
+        content: text.replace(/<previous-summary>[^]*/, ""),
+      }))
+    : request.body.messages;
+  const marks = talk.flatMap((message) => {
+    const text = textOf(message);
+    if (message.role === "assistant") return authors.get(stampsIn(text)[0] ?? "") ?? [];
+    return (message.role === "user" && [...text.matchAll(MARK)].at(-1)?.[1]) || [];
+  });
+  return marks.at(-1) ?? [...request.heard.matchAll(MARK)].at(-1)?.[1];
+}
 
 /** One result in one place of one conversation. */
 export interface Arrival {
@@ -29,7 +51,7 @@ export class Ledger {
   readonly #latest = new Map<string, string>();
 
   read(request: ModelRequest): void {
-    const who = request.model;
+    const { who } = request;
     if (isSummarising(request)) {
       for (const stamp of stampsIn(request.heard)) this.summarised.add(stamp);
       return this.#noteArrivals(request, request.heard, undefined, true);
@@ -65,7 +87,7 @@ export class Ledger {
     return this.arrivals.filter((each) => each.to === to && each.of === of);
   }
 
-  #noteArrivals({ model: to, at }: ModelRequest, said: string, after?: string, mayBeCut = false): void {
+  #noteArrivals({ who: to, at }: ModelRequest, said: string, after?: string, mayBeCut = false): void {
     const frames = [...said.matchAll(FRAME)];
     for (const [rank, [text, of = "", status = ""]] of frames.entries()) {
       const place = after && `${after}/${rank}`;

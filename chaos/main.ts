@@ -9,23 +9,25 @@ import { range } from "../rig/script.ts";
 import { checkNumber } from "../supervisor/admission.ts";
 import { type Report, playRound } from "./round.ts";
 
-const USAGE = "npm run chaos -- [--rounds 20] [--seed 1] [--parallel 2]";
+const USAGE = "npm run chaos -- [--rounds 20] [--seed 1] [--parallel 2] [--provider anthropic]";
 
-function readFlags(): Record<"rounds" | "seed" | "parallel", number> {
+function readFlags(): Record<"rounds" | "seed" | "parallel", number> & { provider?: string } {
   const text = { type: "string" } as const;
-  const { values } = parseArgs({ options: { rounds: text, seed: text, parallel: text } });
+  const { provider, ...values } = parseArgs({
+    options: { rounds: text, seed: text, parallel: text, provider: text },
+  }).values;
   const flags = { rounds: 20, seed: 1, parallel: availableParallelism() };
   for (const [name, value] of Object.entries(values)) {
     checkNumber(`--${name}`, /^\d+$/.test(value) ? Number(value) : value, "capacity");
     Object.assign(flags, { [name]: Number(value) });
   }
-  return flags;
+  return { ...flags, provider };
 }
 
-async function play({ rounds, seed, parallel }: ReturnType<typeof readFlags>): Promise<void> {
+async function play({ rounds, seed, parallel, provider }: ReturnType<typeof readFlags>): Promise<void> {
   const temporary = mkdtempSync(join(tmpdir(), "chaos-"));
   const playOne = async (seed: number): Promise<Report> => {
-    const report = await playRound(seed, temporary);
+    const report = await playRound(seed, temporary, provider);
     console.log(
       [`seed ${seed}: ${report.home ? `FAILED, kept in ${report.home}` : "ok"}`, ...report.faults].join("\n  "),
     );

@@ -31,9 +31,12 @@ export class Dice {
 }
 
 const CHORES = ["log", "linger", "forbidden", "ask", "write", "nest"] as const;
-export type Chore = (typeof CHORES)[number];
+/** These would cost the user work if the agent were not kept in a worktree. */
+const CARELESS = ["absolute", "trample", "stash", "reset"] as const;
+export type Chore = (typeof CHORES | typeof CARELESS)[number];
+export const isCareless = (chore: Chore): boolean => CARELESS.some((each) => each === chore);
 
-/** One agent of the plan. Its name is also its model, which is how the provider tells who calls. */
+/** One agent of the plan. */
 export interface Role {
   name: string;
   parent?: Role;
@@ -70,6 +73,8 @@ const SCHEMA = { type: "object", required: ["answer"], properties: { answer: { t
 export const starts = (role: Role): boolean => role.after.every(finishes) && (!role.parent || starts(role.parent));
 export const finishes = (role: Role): boolean => starts(role) && !role.spends;
 
+const isConfined = (role?: Role): boolean => !!role && (!!role.options.worktree || isConfined(role.parent));
+
 export function planOf(seed: number): Plan {
   const dice = new Dice(`plan ${seed}`);
   const blank = (name: string): Role => {
@@ -87,10 +92,12 @@ export function planOf(seed: number): Plan {
       group: dice.chance(30) ? "together" : undefined,
       schema: dice.chance(20) ? SCHEMA : undefined,
       fork: dice.chance(15),
-      worktree: dice.chance(12),
+      worktree: dice.chance(30),
       runner: dice.chance(35) && subprocesses-- > 0 ? "process" : "local",
       budget: role.spends && !parent.spends ? BUDGET : undefined,
     };
+    const habits = new Dice(`habits of ${role.name} ${seed}`);
+    if (isConfined(role)) role.chores.push(...CARELESS.filter(() => habits.chance(60)));
     roles.push(role);
     parent.children.push(role);
     const brood = depth < MAX_DEPTH && dice.chance(40) ? 1 + dice.roll(3) : 0;

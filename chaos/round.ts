@@ -1,22 +1,22 @@
 // One round: a planned tree runs in real pi while the planned blows fall.
-import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../format.ts";
 import { type Home, type Process, cleanUp, killAll, makeHome, processesOf, readProc, write } from "../rig/home.ts";
-import { type Model, startModel } from "../rig/model.ts";
+import type { Model } from "../rig/model.ts";
 import { type Pi, type RpcRecord, startPi } from "../rig/pi.ts";
 import { until } from "../rig/script.ts";
 import { audit, deliveriesOf } from "./audit.ts";
-import { COMPACT_AT, Cast, TOO_DEEP } from "./cast.ts";
+import { Cast, TOO_DEEP } from "./cast.ts";
+import { Checkout } from "./checkout.ts";
 import { isSummarising } from "./ledger.ts";
-import { type Blow, MAX_DEPTH, type Plan, planOf } from "./plan.ts";
+import { type Blow, MAX_DEPTH, type Plan, isCareless, planOf } from "./plan.ts";
+import { COMPACT_AT, PROVIDERS, type Provider, type Request } from "./provider.ts";
 
 const PATIENCE_MS = 40_000;
 const MAX_REQUESTS = 1000;
 /** A blow whose requests do not come falls after this long. */
 const LULL_MS = 1500;
-const CONTEXT_WINDOW = 1_000_000;
 
 const FILES = {
   ".pi/agent/agents/sturdy.md": "---\nspawning: true\nmax_restarts: 20\n---\nWork.",
@@ -40,29 +40,44 @@ export interface Report {
   home?: string;
 }
 
-/** Rounds that share `temporary` share pi's compile caches, which halves the time of a start. */
-export async function playRound(seed: number, temporary: string): Promise<Report> {
+/**
+ * Rounds that share `temporary` share pi's compile caches, which halves the time of a start. Unless a provider is
+ * named, they take turns by the seed.
+ */
+export async function playRound(seed: number, temporary: string, named?: string): Promise<Report> {
+  const names = Object.keys(PROVIDERS);
+  const name = named ?? names[seed % names.length] ?? "";
+  const provider = PROVIDERS[name];
+  if (!provider) throw new Error(`There is no provider "${name}". These are: ${names.join(", ")}.`);
   const plan = planOf(seed);
-  const cast = new Cast(plan);
-  const model = await startModel((request) => (model.requests.length > MAX_REQUESTS ? undefined : cast.reply(request)));
+  const cast = new Cast(plan, provider);
+  const model = await provider.start((request) =>
+    model.requests.length > MAX_REQUESTS ? undefined : cast.reply(request),
+  );
   const home = makeHome(model, {
     files: FILES,
     models: [plan.root.name, ...plan.roles.map(({ name }) => name), TOO_DEEP],
     settings: {
       retry: { baseDelayMs: 10, maxRetries: 1 },
-      compaction: { reserveTokens: CONTEXT_WINDOW - COMPACT_AT, keepRecentTokens: 50 },
+      compaction: { reserveTokens: provider.contextWindow - COMPACT_AT, keepRecentTokens: 50 },
       agentTree: { maxDepth: MAX_DEPTH, maxRunning: plan.maxRunning, stallSeconds: 1.5 },
     },
   });
   home.env.TMPDIR = temporary;
-  const round = new Round(plan, cast, model, home);
+  cast.checkout = home.cwd;
+  const round = new Round(plan, cast, provider, model, home);
   const faults = await round.play().catch((error: unknown) => [`stuck: ${messageOf(error)}`]);
-  faults.push(...new Set(cast.ledger.faults));
+  faults.push(...new Set(cast.ledger.faults), ...new Set(model.rejected?.().map((rule) => `wire: ${rule}`)));
   killAll(home);
   model.close();
   const compactions = model.requests.filter(isSummarising).map(() => "summary");
   const agents = plan.roles.map(() => "agent");
-  const report = { seed, faults, happenings: [...agents, ...round.blows, ...cast.mishaps, ...compactions] };
+  const careless = plan.roles.flatMap(({ chores }) => chores.filter(isCareless));
+  const report = {
+    seed,
+    faults,
+    happenings: [name, ...agents, ...careless, ...round.blows, ...cast.mishaps, ...compactions],
+  };
   if (faults.length === 0) return (cleanUp(home), report);
   const requests = model.requests.map((each) => ({ ...each, stamp: cast.stamps.get(each) }));
   write(join(home.root, "requests.json"), { blows: round.blows, requests });
@@ -75,15 +90,15 @@ class Round {
   readonly #launched: Pi[] = [];
   readonly #plan: Plan;
   readonly #cast: Cast;
-  readonly #model: Model;
+  readonly #provider: Provider;
+  readonly #checkout: Checkout;
+  readonly #model: Model<Request>;
   readonly #home: Home;
   #pi: Pi;
 
-  constructor(plan: Plan, cast: Cast, model: Model, home: Home) {
-    [this.#plan, this.#cast, this.#model, this.#home] = [plan, cast, model, home];
-    const identity = ["-c", "user.name=chaos", "-c", "user.email=chaos@example.invalid"];
-    execFileSync("git", ["init", "--quiet"], home);
-    execFileSync("git", [...identity, "commit", "--quiet", "--allow-empty", "--message=Start"], home);
+  constructor(plan: Plan, cast: Cast, provider: Provider, model: Model<Request>, home: Home) {
+    [this.#plan, this.#cast, this.#provider, this.#model, this.#home] = [plan, cast, provider, model, home];
+    this.#checkout = new Checkout(home);
     this.#pi = this.#launch();
   }
 
@@ -121,7 +136,17 @@ class Round {
     return [
       ...this.#faults,
       ...errors.map((error) => `error: ${JSON.stringify(error)}`),
-      ...audit({ plan, cast, home, requests, cuts, cost }),
+      ...audit({
+        plan,
+        cast,
+        home,
+        checkout: this.#checkout,
+        provider: this.#provider,
+        requests: requests.filter(({ isWarming }) => !isWarming),
+        warmings: requests.filter(({ isWarming }) => isWarming),
+        cuts,
+        cost,
+      }),
     ];
   }
 
@@ -157,7 +182,7 @@ class Round {
 
   async #killAgent(): Promise<void> {
     const names = this.#plan.roles.filter(({ options }) => options.runner === "process").map(({ name }) => name);
-    const isAtWork = (): boolean => this.#model.requests.some(({ model }) => names.includes(model));
+    const isAtWork = (): boolean => this.#model.requests.some(({ who }) => names.includes(who));
     await until("a subprocess", isAtWork, 3 * LULL_MS).catch(() => {});
     const isAgent = ({ pid, command }: Process): boolean =>
       (command === "pi" || command.includes("process-entry")) && readProc(pid, "environ").includes("PI_AGENT_RUN=");

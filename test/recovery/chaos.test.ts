@@ -7,7 +7,8 @@ import { playRound } from "../../chaos/round.ts";
 const temporary = mkdtempSync(join(tmpdir(), "chaos-"));
 afterAll(() => rmSync(temporary, { recursive: true, force: true, maxRetries: 5 }));
 
-test.runIf(process.platform === "linux").each([3, 4, 6])("round %i of chaos breaks no promise", async (seed) => {
+// One round on each provider.
+test.runIf(process.platform === "linux").each([4, 5, 6, 7, 13])("round %i of chaos breaks no promise", async (seed) => {
   const { faults, happenings } = await playRound(seed, temporary);
   expect(faults).toEqual([]);
   expect(happenings.some((word) => ["kill", "switch"].includes(word))).toBe(true);
