@@ -58,7 +58,7 @@ function keepsPrompt(agent: TreeAgent): boolean {
 export function confinementOf(
   agent: TreeAgent,
   settings: ConfinementSettings,
-  sessionFolder?: string,
+  sessionFolder: string,
 ): Confinement | undefined {
   const worktrees = worktreesOf(agent);
   const [nearest] = worktrees;
@@ -66,12 +66,10 @@ export function confinementOf(
   const standIns = standInsOf(agent);
   const repositories = worktrees.map(({ gitDir }) => gitDir);
   // This package and its Node may be installed in the checkout, and the apply command names both.
-  const programs = ["apply.js", "apply-cli.ts"].map((name) =>
-    fileURLToPath(new URL(`../workspace/${name}`, import.meta.url)),
-  );
+  const programs = [process.execPath, fileURLToPath(new URL("../workspace/apply.js", import.meta.url))];
   return {
     dir: nearest.dir,
-    moves: movesOf(agent, [process.execPath, ...programs, ...(sessionFolder ? [sessionFolder] : [])]),
+    moves: movesOf(agent, [...programs, sessionFolder]),
     readOnly: [...new Set([...[...standIns.keys()].flatMap(withClone), ...repositories, ...userGitConfig()])],
     writable: [...new Set(standIns.values())].flatMap(withClone),
     keepsPrompt: keepsPrompt(agent),

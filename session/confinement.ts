@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import type { Skill } from "@earendil-works/pi-coding-agent";
 import { OUTSIDE_WORKTREE_ROLE, WORKTREE_ROLE, notYours } from "../prompts/confinement.ts";
+import { quote } from "../workspace/command.ts";
 import { gitVariables } from "../workspace/layout.ts";
 import { type WriteRules, sandboxProblem, sandboxWords } from "../workspace/sandbox.ts";
 import { redirectCommand } from "./confinement-commands.ts";
@@ -67,8 +68,6 @@ export function redirect(
   return undefined;
 }
 
-const quoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
-
 /** Set when a git hook or alias started pi. They would make the agent's git work on the user's repository. */
 const GIT_PLACES = ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
 
@@ -81,7 +80,7 @@ function searchPaths({ moves }: Confinement): string[] {
     const found = own.filter((entry) => existsSync(entry));
     // A variable that holds one path may not be a list at all.
     const rest = value.includes(":") || name === "PATH" ? `:"$${name}"` : "";
-    return found.length > 0 ? `export ${name}=${quoted(found.join(":"))}${rest}; ` : [];
+    return found.length > 0 ? `export ${name}=${quote(found.join(":"))}${rest}; ` : [];
   });
 }
 
@@ -89,12 +88,12 @@ function searchPaths({ moves }: Confinement): string[] {
 export async function confinedCommand(confinement: Confinement, command: string): Promise<string> {
   const exports = [
     ...GIT_PLACES.flatMap((name) => (name in process.env ? `unset ${name}; ` : [])),
-    ...Object.entries(gitVariables(confinement.dir)).map(([name, value]) => `export ${name}=${quoted(value)}; `),
+    ...Object.entries(gitVariables(confinement.dir)).map(([name, value]) => `export ${name}=${quote(value)}; `),
     ...searchPaths(confinement),
   ].join("");
   if (!confinement.sandbox || (await sandboxProblem())) return exports + command;
-  const sandbox = sandboxWords(confinement).map(quoted).join(" ");
-  return `${exports}${sandbox} "\${BASH:-$0}" -c ${quoted(command)}`;
+  const sandbox = sandboxWords(confinement).map(quote).join(" ");
+  return `${exports}${sandbox} "\${BASH:-$0}" -c ${quote(command)}`;
 }
 
 export interface PromptParts {

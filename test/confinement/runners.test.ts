@@ -1,0 +1,4 @@
+import { confinementContract } from "./contract.ts";
+
+confinementContract("local");
+confinementContract("process");
