@@ -71,7 +71,10 @@ test("/new, /fork and quit pause agents, and a fork starts with an empty tree", 
       root: obeying({ "ROOT go": [create("a")], LIST: [list], RESUME: [["wait_for_agent", { timeout: 0.01 }]] }),
       a: [calls(bash("sleep 321")), calls(bash("sleep 322")), calls(bash("sleep 323"))],
     },
-    { files: { ".pi/agent/extensions/lifetimes.ts": lifetimes } },
+    {
+      files: { ".pi/agent/extensions/lifetimes.ts": lifetimes },
+      settings: { agentTree: { includeExtensions: ["lifetimes"] } },
+    },
   );
   const working = () => until("a's command", () => sleeps(s).length === 1).then(() => idle(s));
   await working();

@@ -8,7 +8,7 @@ import { delegate, put, reported, rested } from "../../rig/talk.ts";
 const builtIn = ({ tools }) => tools.filter((name) => !/_agent$|^ask_parent$|^handoff$/.test(name)).toSorted();
 
 test.each([
-  [[], ["bash", "edit", "read", "write"], ["find", "grep", "ls", "read"]],
+  [[], ["bash", "edit", "read", "write"], ["find", "git", "grep", "ls", "read"]],
   [
     ["--tools", "read,ls,create_agent"],
     ["ls", "read"],
