@@ -91,7 +91,12 @@ export function stage(): Stage {
   });
   const socket = new Socket();
   const ctx = { cwd, hasUI: true, mode: "tui", sessionManager: SessionManager.inMemory(cwd) };
-  socket.plug({ ctx, pi: { getCommands: () => [] }, signal: new AbortController().signal } as unknown as Attachment);
+  socket.plug({
+    ctx,
+    pi: { getCommands: () => [] },
+    tools: [],
+    signal: new AbortController().signal,
+  } as unknown as Attachment);
   const host = {
     socket,
     supervisor,

@@ -144,3 +144,11 @@ test("with Anthropic's marks in a chat completion, the four that reach furthest 
     "Task",
   ]);
 });
+
+test("on OpenAI, siblings take turns once the user declares the model's cache", async () => {
+  const overrides = { openai: { modelOverrides: { "gpt-6.2-sol": { promptCache: { short: 300 } } } } };
+  const root = [calls(...range(3).map((i) => create(`a${i}`)), wait())];
+  const s = await scene(MODELS.openai, { root }, { files, overrides, mock: { prefillMs: 600 } });
+  await rested(s);
+  expect(writers(s.children(), 10_000)).toHaveLength(1);
+});
