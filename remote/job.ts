@@ -137,7 +137,7 @@ export class Job {
       launch: config,
       steps: this.#outbound,
       checkpoint: async (keep) => {
-        const saved = await clone.checkpoint(`Work of the agent ${start.name}`, keep);
+        const saved = await clone.checkpoint(`Work of the agent ${start.name}`, inward(keep));
         if (saved) this.#channel.send({ type: "checkpoint", ...saved });
       },
       send: (message) => (message.type === "exit" ? this.#exit(message.exit) : this.#channel.send(message)),

@@ -1,3 +1,4 @@
+import { isAbsolute } from "node:path";
 import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
 import { type Component, Markdown, visibleWidth } from "@earendil-works/pi-tui";
 import type { Letter, Result } from "../domain.ts";
@@ -112,7 +113,8 @@ function changeLines(board: Board, result: Result, expanded: boolean, width: num
   const shown = expanded ? files : files.slice(0, FEW);
   const list = dotted(...shown.map(formatChange), shown.length < files.length && `${files.length - shown.length} more`);
   const muted = (text: string): string[] => (text ? wrap(text, width).map((line) => theme.fg("muted", line)) : []);
-  if (worktree && files.length > 0) {
+  // A file with an absolute path was written outside the worktree.
+  if (worktree && files.some(({ path }) => !isAbsolute(path))) {
     const state = board.branches.stateOf(worktree);
     const sum = (side: "added" | "removed"): number => files.reduce((total, file) => total + file[side], 0);
     const verdict = { unapplied: ", NOT APPLIED", applied: ", applied", gone: ", since deleted", unknown: "" }[

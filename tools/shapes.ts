@@ -1,3 +1,4 @@
+import { isAbsolute } from "node:path";
 import { Type } from "typebox";
 import { type Result, currentResult, tokensOf } from "../domain.ts";
 import { head } from "../format.ts";
@@ -53,7 +54,8 @@ async function resultData(host: Host, agent: TreeAgent, result: Result, inScript
   const { contract } = configOf(agent);
   const text = inScript ? host.results.wholeText(result) : result.output;
   const isJson = inScript && reason === "finished" && (contract?.schema ?? contract?.json);
-  const hasBranch = worktree && files.length > 0;
+  // A file with an absolute path was written outside the worktree.
+  const hasBranch = worktree && files.some(({ path }) => !isAbsolute(path));
   return {
     reason,
     cause,

@@ -1,4 +1,4 @@
-/** The hooks of an agent's own repository: the user's, and two of ours that look after the user's uncommitted work. */
+/** The hooks of an agent's own repository: the user's, and ours, which look after the user's uncommitted work. */
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { PUSH_REFUSAL } from "../prompts/worktrees.ts";
@@ -11,8 +11,17 @@ import { SNAPSHOT_SUBJECT } from "./snapshot.ts";
 /** Commits of the files as they were after each `git checkout <paths>` or `git restore`, which no reflog records. */
 export const restoreLogOf = (dir: string): string => recordOf(dir, "restores");
 
-const logRestore = (dir: string): string =>
-  `[ "$3" = 0 ] && git stash create >> ${quote(restoreLogOf(dir))} 2>/dev/null`;
+/** The commits that it began to revert. `git revert --no-commit` is in no reflog either. */
+export const revertLogOf = (dir: string): string => recordOf(dir, "reverts");
+
+function guardsOf(dir: string): Record<string, string> {
+  const reverting = quote(join(cloneOf(dir), "REVERT_HEAD"));
+  return {
+    "post-checkout": `[ "$3" = 0 ] && { git rev-parse HEAD; git stash create; } >> ${quote(restoreLogOf(dir))} 2>/dev/null`,
+    "post-index-change": `[ -f ${reverting} ] && cat ${reverting} >> ${quote(revertLogOf(dir))}`,
+    "pre-push": GUARD_PUSH,
+  };
+}
 
 const GUARD_PUSH = `input=$(cat)
 for commit in $(printf '%s\\n' "$input" | cut -d ' ' -f 2); do
@@ -27,7 +36,7 @@ END`;
 
 /** Each hook runs the first of its name in `folders`. Ours are only needed if the worktree began with a snapshot. */
 export async function writeHooks(dir: string, folders: string[], hasSnapshot: boolean): Promise<void> {
-  const ours: Record<string, string> = hasSnapshot ? { "post-checkout": logRestore(dir), "pre-push": GUARD_PUSH } : {};
+  const ours = hasSnapshot ? guardsOf(dir) : {};
   const found = await Promise.all(folders.map((folder) => readdir(folder).catch(() => [])));
   const names = new Set([...Object.keys(ours), ...found.flat().filter((name) => /^[a-z][a-z\d-]+$/.test(name))]);
   const write = (name: string): Promise<void> => {

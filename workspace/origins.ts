@@ -7,7 +7,7 @@ import { join } from "node:path";
 import type { Span } from "./branch.ts";
 import { contains } from "./git.ts";
 import type { History } from "./history.ts";
-import { restoreLogOf } from "./hooks.ts";
+import { restoreLogOf, revertLogOf } from "./hooks.ts";
 import { cloneOf, recordOf } from "./layout.ts";
 import { commitUnder } from "./snapshot.ts";
 import { textOf } from "./survey.ts";
@@ -54,9 +54,12 @@ export class Origins {
   readonly #history: History;
   readonly #repo: string;
   readonly #moves: Move[];
+  readonly #onDisk: string;
   #rollbacks?: Promise<Difference[]>;
 
-  constructor(given: Given, history: History) {
+  /** `onDisk` is the tree of the files as the agent left them. */
+  constructor(given: Given, history: History, onDisk: string) {
+    this.#onDisk = onDisk;
     this.#given = given;
     this.#history = history;
     this.#repo = cloneOf(given.dir);
@@ -132,13 +135,20 @@ export class Origins {
     const repo = this.#repo;
     const { dir, snapshot, span } = this.#given;
     const moved = this.#moves.flatMap(({ from, to, why }) => (from !== to && /^(?:reset|revert):/.test(why) ? to : []));
-    const moments = new Set([...moved, ...(textOf(restoreLogOf(dir)).match(/\w+/g) ?? [])]);
-    const committed = moments.size > 0 && (await commitUnder(repo, snapshot));
+    const restores = textOf(restoreLogOf(dir)).match(/\w+/g) ?? [];
+    const hasReverted = [revertLogOf(dir), join(repo, "REVERT_HEAD")].some((file) => textOf(file).includes(snapshot));
+    const committed = (hasReverted || moved.length + restores.length > 0) && (await commitUnder(repo, snapshot));
     if (!committed) return [];
     const edited = new Set((await differences(repo, committed, snapshot)).map(({ name }) => name));
+    const changesAt = async (moment: string): Promise<Difference[]> =>
+      (await differences(repo, span.tip, moment)).filter(({ name }) => edited.has(name));
+    const moments: Difference[][] = [];
+    for (const moment of new Set([...moved, ...restores, ...(hasReverted ? [committed] : [])]))
+      moments.push(await changesAt(moment));
+    // A file that the user had deleted comes back untracked, so the log of restores lacks it.
+    if (restores.length > 0) moments.push((await changesAt(this.#onDisk)).filter(({ before }) => isAbsent(before)));
     const rollbacks: Difference[] = [];
-    for (const moment of moments) {
-      const changes = (await differences(repo, span.tip, moment)).filter(({ name }) => edited.has(name));
+    for (const changes of moments) {
       if (changes.length === 0) continue;
       const log = [
         "log",

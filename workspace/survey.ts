@@ -1,6 +1,7 @@
 /** Looks at what an agent has left in its worktree, and changes none of it. */
-import { existsSync, readFileSync, realpathSync } from "node:fs";
-import { join, relative, sep } from "node:path";
+import { existsSync, readFileSync } from "node:fs";
+import { join, relative, resolve, sep } from "node:path";
+import { physical } from "../presets/paths.ts";
 import { refsIn } from "./branch.ts";
 import { borrowedRefs } from "./clone.ts";
 import { askGit, git, inBytes, lookUp, records } from "./git.ts";
@@ -34,8 +35,8 @@ export const textOf = (file: string): string => (existsSync(file) ? readFileSync
 
 /** The paths from `dir` of those of the files that are in it once links are followed. */
 export function filesInside(dir: string, paths: string[]): string[] {
-  const top = existsSync(dir) ? realpathSync(dir) : dir;
-  const real = paths.flatMap((path) => (existsSync(path) ? realpathSync(path) : []));
+  const top = physical(dir);
+  const real = paths.map((path) => (existsSync(path) ? physical(path) : resolve(top, relative(dir, path))));
   return real.filter((path) => path.startsWith(top + sep)).map((path) => relative(top, path));
 }
 

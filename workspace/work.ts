@@ -30,7 +30,7 @@ class Work {
     this.#left = left;
     this.#repo = cloneOf(given.dir);
     this.#history = new History(given.dir, left.foreign, given.isCopied);
-    this.#origins = new Origins(given, this.#history);
+    this.#origins = new Origins(given, this.#history, left.tree);
     this.#base = given.span.base;
     this.#tree = given.span.tip;
   }

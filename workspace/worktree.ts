@@ -1,7 +1,7 @@
 /** A worktree's life: planned, opened, closed, and in the end applied or discarded. */
 import { existsSync, realpathSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
-import { join, relative, resolve, sep } from "node:path";
+import { join, relative, resolve } from "node:path";
 import type { FileChange, Worktree } from "../domain.ts";
 import { deleteBranch, idOf, newBranchName, record, spanOf, spansWithin } from "./branch.ts";
 import { WIPE, checkOut, hasLostRepository, originOf, removeCheckout, restoreIfDeleted } from "./checkout.ts";
@@ -133,8 +133,8 @@ export function closeWorktree(
     // A parent in a worktree reads and applies the branch in its own repository.
     if (span) for (const clone of clonesAbove(worktree)) await record(clone, "tip", [span]);
     if (remarks.some((remark) => remark.kind === "leftOnDisk" && !remark.host)) return { files, remarks };
-    const named = keep.filter((path) => existsSync(path) && resolve(path).startsWith(dir + sep));
-    await removeCheckout(worktree, [...named, ...filesInside(dir, keep).map((path) => join(dir, path))]);
+    const named = keep.filter((path) => existsSync(path));
+    await removeCheckout(worktree, [...named, ...filesInside(dir, named).map((path) => join(dir, path))]);
     if (files.length === 0 && !remarks.some(({ kind }) => kind === "setAside")) await removeBranch(worktree);
     return { files, remarks };
   });

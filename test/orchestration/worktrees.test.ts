@@ -1,3 +1,4 @@
+import { execSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { bash, calls, create, gate, scene, until, wait } from "../../rig/scene.ts";
@@ -104,3 +105,64 @@ test("children that are continued after their parent's worktree has closed work 
   expect(s.git("show", `${branch}:again`, `${branch}:late`)).toBe("FROM-BLATE\n");
   expect(s.git("worktree", "list").trim().split("\n")).toHaveLength(1);
 });
+
+test("a step after a worktree agent works on its result while that is unapplied, unless it declines", async () => {
+  const look = [calls(bash("cat app.txt; pwd"))];
+  const after = (name: string, source: string, more = {}) => create(name, { after: [source], ...more });
+  const root = [
+    calls(
+      create("a", { worktree }),
+      after("review", "a"),
+      after("fix", "review"),
+      after("plain", "a", { worktree: false }),
+    ),
+    calls(wait("fix", "plain")),
+    calls(tell("a", "more"), wait("a")),
+    calls(tell("review", "again"), wait("review")),
+    applyAll,
+    calls(after("late", "a"), wait("late")),
+  ];
+  const a = [calls(put("app.txt", "FIRST\n")), "ONE", calls(put("app.txt", "SECOND\n"))];
+  const fix = [calls(bash("cat app.txt > fixed"))];
+  const s = await scene({ root, a, review: [...look, "SEEN", ...look], fix, plain: look, late: look }, project);
+  await rested(s);
+  const seen = (name: string, request = 1) => s.of(name)[request].results[0].trim().split("\n");
+  expect([seen("review")[0], seen("review", 3)[0]]).toEqual(["FIRST", "SECOND"]);
+  expect([seen("plain"), seen("late")]).toEqual([
+    ["one", s.home.cwd],
+    ["SECOND", s.home.cwd],
+  ]);
+  expect(s.git("show", `${branchIn(await reported(s, "fix"))}:fixed`)).toBe("FIRST\n");
+  expect(branchIn(await reported(s, "review"))).toBe(branchIn(await reported(s, "a")));
+  expect(s.of("review")[0].task).toMatch(/To see the diff, run: git diff/);
+  expect(s.children().filter(({ task }) => /to apply/i.test(task))).toEqual([]);
+  expect(s.git("for-each-ref", "refs/pi-agent/review*")).toBe("");
+});
+
+test("a judge after rival attempts reads their diffs", async () => {
+  const attempts = [create("a", { worktree }), create("b", { worktree })];
+  const root = [calls(...attempts, create("judge", { after: ["a", "b"] }), wait("judge"))];
+  const judge = [({ task }) => calls(bash(task.match(/git diff .*/g).join("; ")))];
+  const s = await scene({ root, judge, a: [calls(put("app.txt", "A\n"))], b: [calls(put("app.txt", "B\n"))] }, project);
+  const result = await reported(s, "judge");
+  expect(s.of("judge")[1].fresh).toMatch(/\+A[^]*\+B/);
+  expect([result.includes("before it conflict"), commandsIn(result).length]).toEqual([true, 2]);
+});
+
+test.each(["local", "process"])(
+  "a confined %s parent applies and undoes its children's work, and names what it left",
+  async (runner) => {
+    const a = [
+      calls(create("b", { worktree }), create("c", { worktree }), wait("b", "c")),
+      ({ fresh }) => calls(bash([/git diff .*/.exec(fresh)[0], ...commandsIn(fresh)].join(" && "))),
+      ({ fresh }) => calls(bash(/To undo that, run: (.*pi-agent\/c-.*)/.exec(fresh)[1])),
+    ];
+    const root = delegate("a", { worktree, runner });
+    const s = await scene({ root, a, b: [calls(put("b", "FROM-B"))], c: [calls(put("c"))] }, project);
+    const result = await reported(s, "a");
+    expect(s.of("a")[2].fresh).toContain("+FROM-B");
+    expect(result).toMatch(/Changed: b \+1 −0\nIt did not apply the changes of its agent c /);
+    for (const command of commandsIn(result)) execSync(command);
+    expect(s.git("status", "--porcelain")).toBe("?? b\n?? c\n");
+  },
+);

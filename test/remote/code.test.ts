@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { PASSWORD, start } from "../../rig/cluster.ts";
 import { write } from "../../rig/home.ts";
 import { bash, calls, create, until, wait } from "../../rig/scene.ts";
-import { reported } from "../../rig/talk.ts";
+import { put, reported } from "../../rig/talk.ts";
 import { applyCommandIn, remote, stage } from "./stage.ts";
 
 const SKILL = (name: string) => `---\nname: ${name}\ndescription: About ${name}\n---\nBODY-${name}\n`;
@@ -98,7 +98,7 @@ test("a waiting parent leaves its place to its child, which starts from its file
   await s.told("RESULT-c.", 90_000);
   expect(s.of("b")[1]?.fresh).toBe("PARENT\n");
   expect(c.workers[0]?.output).toMatch(/b \(agent-\d\) starts/);
-  expect(s.of("a")[3]?.fresh).toMatch(RegExp(`^Applied .* to ${c.workers[0]?.home.root}.*\nCHILD\n`));
+  expect(s.of("a")[3]?.fresh).toMatch(RegExp(`^Applied .* to ${c.workers[0]?.home.root}[^]*\nCHILD\n`));
   expect(s.git("for-each-ref", "refs/pi-agent/applied")).toContain("pi-agent/b-");
   expect(s.of("c")[1]?.fresh).toBe("PARENT\nCHILD\n");
   await until("keys and refs to go", () => c.litter().length === 0, 10_000);
@@ -123,17 +123,36 @@ test("an agent that is stopped in a command keeps the files that the command had
   expect(readFileSync(s.path("half.txt"), "utf8")).toBe("HALF\n");
 });
 
-test("in a repository with submodules or LFS files, the result says that work on them stays behind", async () => {
+test("on a worker too, only the agent's changes come back: stashed, ignored and LFS ones, and a submodule's stay there", async () => {
+  const work = [
+    "git reset -q --hard HEAD~",
+    "git -c protocol.file.allow=always submodule -q update --init",
+    "echo INNER > lib/inner",
+    "echo STASHED > stashed; git stash -qu",
+    "echo ART > art.bin; ln -s /nowhere node_modules; mkdir out; echo BUILT > out/built",
+  ];
   const { s } = await stage(
     {
-      root: [
-        calls(remote("a"), wait("a")),
-        calls(bash("rm .gitmodules art/.gitattributes")),
-        calls(remote("b"), wait("b")),
-      ],
+      root: [calls(remote("a"), remote("b"), wait("a", "b"))],
+      a: [calls(bash(work.join("; "))), calls(put("out/written", "WRITTEN\n"))],
+      b: [calls(bash("echo blind >> art.bin"))],
     },
-    { workers: [{}], files: { "project/.gitmodules": "", "project/art/.gitattributes": "*.psd filter=lfs\n" } },
+    { workers: [{}], start: false, files: { "project/.gitignore": "out/\nnode_modules/\n", "library/file": "" } },
   );
-  expect(await reported(s, "a")).toContain("in submodules or the contents of Git LFS files");
-  expect(await reported(s, "b")).not.toContain("does not come back");
+  const library = join(s.home.root, "library");
+  for (const step of ["init", "add .", "commit -m start"]) s.git("-C", library, ...step.split(" "));
+  s.git("-c", "protocol.file.allow=always", "submodule", "add", library, "lib");
+  write(s.path("art.bin"), "OLD\n");
+  for (const step of ["lfs install", "lfs track *.bin", "add .", "commit -m more"]) s.git(...step.split(" "));
+  write(s.path("notes"), "MINE\n");
+  await s.launch().prompt("ROOT go");
+  const [result, blind] = [await reported(s, "a"), await reported(s, "b")];
+  const run = (text: string) => execSync(applyCommandIn(text), { env: s.home.env, encoding: "utf8", stdio: "pipe" });
+  expect(() => run(blind)).toThrow(/conflicts[^]*art\.bin/);
+  expect(run(result)).toContain("committed: art.bin, out/written, stashed\n");
+  const texts = ["art.bin", "out/written", "stashed", "notes"].map((name) => readFileSync(s.path(name), "utf8"));
+  expect(texts.join("")).toBe("ART\nWRITTEN\nSTASHED\nMINE\n");
+  expect(s.git("show", `${/pi-agent\/[\w-]+/.exec(result)?.[0]}:art.bin`)).toContain("oid sha256:");
+  const kept = /in lib stays on the worker \S+ in (.*)/.exec(result)?.[1] ?? "";
+  expect(readFileSync(join(kept, "lib", "inner"), "utf8")).toBe("INNER\n");
 });

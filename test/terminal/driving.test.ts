@@ -167,6 +167,12 @@ test("cards warn of shared files and unapplied work, which d applies or discards
   await screen.press("a", "Enter");
   await screen.shows(/Applied/);
   expect(["config.js", "new.js"].map((name) => readFileSync(s.path(name), "utf8"))).toEqual(["2\n", "GOOD\n"]);
+  await screen.shows(/u undo.*x discard/);
+  await screen.press("u", "Enter");
+  await screen.shows(/NOT APPLIED[^]*Undone/);
+  expect(s.git("status", "--porcelain")).not.toContain("new.js");
+  await screen.press("a", "Enter");
+  await screen.shows(/Applied/);
   await screen.press("Escape", "Escape", "C-o");
   await screen.shows(/HIDDEN-DETAIL[^]*in a worktree, applied[^]*in a worktree, since deleted/);
   await screen.submit("and now?");

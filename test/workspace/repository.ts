@@ -1,5 +1,16 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished, vi } from "vitest";
@@ -76,3 +87,17 @@ export function repository(files = { "app.txt": lines(), ".gitignore": "*.log\n"
 
 export const end = (worktree, options = {}) => closeWorktree(worktree, { message: "Agent's work", ...options });
 export const close = async (worktree, keep) => (await end(worktree, { keep })).files;
+
+/** Every file, link and folder of a checkout but its `.git`, with its permissions and bytes. */
+export function contentsOf(dir) {
+  const names = readdirSync(dir, { recursive: true, encoding: "utf8" }).filter((name) => !/^\.git(\/|$)/.test(name));
+  const describe = (path) => {
+    const stats = lstatSync(path);
+    return stats.isFile()
+      ? `${stats.mode} ${readFileSync(path, "latin1")}`
+      : stats.isSymbolicLink()
+        ? readlinkSync(path)
+        : "folder";
+  };
+  return Object.fromEntries(names.map((name) => [name, describe(join(dir, name))]));
+}
