@@ -29,18 +29,6 @@ export const addUsage = (a: Usage, b: Usage, sign: 1 | -1 = 1): Usage => ({
   ...((a.unpriced || b.unpriced) && { unpriced: true }),
 });
 
-export interface Limits {
-  maxDepth: number;
-  /** Spawns and continuations, tree-wide. */
-  maxCalls: number;
-  maxRunning: number;
-  /** Running agents per provider, which is the part of a model's name before the slash. */
-  providerLimits: Record<string, number>;
-  maxBudget?: number;
-  maxTokens?: number;
-  stallSeconds: number;
-}
-
 export interface AgentSpec<Config = unknown> {
   prompt: string;
   name?: string;
@@ -57,7 +45,7 @@ export interface AgentSpec<Config = unknown> {
   after?: string[];
   /** Siblings of one group report together. */
   group?: string;
-  /** Stays open for a person until it is handed off. */
+  /** Stays open for a person until it is handed back. */
   held?: boolean;
   /** Whatever else the runner needs. It is journaled, so it must be JSON. */
   config?: Config;
@@ -95,6 +83,8 @@ export interface Exit {
   isPlanned?: boolean;
   /** The class of a fault, for traces: an HTTP status or a word such as `stall`. */
   errorType?: string;
+  /** With `terminated`: a person gave the order. */
+  stoppedBy?: "person";
 }
 
 /** A provider turned a request down. Time lifts a `rate_limit`, but not a spent `quota`. */
@@ -112,7 +102,7 @@ export interface FileChange {
   removed: number;
 }
 
-/** An agent's own branch and checkout. */
+/** An agent's own branch and checkout, as the journal stores them. */
 export interface Worktree {
   /** The top of the checkout that it came from and is applied to. */
   repo: string;
@@ -131,16 +121,17 @@ export interface Worktree {
   start?: string;
 }
 
-/** What a runner has found out about an agent, kept with it. */
-export interface Facts {
-  worktree?: Worktree;
-  /** Of its last subprocess. */
-  stderr?: string;
-  processExit?: string;
-  /** Commands that were still running when a run ended. Cleared when it is continued. */
-  killed?: string[];
-  /** Whether its shell runs in the sandbox, and if not, why. Set for an agent with a shell in a worktree. */
-  sandbox?: { isOn: boolean; problem?: string };
+/** What a runner has found out about an agent, kept with the agent. A host adds its own fields by `declare module`. */
+export interface Facts {}
+
+/** What some of a host's facts mean to the tree. A journal must be replayed with the rules that it was written with. */
+export interface FactRules {
+  /** Copied onto the agent's result. */
+  inResult?: (keyof Facts)[];
+  /** Cleared when the agent is continued. */
+  perTask?: (keyof Facts)[];
+  /** An agent with this fact changes its own copy of the files, so its changes are not counted among its ancestors'. */
+  ownFiles?: keyof Facts;
 }
 
 /** What an agent is doing right now. Never journaled. */
@@ -162,6 +153,7 @@ export interface Outcome {
   reason: Exit["kind"];
   cause?: string;
   errorType?: string;
+  stoppedBy?: "person";
   output: string;
   /** Set when `output` is only a part: the file with all of it. */
   outputPath?: string;
@@ -186,21 +178,40 @@ export interface Result extends Outcome {
   usage: Usage;
   durationMs: number;
   files: FileChange[];
-  worktree?: Worktree;
   /** What a person said to the agent. */
   steering: string[];
 }
 
 export type Author = "parent" | "person" | "supervisor";
 
-export type Letter = { id: string; from: AgentId } & (
-  | { kind: "result"; result: Result }
-  | { kind: "question"; name: string; text: string }
-  /** A follow-up waits for the end of the agent's turn. */
-  | { kind: "message"; author: Author; text: string; followUp?: boolean }
+/** What the supervisor tells an agent of its own accord. */
+export type Notice =
+  | { kind: "limitNear"; limit: LimitName }
+  | { kind: "limitRaised"; limit: LimitName }
+  /** `source` is done, and its result is kept for the paused agents that run after it. */
+  | { kind: "inputKept"; source: Pick<Agent, "id" | "name">; paused: AgentSummary[] };
+
+/** Enough of an agent to tell which one it is. The prompt may be only the start of the real one. */
+export type AgentSummary = Pick<Agent, "id" | "name"> & { spec: Pick<AgentSpec, "prompt"> };
+
+export interface Message {
+  kind: "message";
+  from: AgentId;
+  author: Author;
+  text: string;
+  /** It waits for the end of the agent's turn. */
+  followUp?: boolean;
+  /** The fact that `text` states, if the supervisor itself wrote it. */
+  notice?: Notice;
+}
+
+export type Letter = { id: string } & (
+  | { kind: "result"; from: AgentId; result: Result }
+  | { kind: "question"; from: AgentId; name: string; text: string }
+  | Message
 );
 
-/** One spell of work: from a spawn or a continuation to the result. */
+/** An agent's work from its spawn, or its latest continuation, to its result. It may take several runs. */
 export interface Stint {
   startedAt: number;
   runningMs: number;
@@ -216,7 +227,7 @@ export interface Stint {
   /** It had been stopped for an earlier step, and waits for its inputs again since this agent was continued. */
   restartedFor?: AgentId;
   files: FileChange[];
-  /** What its descendants changed, other than in worktrees of their own. */
+  /** What its descendants changed, other than in their own copies of the files. */
   filesBelow: FileChange[];
   steering: string[];
 }
@@ -241,11 +252,11 @@ export interface Agent<Config = unknown> {
   stint: Stint;
   progress: Progress;
   facts: Facts;
-  /** The latest that its transcript holds, from an earlier stint too, until it is told that the limit was raised. */
+  /** The latest warning in its transcript, from an earlier task too, until it is told that the limit was raised. */
   warning?: Warning;
   /** Set while a stop is under way. */
   stopping?: Exit;
-  /** The latest, which stays while a continuation runs. */
+  /** The latest result, which stays while a continuation runs. */
   result?: Result;
   /** The ids of the letters that have carried its results. */
   letters: string[];

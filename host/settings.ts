@@ -1,20 +1,17 @@
 import { SettingsManager } from "@earendil-works/pi-coding-agent";
-import type { Limits } from "../domain.ts";
 import { messageOf, oneLine } from "../format.ts";
 import { isRecord } from "../presets/files.ts";
-import { DEFAULT_LIMITS, LIMIT_KINDS, checkNumber } from "../supervisor/admission.ts";
-
-const VARIABLES: Record<keyof typeof LIMIT_KINDS, string> = {
-  maxDepth: "TEAM_MAX_DEPTH",
-  maxCalls: "TEAM_MAX_CALLS",
-  maxRunning: "TEAM_MAX_RUNNING",
-  maxBudget: "TEAM_MAX_BUDGET",
-  maxTokens: "TEAM_MAX_TOKENS",
-  stallSeconds: "TEAM_STALL_SECONDS",
-};
+import {
+  type LimitKey,
+  type LimitLabels,
+  type Limits,
+  DEFAULT_LIMITS,
+  LIMIT_KEYS,
+  checkLimits,
+} from "../supervisor/limits.ts";
 
 const KEYS = [
-  ...Object.keys(VARIABLES),
+  ...LIMIT_KEYS,
   "providerLimits",
   "allowedModels",
   "excludeExtensions",
@@ -27,6 +24,8 @@ const KEYS = [
 
 export interface TreeSettings {
   limits: Partial<Limits>;
+  /** The setting that each limit came from, for messages. */
+  limitLabels?: LimitLabels;
   allowedModels?: string[];
   confirmProjectAgents: boolean;
   /** A malformed value. While there is one, nothing is spawned: it must never come to mean "unlimited". */
@@ -72,9 +71,10 @@ export function readSettings(settings: object, env: NodeJS.ProcessEnv): TreeSett
     for (const key of ["excludeExtensions", "includeExtensions", "worktreeTools"]) textList(section, key);
     flag(section, "sandbox");
     text(section, "worktreeSetup");
-    const limits = readLimits(section, env);
+    const { limits, limitLabels } = readLimits(section, env);
     return {
       limits: { ...limits, stallSeconds: limits.stallSeconds ?? defaultStallSeconds(settings) },
+      limitLabels,
       allowedModels: textList(section, "allowedModels"),
       confirmProjectAgents: flag(section, "confirmProjectAgents") ?? true,
     };
@@ -96,16 +96,23 @@ function defaultStallSeconds(settings: object): number {
 /** What is not a plain number stays text, for the error to show. */
 const numberOrText = (text: string): number | string => (/^(?:\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : text);
 
-function readLimits(section: Record<string, unknown>, env: NodeJS.ProcessEnv): Partial<Limits> {
-  const limits: Record<string, unknown> = {};
-  for (const key of Object.keys(VARIABLES) as (keyof typeof VARIABLES)[]) {
-    const variable = env[VARIABLES[key]]?.trim();
-    limits[key] = variable ? numberOrText(variable) : section[key];
-    checkNumber(variable ? VARIABLES[key] : `agentTree.${key}`, limits[key], LIMIT_KINDS[key]);
+/** `maxDepth` is `TEAM_MAX_DEPTH`. */
+const variableOf = (key: LimitKey): string => `TEAM_${key.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
+
+/** The environment overrides the settings. */
+function readLimits(
+  section: Record<string, unknown>,
+  env: NodeJS.ProcessEnv,
+): Pick<TreeSettings, "limits" | "limitLabels"> {
+  const limits: Record<string, unknown> = { providerLimits: section.providerLimits };
+  const limitLabels: LimitLabels = { providerLimits: "agentTree.providerLimits" };
+  for (const key of LIMIT_KEYS) {
+    const variable = variableOf(key);
+    const value = env[variable]?.trim();
+    limits[key] = value ? numberOrText(value) : section[key];
+    if (value) limitLabels[key] = variable;
+    else limitLabels[key] = key in section ? `agentTree.${key}` : `${variable} or agentTree.${key}`;
   }
-  const { providerLimits = {} } = section;
-  if (!isRecord(providerLimits)) throw new Error('agentTree.providerLimits must be an object such as {"acme": 2}.');
-  for (const [provider, cap] of Object.entries(providerLimits))
-    checkNumber(`agentTree.providerLimits.${provider}`, cap, "capacity");
-  return { ...limits, providerLimits: providerLimits as Record<string, number> };
+  checkLimits(limits, limitLabels);
+  return { limits, limitLabels };
 }

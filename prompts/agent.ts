@@ -9,8 +9,6 @@ export const RESUME =
   "You were interrupted, and your last step may have taken effect. Any commands that you had left running are gone. Go on with your task from where you were.";
 export const NOBODY_ANSWERS = "Nobody can answer this. Decide yourself, and state your assumption in your report.";
 export const HANDED_BACK = "Handed off.";
-export const wrapUp = (limit: string): string =>
-  `You are close to your ${limit} limit. Wrap up now: reply with what you have, and say what is left to do.`;
 
 export const AFTER_COMPACTION = "Your conversation was compacted. Go on with your task from where you were.";
 export const EMPTY_REPLY = "Your reply held no answer. Go on with your task, or give your final report now.";

@@ -1,6 +1,7 @@
 /** The frames around mail, and how mail is cut to fit a message. */
 import type { Letter, Result } from "../domain.ts";
 import { formatChange, formatCost, formatDuration, head, someOf } from "../format.ts";
+import { describeNotice } from "./notices.ts";
 import { waysOn } from "./status.ts";
 
 /** The most that the results and questions in one message take, with their frames. */
@@ -59,7 +60,7 @@ function describeLetter(letter: Letter, isOwn: boolean): string {
   }
   if (letter.author === "person") return letter.text;
   return letter.author === "supervisor"
-    ? notice(letter.text)
+    ? notice(letter.notice ? describeNotice(letter.notice) : letter.text)
     : `<agent-message from="parent">\n${inert(letter.text)}\n</agent-message>`;
 }
 

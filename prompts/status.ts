@@ -1,5 +1,13 @@
 /** What a parent is told about where its agents stand. */
-import { type Agent, type Exit, type LimitName, type Result, NO_USAGE, addUsage } from "../domain.ts";
+import {
+  type Agent,
+  type AgentSummary,
+  type Exit,
+  type LimitName,
+  type Result,
+  NO_USAGE,
+  addUsage,
+} from "../domain.ts";
 import { agentLine, formatCost, labelOf, oneLine, someOf, treeLine } from "../format.ts";
 
 export const STOPPED_BY_PERSON = "The user stopped it.";
@@ -28,7 +36,7 @@ export const restartedSteps = (steps: Agent[]): string =>
   `The steps that were stopped for it will run after it: ${someOf(steps.map(labelOf))}.`;
 
 /** An agent without a name is known by its task. */
-const taskOf = ({ id, name, spec }: Agent): string =>
+const taskOf = ({ id, name, spec }: AgentSummary): string =>
   name === id ? ` · ${JSON.stringify(oneLine(spec.prompt, 60))}` : "";
 
 export const listedAgent = (agent: Agent, caller: Agent): string => treeLine(agent, caller) + taskOf(agent);
@@ -71,14 +79,11 @@ export const RESULT_NOTES = {
 export const liveRoster = (agents: Agent[]): string =>
   `These agents of yours are still at work, and their results will arrive as messages: ${someOf(agents.map(agentLine), 50)}`;
 
-export const pausedRoster = (agents: Agent[]): string =>
+export const pausedRoster = (agents: AgentSummary[]): string =>
   `These agents were paused when pi exited: ${someOf(
     agents.map((agent) => labelOf(agent) + taskOf(agent)),
     50,
   )}. They have kept their work, so do not create them again, even if the calls that did show no result. wait_for_agent resumes them where they were, as does message_agent; terminate_agent ends those that are no longer wanted.`;
-
-export const keptFor = (source: Agent, dependents: Agent[]): string =>
-  `${labelOf(source)} is done, and its result is kept for the agents that run after it. ${pausedRoster(dependents)}`;
 
 /** Where the result of a settled agent has gone, or will go. `isOwed`: it is still in the caller's mailbox. */
 function fateOf(agent: Agent, caller: Agent, isOwed: boolean): string {

@@ -1,21 +1,15 @@
 import { nanoid } from "nanoid";
-import {
-  type Agent,
-  type Exit,
-  type Hindrance,
-  type Outcome,
-  type Refusal,
-  type Result,
-  isSettled,
-} from "../domain.ts";
+import { type Agent, type Exit, type Hindrance, type Outcome, type Refusal } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { soon } from "./clock.ts";
 import { Failover } from "./failover.ts";
+import { type Park, type Situation, nextStep } from "./next-step.ts";
+import { outcomeOf } from "./outcome.ts";
 import { actionFor, fallbacksLeft, statusAfter } from "./restart.ts";
 import { Run, type RunOwner, type RunServices } from "./run.ts";
 import type { Slot, Slots } from "./slots.ts";
 import { Timeout } from "./timeout.ts";
-import { isBroken, recipientOf } from "./tree.ts";
+import { recipientOf } from "./tree.ts";
 import { LimitNotices } from "./wrap-up.ts";
 
 export interface ActorServices<Config> extends RunServices<Config> {
@@ -29,14 +23,9 @@ export interface ActorServices<Config> extends RunServices<Config> {
   retired(agent: Agent<Config>): void;
 }
 
-interface Idleness {
-  status: "queued" | "waiting" | "idle";
-  on?: Hindrance;
-}
-
 /**
- * The life of one unsettled agent. Whatever happens only sets a field and pokes the actor; `#step` then moves it to
- * where those fields say that it should be. So no order of events needs a case of its own.
+ * The life of one unsettled agent. Whatever happens only sets a field and pokes the actor. `nextStep` then decides
+ * from those fields, and `#step` acts, so no order of events needs a case of its own.
  */
 export class Actor<Config> implements RunOwner {
   readonly failover: Failover<Config>;
@@ -46,15 +35,13 @@ export class Actor<Config> implements RunOwner {
   readonly #timeout: Timeout<Config>;
   #run?: Run<Config>;
   #slot?: Slot;
-  /** The request of a run that rests. */
+  /** While the run rests: the number of its request for mail. */
   #resting?: number;
-  /** How its last run exited. It settles that way unless mail starts another. */
-  #verdict?: Exit;
+  #lastExit?: Exit;
   #ending?: Exit | "pause";
   #hasRun: boolean;
   #isSettling = false;
   #isPoked = false;
-  /** One entry for each of its calls that is blocked. */
   readonly #blockedOn: Hindrance[] = [];
   readonly #awaitingSlot: (() => void)[] = [];
   #cancelBackoff?: () => void;
@@ -76,7 +63,7 @@ export class Actor<Config> implements RunOwner {
   }
 
   get isHandedOff(): boolean {
-    return this.#verdict?.kind === "handoff";
+    return this.#lastExit?.kind === "handoff";
   }
 
   get retired(): Promise<void> {
@@ -103,16 +90,16 @@ export class Actor<Config> implements RunOwner {
     this.poke();
   }
 
-  /** It stops working, and settles as done once its descendants have. */
+  /** Stops the run. The agent settles as done once its descendants have settled. */
   handOff(): void {
-    this.#verdict = { kind: "handoff", output: this.#verdict?.output };
+    this.#lastExit = { kind: "handoff", output: this.#lastExit?.output };
     this.#run?.stop();
     this.poke();
   }
 
-  /** A new message takes back a handoff that has not settled yet. */
+  /** A new message cancels a hand-back that has not settled yet. */
   recall(): void {
-    if (!this.#run) this.#verdict = undefined;
+    if (!this.#run) this.#lastExit = undefined;
   }
 
   interrupt(): void {
@@ -127,13 +114,13 @@ export class Actor<Config> implements RunOwner {
       return await work;
     } finally {
       this.#blockedOn.splice(this.#blockedOn.indexOf(on), 1);
-      // Others may hold every slot while they wait for this same approval, or for their turn at the guard that asked.
+      // An approval returns without a slot: other agents may hold every slot while they wait for the same approval.
       if (on === "approval") this.poke();
       else await this.seated();
     }
   }
 
-  /** Resolves once its run holds a slot again, or is ending. */
+  /** Resolves once the run holds a slot again, or the agent is ending. */
   async seated(): Promise<void> {
     if (this.#run) await new Promise<void>((resolve) => this.withSlot(resolve));
   }
@@ -158,7 +145,7 @@ export class Actor<Config> implements RunOwner {
     ledger.announce({ type: "progress", id, progress: { output, activity: "", tools: 0, delay: "" } });
     this.#runSlotCallbacks();
     this.poke();
-    if (this.#ending || this.#verdict || exit.isPlanned) return;
+    if (this.#ending || this.#lastExit || exit.isPlanned) return;
     const action = actionFor(exit.kind, stint.recentRestarts, spec);
     if (action.type === "restart") {
       ledger.record({ type: "restarted", id, cause: exit.cause, model: fallbacksLeft(this.#agent)[0] ?? model });
@@ -167,64 +154,53 @@ export class Actor<Config> implements RunOwner {
         this.poke();
       });
     } else if (action.status === "done" || held) {
-      this.#verdict = exit;
+      this.#lastExit = exit;
       if (exit.cause) ledger.announce({ type: "progress", id, progress: { activity: exit.cause } });
       this.#services.rested(this.#agent);
     } else this.end(exit);
   }
 
   #step(): void {
-    const idleness = this.#ending ? undefined : (this.#idleness() ?? this.#awaitProvider());
-    // Looked at again, since `#idleness` may have ended it.
     if (this.#ending) return this.#windDown(this.#ending);
+    const step = nextStep(this.#agent, this.#situation());
+    if (step.do === "end") {
+      this.end(step.exit);
+      return this.#windDown(step.exit);
+    }
+    const parked = step.do === "park" ? step : this.#awaitProvider();
     const needsSlot = this.#awaitingSlot.length > 0 || this.#run?.requests.needSlot;
-    if (idleness && !needsSlot) return this.#standBy(idleness);
+    if (parked && !needsSlot) return this.#park(parked);
     if (!this.#run && this.#slot?.model !== this.#agent.model) this.#releaseSlot();
     this.#slot ??= this.#services.slots.request(this.#agent, () => this.poke());
     if (!this.#slot.granted) return this.#show("queued", "slot");
     this.#show("running");
     this.#runSlotCallbacks();
-    // A listener may have stopped it just now.
-    if (idleness || this.#ending) return;
+    // A listener may have stopped the agent just now.
+    if (parked || this.#ending) return;
     if (!this.#run) this.#start();
     else if (this.#resting !== undefined) this.#sendMail(this.#resting, true);
   }
 
-  /** Why it has nothing to run, if so. One that has nothing left to wait for either is ended here. */
-  #idleness(): Idleness | undefined {
+  #situation(): Situation {
     const agent = this.#agent;
-    if (!agent.inputs && agent.spec.after) return this.#awaitInputs();
-    if (this.#cancelBackoff) return { status: "waiting", on: "restart" };
-    if (this.#run && agent.progress.delay) return { status: "queued", on: "slot" };
-    if (this.#run && this.#resting === undefined) {
-      const isBlocked = this.#blockedOn.length >= Math.max(1, agent.progress.tools ?? 0);
-      const on = this.#blockedOn.includes("approval") ? "approval" : this.#blockedOn[0];
-      return isBlocked ? { status: "waiting", on } : undefined;
-    }
-    // From here on its run rests, or it has none. With no verdict either, one has to start.
-    const verdict = this.#verdict;
-    if (!this.#run && !verdict) return undefined;
-    if (!this.isHandedOff && this.#services.mailroom.isDue(agent)) return undefined;
-    if (!this.isHandedOff && agent.held) return { status: "idle" };
-    if (agent.unsettledBelow > 0 || (this.#run && verdict)) return { status: "waiting", on: "children" };
-    if (verdict) this.end(verdict);
-    return undefined;
-  }
-
-  #awaitInputs(): Idleness | undefined {
-    const sources = this.#services.ledger.tree.sourcesOf(this.#agent);
-    const broken = sources.find(isBroken);
-    // A message continues it all the same: whoever sends one has seen why it never started.
-    const isContinued = this.#agent.result && !this.#agent.stint.restartedFor;
-    if (broken && !isContinued) this.end({ kind: "dependency", cause: `${broken.name} ended ${broken.status}.` });
-    return sources.every(({ status }) => isSettled(status)) ? undefined : { status: "queued", on: "inputs" };
+    const { ledger, mailroom } = this.#services;
+    const isWorking = this.#run && this.#resting === undefined;
+    return {
+      run: isWorking ? "working" : this.#run ? "resting" : "none",
+      lastExit: this.#lastExit,
+      // A working run asks for its mail itself, so its mailbox is not searched at every step.
+      hasMail: !isWorking && mailroom.isDue(agent),
+      isBackingOff: this.#cancelBackoff !== undefined,
+      blockedOn: this.#blockedOn,
+      sources: agent.spec.after && !agent.inputs ? ledger.tree.sourcesOf(agent) : undefined,
+    };
   }
 
   /** No run starts on a paused provider: each would take the slot that the last gave up, only to wait as well. */
-  #awaitProvider(): Idleness | undefined {
+  #awaitProvider(): Park | undefined {
     const { rateLimits } = this.#services;
     const agent = this.#agent;
-    if (this.#run || this.#ending) return undefined;
+    if (this.#run) return undefined;
     while (!this.#cancelRateWait) {
       const { model } = agent;
       if (!model || !rateLimits.holds(agent, model)) return undefined;
@@ -236,7 +212,7 @@ export class Actor<Config> implements RunOwner {
       };
       this.#cancelRateWait = rateLimits.wait({ agent, model, wake });
     }
-    return { status: "waiting", on: "rate_limit" };
+    return { do: "park", status: "waiting", on: "rate_limit" };
   }
 
   #runSlotCallbacks(): void {
@@ -248,12 +224,12 @@ export class Actor<Config> implements RunOwner {
     this.#slot = undefined;
   }
 
-  #standBy({ status, on }: Idleness): void {
+  #park({ status, on }: Omit<Park, "do">): void {
     this.#releaseSlot();
     this.#show(status, on);
   }
 
-  #show(status: Idleness["status"] | "running" | "paused", on?: Hindrance): void {
+  #show(status: Park["status"] | "running" | "paused", on?: Hindrance): void {
     const agent = this.#agent;
     const { ledger } = this.#services;
     if (agent.status === status && agent.on === on) return;
@@ -267,7 +243,7 @@ export class Actor<Config> implements RunOwner {
     const resume = this.#hasRun;
     const mail = this.#services.mailroom.take(this.#agent, resume);
     if (mail.length > 0) mail.push(...this.#notices.ofRaise());
-    this.#verdict = undefined;
+    this.#lastExit = undefined;
     this.#hasRun = true;
     this.#run = new Run(this.#agent, this.#services, this);
     this.#run.start({
@@ -301,8 +277,7 @@ export class Actor<Config> implements RunOwner {
     this.#cancelBackoff?.();
     this.#cancelRateWait?.();
     this.#timeout.stop();
-    if (ending !== "pause" && this.#agent.unsettledBelow > 0)
-      return this.#standBy({ status: "waiting", on: "children" });
+    if (ending !== "pause" && this.#agent.unsettledBelow > 0) return this.#park({ status: "waiting", on: "children" });
     this.#slot?.release();
     this.#isSettling = true;
     if (ending !== "pause") return void this.#settle(ending);
@@ -310,21 +285,10 @@ export class Actor<Config> implements RunOwner {
     this.#retire();
   }
 
-  async #settle({ kind: reason, cause, output, errorType }: Exit): Promise<void> {
+  async #settle(exit: Exit): Promise<void> {
     const agent = this.#agent;
     const { ledger, finalize } = this.#services;
-    let outcome: Outcome = {
-      status: statusAfter(reason),
-      reason,
-      cause,
-      output: output ?? agent.progress.output ?? "",
-    };
-    if (errorType) outcome.errorType = errorType;
-    if (agent.stint.wrappedUp) outcome.wrappedUp = agent.stint.wrappedUp;
-    const unread = [...ledger.tree.mailOf(agent).values()].flatMap((letter) =>
-      letter.kind === "result" ? worthPassingOn(letter.result) : [],
-    );
-    if (unread.length > 0) outcome.unread = unread;
+    let outcome = outcomeOf(agent, exit, ledger.tree.mailOf(agent).values());
     try {
       if (finalize) outcome = await finalize(agent, outcome);
     } catch (error) {
@@ -338,9 +302,4 @@ export class Actor<Config> implements RunOwner {
     this.#services.retired(this.#agent);
     this.#retirement?.resolve();
   }
-}
-
-function worthPassingOn({ unread = [], ...result }: Result): Result[] {
-  const isEmpty = result.status === "stopped" && !result.output && result.files.length === 0;
-  return isEmpty ? unread : [result, ...unread];
 }

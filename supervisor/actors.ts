@@ -1,6 +1,7 @@
 import { type Agent, type Exit, currentResult, isSettled } from "../domain.ts";
 import { descendantsOf } from "../format.ts";
 import { Actor, type ActorServices } from "./actor.ts";
+import { SupervisorError } from "./errors.ts";
 import { isBroken, lineage } from "./tree.ts";
 
 /** The actors, one for each agent that is neither settled nor paused, and the links between them. */
@@ -15,7 +16,7 @@ export class Actors<Config> extends Map<Agent, Actor<Config>> {
   }
 
   checkOpen(): void {
-    if (this.closed) throw new Error(this.closed);
+    if (this.closed) throw new SupervisorError("closed", this.closed);
   }
 
   /** Makes one if the agent has none. */

@@ -8,7 +8,6 @@ export type {
   Exit,
   Journal,
   Letter,
-  Limits,
   Outcome,
   Refusal,
   Result,
@@ -20,6 +19,7 @@ export type {
   Usage,
 } from "../domain.ts";
 export { NO_USAGE, ROOT } from "../domain.ts";
+export type { Limits } from "./limits.ts";
 export { type Link, type Permit, defineRunner } from "./link.ts";
 export type { Snapshot } from "./snapshot.ts";
 export { Supervisor, type SupervisorOptions } from "./supervisor.ts";

@@ -1,20 +1,22 @@
 import { EventEmitter } from "eventemitter3";
-import type { AgentEvent, Clock, Journal, Limits, PassingEvent, StoredEvent } from "../domain.ts";
+import type { AgentEvent, Clock, FactRules, Journal, PassingEvent, StoredEvent } from "../domain.ts";
+import { type LimitLabels, type Limits, DEFAULT_LIMITS } from "./limits.ts";
 import { Tree } from "./tree.ts";
 
 type Undated<Event> = Event extends unknown ? Omit<Event, "at"> & { at?: number } : never;
 
 /** The one path of every event: into the tree, into the journal, then out to the listeners. */
 export class Ledger<Config> {
-  readonly tree = new Tree<Config>();
+  readonly tree: Tree<Config>;
   readonly clock: Clock;
-  limits: Limits;
+  limits: Limits = DEFAULT_LIMITS;
+  limitLabels: LimitLabels = {};
   readonly #journal?: Journal<Config>;
   readonly #listeners = new EventEmitter<{ event: [AgentEvent<Config>] }>();
   readonly #unheard: AgentEvent<Config>[] = [];
 
-  constructor(limits: Limits, clock: Clock, journal?: Journal<Config>) {
-    this.limits = limits;
+  constructor(clock: Clock, factRules: FactRules, journal?: Journal<Config>) {
+    this.tree = new Tree(factRules);
     this.clock = clock;
     this.#journal = journal;
     let lastAt = 0;

@@ -106,7 +106,7 @@ function valueOf(reply: Reply): unknown {
 }
 
 /** A Runner from an async function. Text that it returns is the agent's answer, and an error fails the agent. */
-export function defineRunner<Config = unknown>(
+export function linkRunner<Config = unknown>(
   work: (link: Link<Config>) => string | Exit | Promise<string | Exit>,
 ): Runner<Config> {
   const run = async (link: Link<Config>): Promise<void> => {
@@ -126,3 +126,5 @@ export function defineRunner<Config = unknown>(
     return (message) => link.receive(message);
   };
 }
+
+export const defineRunner: typeof linkRunner = (work) => linkRunner(work);

@@ -1,5 +1,4 @@
 import type { Agent } from "../domain.ts";
-import { NOBODY_ANSWERS } from "../prompts/agent.ts";
 import type { Mailroom } from "./mailroom.ts";
 import { recipientOf } from "./tree.ts";
 
@@ -18,7 +17,7 @@ interface Question {
   escalate?(): void;
 }
 
-/** Open questions from children. Each one ends in an answer: the parent's, a person's, or "decide yourself". */
+/** Open questions from children. Each ends with the parent's answer, with a person's, or with none. */
 export class Questions<Config> {
   readonly #open = new Set<Question>();
   readonly #mailroom: Mailroom<Config>;
@@ -29,10 +28,10 @@ export class Questions<Config> {
     this.#askPerson = askPerson;
   }
 
-  async ask(asker: Agent<Config>, text: string, signal?: AbortSignal): Promise<string> {
+  async ask(asker: Agent<Config>, text: string, signal?: AbortSignal): Promise<string | undefined> {
     signal?.throwIfAborted();
     const owner = recipientOf(asker);
-    const { promise, resolve, reject } = Promise.withResolvers<string>();
+    const { promise, resolve, reject } = Promise.withResolvers<string | undefined>();
     const over = new AbortController();
     signal?.addEventListener("abort", () => reject(signal.reason), { signal: over.signal });
     const question: Question = {
@@ -43,7 +42,7 @@ export class Questions<Config> {
       escalate: () => {
         question.escalate = undefined;
         const asked = this.#askPerson?.(asker, text, over.signal) ?? Promise.resolve(undefined);
-        asked.then((answer) => resolve(answer?.trim() ? answer : NOBODY_ANSWERS), reject);
+        asked.then((answer) => resolve(answer?.trim() ? answer : undefined), reject);
       },
     };
     this.#open.add(question);

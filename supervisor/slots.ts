@@ -1,5 +1,6 @@
 import PQueue from "p-queue";
-import type { Agent, Limits } from "../domain.ts";
+import type { Agent } from "../domain.ts";
+import type { Limits } from "./limits.ts";
 
 /** A place in the queue, and then a run slot. */
 export interface Slot {

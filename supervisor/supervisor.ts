@@ -6,9 +6,11 @@ import {
   type AgentSpec,
   type Author,
   type Clock,
+  type Exit,
+  type FactRules,
   type Hindrance,
   type Journal,
-  type Limits,
+  type Letter,
   type Result,
   type Runner,
   type Usage,
@@ -17,16 +19,18 @@ import {
   isLive,
   isSettled,
 } from "../domain.ts";
-import { descendantsOf } from "../format.ts";
+import { descendantsOf, oneLine } from "../format.ts";
 import type { Actor, ActorServices } from "./actor.ts";
-import { limitRaised } from "../prompts/limits.ts";
-import { keptFor } from "../prompts/status.ts";
 import { Actors } from "./actors.ts";
 import * as admission from "./admission.ts";
 import { Budgets } from "./budget.ts";
+import { checkNumber, checkText } from "./checks.ts";
 import { systemClock } from "./clock.ts";
+import { SupervisorError } from "./errors.ts";
 import { Ledger } from "./ledger.ts";
+import { type LimitLabels, type Limits, checkLimits } from "./limits.ts";
 import { Mailroom } from "./mailroom.ts";
+import { messageWith } from "./notices.ts";
 import { type AskPerson, Questions } from "./questions.ts";
 import { RateLimits } from "./rate-limits.ts";
 import type { Serve } from "./run.ts";
@@ -47,6 +51,7 @@ export interface SupervisorOptions<Config> {
   /** The last word on an outcome before it is published, however the agent ended. */
   finalize?: ActorServices<Config>["finalize"];
   askPerson?: AskPerson<Config>;
+  factRules?: FactRules;
 }
 
 /** An agent, its id or its name. */
@@ -82,11 +87,12 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
 
   constructor(options: SupervisorOptions<Config>) {
     const { runner, limits = {}, journal, clock = systemClock, serve, finalize, askPerson } = options;
-    const ledger = (this.#ledger = new Ledger(admission.DEFAULT_LIMITS, clock, journal));
+    const { factRules = { inResult: ["worktree"], perTask: ["killed"], ownFiles: "worktree" } } = options;
+    const ledger = (this.#ledger = new Ledger(clock, factRules, journal));
     const actors = (this.#actors = new Actors(() => services));
     const mailroom = (this.mailroom = new Mailroom(ledger, (owner) => actors.get(owner)?.poke()));
     const questions = (this.#questions = new Questions(mailroom, askPerson));
-    const waits = (this.#waits = new Waits(ledger, mailroom, actors, questions));
+    this.#waits = new Waits(ledger, mailroom, actors, questions);
     const budgets = (this.#budgets = new Budgets(ledger, ({ owner, label }) => {
       const awake = subtreeOf(owner).filter((agent) => actors.has(agent));
       actors.end(awake, { kind: "budget", cause: `Reached ${label}.` });
@@ -105,23 +111,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
         questions.drop(agent);
         if (agent.unsettledBelow > 0) actors.end(descendantsOf(agent), { kind: "parent" });
       },
-      retired: (agent) => {
-        const recipient = recipientOf(agent);
-        actors.delete(agent);
-        waits.retired(agent);
-        if (agent.status === "done") budgets.settled(agent);
-        for (const other of [recipient, ...agent.dependents]) actors.get(other)?.poke();
-        const asleep = agent.dependents.filter((other) => other.status === "paused" && !actors.has(other));
-        if (agent.status === "done" && asleep.length > 0) {
-          mailroom.post(recipient, {
-            kind: "message",
-            from: agent.id,
-            author: "supervisor",
-            text: keptFor(agent, asleep),
-          });
-        }
-        mailroom.review(recipient);
-      },
+      retired: (agent) => this.#retire(agent),
     };
     this.setLimits(limits);
   }
@@ -135,9 +125,10 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     return this.#ledger.limits;
   }
 
-  /** Those that are left out go back to their defaults. */
-  setLimits(limits: Partial<Limits>): void {
-    this.#ledger.limits = admission.admitLimits(limits);
+  /** Limits that are left out go back to their defaults. Messages call a limit by its label. */
+  setLimits(limits: Partial<Limits>, labels: LimitLabels = {}): void {
+    this.#ledger.limits = checkLimits(limits, labels);
+    this.#ledger.limitLabels = labels;
     this.#slots.setLimits(this.limits);
   }
 
@@ -167,8 +158,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     signal?.throwIfAborted();
     this.#actors.checkOpen();
     const hasEnded = parent !== this.tree.root && (this.#actors.get(parent)?.isEnding ?? true);
-    if (hasEnded) throw new Error(`${parent.name} has ended.`);
-    const admitted = admission.admitSpec(spec, parent, this.tree, this.limits);
+    if (hasEnded) throw new SupervisorError("ended", `${parent.name} has ended.`);
+    const admitted = admission.admitSpec(spec, parent, this.#ledger);
     this.#budgets.checkFunds(parent);
     const id = admission.nextId(this.tree);
     this.#ledger.record({ type: "spawned", id, parent: parent.id, spec: admitted });
@@ -187,7 +178,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   async wait(references?: Reference[], options: Caller & WaitOptions = {}): Promise<Result[]> {
     const { agents, letters } = await this.claim(references, options);
     const ids = letters.map(({ id }) => id);
-    this.mailroom.confirm(this.#caller(options), ids);
+    this.confirmMail(ids, options);
     const latest = agents.flatMap((agent) => currentResult(agent) ?? []);
     const taken = letters.flatMap((letter) => (letter.kind === "result" ? letter.result : []));
     const known = new Set(latest);
@@ -209,8 +200,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     const agent = this.find(reference, options);
     const { id } = agent;
     const { budget, author = "parent", followUp } = options;
-    admission.checkText("message", text);
-    admission.checkNumber("budget", budget, "amount");
+    checkText("message", text);
+    checkNumber("budget", budget, "amount");
     // What is on its way out settles first, so that the message continues it instead of going down with it.
     for (let leaving; (leaving = this.#actors.leaving(agent) ?? this.#actors.leavingStep(agent));)
       await leaving.retired;
@@ -219,7 +210,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     const wasAwake = this.#actors.has(agent);
     const wasSettled = isSettled(agent.status);
     if (wasSettled) {
-      admission.checkCalls(this.tree, this.limits);
+      admission.checkCalls(this.#ledger);
       this.#budgets.checkContinuation(agent, budget);
     }
     if (budget)
@@ -238,21 +229,62 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** Stops the agents with their descendants, and resolves once all have settled. Their results are owed as usual. */
-  async stop(references: Reference[], options: Caller & { cause?: string } = {}): Promise<void> {
+  async stop(references: Reference[], options: Caller & Pick<Exit, "cause" | "stoppedBy"> = {}): Promise<void> {
     const agents = references.map((reference) => this.find(reference, options));
     this.#actors.checkOpen();
-    await allRetired(this.#actors.end(agents.flatMap(subtreeOf), { kind: "terminated", cause: options.cause }));
+    const { cause, stoppedBy } = options;
+    await allRetired(this.#actors.end(agents.flatMap(subtreeOf), { kind: "terminated", cause, stoppedBy }));
   }
 
-  /** Asks the agent's parent, and blocks for the answer. */
-  async ask(asker: Agent<Config>, text: string, signal?: AbortSignal): Promise<string> {
-    admission.checkText("question", text);
+  /** Asks the agent's parent, and blocks for the answer. Undefined means that nobody answers. */
+  async ask(asker: Agent<Config>, text: string, signal?: AbortSignal): Promise<string | undefined> {
+    checkText("question", text);
     const owner = recipientOf(asker);
     const answer = this.#questions.ask(asker, text, signal);
     this.#waits.interrupt(owner);
     const isDeaf = owner.status === "paused" || this.#waits.isDeaf(owner) || this.#actors.get(owner)?.isHandedOff;
     if (isDeaf) this.#questions.escalate(owner, true);
     return this.block(asker, "answer", answer);
+  }
+
+  /** Tells an agent something in the supervisor's name. Unlike `message`, this continues and resumes nothing. */
+  notify(agent: Agent<Config>, text: string): void {
+    this.mailroom.post(agent, { kind: "message", from: agent.id, author: "supervisor", text });
+  }
+
+  /** The letters in an agent's mailbox that have not been taken. */
+  unreadMail(agent: Agent): Letter[] {
+    return this.mailroom.peek(agent);
+  }
+
+  /** Takes back an unread message, as if it had never been sent. */
+  withdrawMessage(agent: Agent, letter: string): void {
+    this.mailroom.withdraw(agent, letter);
+  }
+
+  /** Whether the root has mail that should wake it. */
+  hasMail(): boolean {
+    return this.mailroom.isDue(this.tree.root);
+  }
+
+  /** Takes the root's mail. Each letter is still owed until it is confirmed, and a crash returns it. */
+  takeMail(): Letter[] {
+    return this.mailroom.take(this.tree.root, true);
+  }
+
+  /** The caller has stored these letters from `takeMail` or `claim`, so they are delivered. */
+  confirmMail(letters: string[], caller: Caller = {}): void {
+    this.mailroom.confirm(this.#caller(caller), letters);
+  }
+
+  /** The root took these letters and could not store them, so they can be taken again. */
+  returnMail(letters: string[]): void {
+    this.mailroom.putBack(this.tree.root, letters);
+  }
+
+  /** The mail that the root has now will not wake it. `takeMail` still gives that mail. */
+  muteMail(): void {
+    this.mailroom.mute(this.tree.root);
   }
 
   /** The root has ended its turn. Questions that it left open go to a person; after an abort, unread ones too. */
@@ -286,8 +318,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
 
   /** Settles the agent as done with its last reply, without a model request. The note joins what the person said. */
   handOff(agent: Agent<Config>, note?: string): void {
-    if (isSettled(agent.status)) throw new Error(`${agent.name} has already ended.`);
-    if (note) admission.checkText("note", note);
+    if (isSettled(agent.status)) throw new SupervisorError("ended", `${agent.name} has already ended.`);
+    if (note) checkText("note", note);
     this.#actors.checkOpen();
     this.#actors.resume(agent);
     this.#actors.of(agent).handOff();
@@ -308,14 +340,19 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** Settles the paused agents that were being stopped when the journal ended. Their results wake nobody. */
   finishStops(): void {
     for (const { retired } of this.#actors.finishStops([...this.tree.unsettled])) {
-      void retired.then(() => this.mailroom.mute(this.tree.root));
+      void retired.then(() => this.muteMail());
     }
   }
 
   /** Throws if the calls or the budget of the whole tree are used up. */
   checkRoom(): void {
-    admission.checkCalls(this.tree, this.limits);
+    admission.checkCalls(this.#ledger);
     this.#budgets.checkFunds(this.tree.root);
+  }
+
+  /** A reply outside the tree, such as the root's own, was billed this many output tokens that it did not show. */
+  noteHiddenReasoning(model: string, tokens: number): void {
+    this.#budgets.reasoning.hint(model, tokens);
   }
 
   /** Starts the call count over, unless an agent is live. `carried` spend counts against the tree's caps. */
@@ -342,13 +379,32 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   #tellOfFunds(agent: Agent<Config>, followUp?: boolean): void {
     const { id, warning } = agent;
     if (warning?.limit === "budget") this.#ledger.record({ type: "raised", id });
-    const text = limitRaised("budget");
-    this.mailroom.post(agent, { kind: "message", from: id, author: "supervisor", text, followUp });
+    this.mailroom.post(agent, { ...messageWith({ kind: "limitRaised", limit: "budget" }, agent), followUp });
+  }
+
+  /** The agent has settled or paused: drops its actor, and wakes whatever waited for the agent. */
+  #retire(agent: Agent<Config>): void {
+    const recipient = recipientOf(agent);
+    this.#actors.delete(agent);
+    this.#waits.retired(agent);
+    if (agent.status === "done") this.#budgets.settled(agent);
+    for (const other of [recipient, ...agent.dependents]) this.#actors.get(other)?.poke();
+    if (agent.status === "done") this.#tellOfPausedSteps(agent, recipient);
+    this.mailroom.review(recipient);
+  }
+
+  /** A result that is kept for paused agents wakes nobody, so the parent would wait for ever without this notice. */
+  #tellOfPausedSteps(source: Agent<Config>, parent: Agent<Config>): void {
+    const steps = source.dependents.filter((step) => step.status === "paused" && !this.#actors.has(step));
+    if (steps.length === 0) return;
+    const paused = steps.map(({ id, name, spec }) => ({ id, name, spec: { prompt: oneLine(spec.prompt) } }));
+    const { id, name } = source;
+    this.mailroom.post(parent, messageWith({ kind: "inputKept", source: { id, name }, paused }, source));
   }
 
   #caller({ as = ROOT }: Caller): Agent<Config> {
     const caller = this.tree.get(as);
-    if (!caller) throw new Error(`There is no agent "${as}" to act as.`);
+    if (!caller) throw new SupervisorError("unknownAgent", `There is no agent "${as}" to act as.`);
     return caller;
   }
 }

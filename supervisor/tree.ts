@@ -3,6 +3,7 @@ import {
   type AgentEvent,
   type AgentId,
   type AgentSpec,
+  type FactRules,
   type FileChange,
   type Hindrance,
   type Letter,
@@ -52,6 +53,11 @@ export class Tree<Config> {
   readonly #liveInGroup = new Map<string, number>();
   /** Letters that go to the parent after all, because a dependent did not end `done`. */
   readonly #spilled = new Set<string>();
+  readonly #rules: FactRules;
+
+  constructor(rules: FactRules) {
+    this.#rules = rules;
+  }
 
   get(id: AgentId): Agent<Config> | undefined {
     return this.#agents.get(id);
@@ -109,7 +115,7 @@ export class Tree<Config> {
         return;
       case "changed":
         addChange(agent.stint.files, event.file);
-        for (let below = agent; below.parent?.parent && !below.facts.worktree; below = below.parent) {
+        for (let below = agent; below.parent?.parent && !this.#hasOwnFiles(below); below = below.parent) {
           if (!isSettled(below.parent.status)) addChange(below.parent.stint.filesBelow, event.file);
         }
         return;
@@ -138,7 +144,7 @@ export class Tree<Config> {
         if (!agent.inputs) this.#depend(agent);
         agent.stint = { ...newStint(event.at), steering: [...this.mailOf(agent).values()].flatMap(personSaid) };
         agent.stint.restartedFor = event.restartedFor;
-        if (agent.facts.killed) agent.facts = { ...agent.facts, killed: undefined };
+        for (const fact of this.#rules.perTask ?? []) agent.facts = { ...agent.facts, [fact]: undefined };
         return;
       case "posted":
         if (!isSettled(agent.status)) agent.stint.steering.push(...personSaid(event.letter));
@@ -169,6 +175,11 @@ export class Tree<Config> {
     parent.children.push(agent);
     this.#depend(agent);
     this.#tally(agent, 1);
+  }
+
+  #hasOwnFiles({ facts }: Agent): boolean {
+    const { ownFiles } = this.#rules;
+    return ownFiles !== undefined && Boolean(facts[ownFiles]);
   }
 
   #depend(agent: Agent<Config>): void {
@@ -213,9 +224,9 @@ export class Tree<Config> {
       durationMs: at - stint.startedAt,
       files: allChanges(stint),
       steering: stint.steering,
-      worktree: facts.worktree,
       ...outcome,
     };
+    for (const fact of this.#rules.inResult ?? []) Object.assign(agent.result, { [fact]: facts[fact] });
     // The results that it never read travel inside its own.
     const unread = [...this.mailOf(agent).values()].filter(({ kind }) => kind !== "message");
     this.#remove(

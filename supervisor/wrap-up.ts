@@ -1,9 +1,8 @@
 import { nanoid } from "nanoid";
-import { type Agent, type Letter, type LimitName, type Usage, NO_USAGE } from "../domain.ts";
-import { wrapUp } from "../prompts/agent.ts";
-import { limitRaised } from "../prompts/limits.ts";
+import { type Agent, type Letter, type LimitName, type Notice, type Usage, NO_USAGE } from "../domain.ts";
 import type { Budgets } from "./budget.ts";
 import type { Ledger } from "./ledger.ts";
+import { messageWith } from "./notices.ts";
 
 const runningMsOf = ({ stint, status, since }: Agent, now: number): number =>
   stint.runningMs + (status === "running" ? now - since : 0);
@@ -49,7 +48,7 @@ export class LimitNotices<Config> {
     const limit = gauges.find(isNear)?.limit;
     if (!limit || stint.wrappedUp || raise.length > 0) return raise;
     ledger.record({ type: "warned", id, warning: { limit, used: shareUsed(gauges, limit) } });
-    return [this.#letter(wrapUp(limit))];
+    return [this.#letter({ kind: "limitNear", limit })];
   }
 
   /** A continuation starts time and turns over, and an ancestor's or the tree's budget may have grown. */
@@ -57,7 +56,7 @@ export class LimitNotices<Config> {
     const { id, warning } = this.#agent;
     if (!warning || shareUsed(this.#gauges(), warning.limit) >= warning.used) return [];
     this.#services.ledger.record({ type: "raised", id });
-    return [this.#letter(limitRaised(warning.limit))];
+    return [this.#letter({ kind: "limitRaised", limit: warning.limit })];
   }
 
   #gauges(lastUsage = NO_USAGE): Gauge[] {
@@ -78,7 +77,7 @@ export class LimitNotices<Config> {
     ];
   }
 
-  #letter(text: string): Letter {
-    return { id: nanoid(), from: this.#agent.id, kind: "message", author: "supervisor", text };
+  #letter(notice: Notice): Letter {
+    return { id: nanoid(), ...messageWith(notice, this.#agent) };
   }
 }

@@ -2,6 +2,7 @@ import { Type } from "typebox";
 import { currentResult, isSettled } from "../domain.ts";
 import { labelOf } from "../format.ts";
 import { treeTool } from "../host/tool.ts";
+import { NOBODY_ANSWERS } from "../prompts/agent.ts";
 import { MESSAGE_OUTCOMES, STARTS_WITHOUT_INPUT, restartedSteps, resultGoesTo } from "../prompts/status.ts";
 import { WORDING } from "../prompts/tools.ts";
 import { recipientOf } from "../supervisor/tree.ts";
@@ -41,7 +42,7 @@ export const askParent = treeTool({
   parameters: Type.Object({ question: Type.String() }),
   outputSchema: Type.Object({ answer: Type.String() }),
   async run({ question }, { host, caller, signal }) {
-    const answer = await host.supervisor.ask(caller, question, signal);
+    const answer = (await host.supervisor.ask(caller, question, signal)) ?? NOBODY_ANSWERS;
     return { text: answer, data: { answer } };
   },
 });

@@ -89,7 +89,7 @@ test("extra dollars are told once to the agent and to its warned descendants, wh
   const p = puppets();
   await p.spawn("a", { budget: 1 });
   await p.spawn("child", {}, "a");
-  const [near, raised] = [expect.stringMatching(/close to your budget/), expect.stringMatching(/budget.*raised/)];
+  const [near, raised] = [expect.stringMatching(/budget limit is near/), expect.stringMatching(/budget.*raised/)];
   expect([await turn(p, "child", 0.5), await turn(p, "a", 0.3)]).toEqual([[near], [near]]);
   expect(await turn(p, "child", 0.01)).toEqual([]);
   await p.supervisor.message("a", "go on", { budget: 9 });

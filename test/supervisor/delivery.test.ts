@@ -20,13 +20,14 @@ test("a result wakes at once when nothing else is live, and otherwise after a lu
 
 test("a letter that was taken but not confirmed is owed again, and a muted one wakes nobody", async () => {
   const p = puppets();
-  const { mailroom, tree } = p.supervisor;
+  const { supervisor } = p;
   await p.spawn("a");
   await p.exit("a");
-  expect([mailroom.take(tree.root, true).length, mailroom.take(tree.root, true).length]).toEqual([1, 0]);
-  mailroom.mute(tree.root);
-  mailroom.putBack(tree.root);
-  expect([mailroom.isDue(tree.root), names(p.read()), p.read()]).toEqual([false, ["a"], []]);
+  const taken = supervisor.takeMail().map(({ id }) => id);
+  expect([taken.length, supervisor.takeMail().length]).toEqual([1, 0]);
+  supervisor.muteMail();
+  supervisor.returnMail(taken);
+  expect([supervisor.hasMail(), names(p.read()), p.read()]).toEqual([false, ["a"], []]);
 });
 
 test("a wait that times out or is cancelled leaves the agent running and its result owed", async () => {
@@ -146,7 +147,7 @@ test("a question gets the parent's answer, else a person's, else leave to decide
   expect(await second).toBe("from the person");
 
   void p.supervisor.claim(["a"], { caller: "deaf" });
-  expect(await p.supervisor.ask(a, "anyone?")).toMatch(/Decide yourself/);
+  expect(await p.supervisor.ask(a, "anyone?")).toBeUndefined();
   expect(p.supervisor.tree.mailOf(p.supervisor.tree.root).size).toBe(0);
 });
 
@@ -169,9 +170,8 @@ test("a message that a person takes back is neither delivered nor reported to th
   const p = puppets();
   const a = await p.spawn("a");
   for (const text of ["kept", "regretted"]) await p.supervisor.message("a", text, { author: "person" });
-  const { mailroom } = p.supervisor;
-  mailroom.withdraw(a, mailroom.peek(a)[1].id);
-  expect(mailroom.take(a, true)).toMatchObject([{ text: "kept" }]);
+  p.supervisor.withdrawMessage(a, p.supervisor.unreadMail(a)[1].id);
+  expect(p.supervisor.unreadMail(a)).toMatchObject([{ text: "kept" }]);
   await p.exit("a");
   expect(p.read()[0].steering).toEqual(["kept"]);
 });

@@ -55,7 +55,7 @@ test("calls count spawns and continuations, and start over only while no agent i
   await p.exit("a");
   await p.supervisor.message("a", "again");
   p.supervisor.renew();
-  await expect(p.spawn("b")).rejects.toThrow(/TEAM_MAX_CALLS/);
+  await expect(p.spawn("b")).rejects.toThrow(/\(maxCalls\)/);
   await p.exit("a");
   p.supervisor.renew();
   expect((await p.spawn("b")).status).toBe("running");

@@ -42,8 +42,8 @@ export function puppets(options: Partial<SupervisorOptions<unknown>> = {}) {
     },
     /** Reads the root's mail, and returns the results in it. */
     read() {
-      const letters = supervisor.mailroom.take(supervisor.tree.root, true);
-      supervisor.mailroom.confirm(supervisor.tree.root);
+      const letters = supervisor.takeMail();
+      supervisor.confirmMail(letters.map(({ id }) => id));
       return letters.flatMap((letter) => letter.result ?? []);
     },
   };

@@ -10,6 +10,7 @@ import {
   Supervisor,
   defineRunner,
 } from "../../supervisor/index.ts";
+import { SupervisorError } from "../../supervisor/errors.ts";
 import { FakeClock } from "./clock.ts";
 
 export type Step =
@@ -58,7 +59,7 @@ export class World {
     this.#life = new AbortController();
     this.#open = new Map();
     this.supervisor = this.#boot();
-    this.supervisor.mailroom.confirm(this.root, this.#idsIn("main"));
+    this.supervisor.confirmMail(this.#idsIn("main"));
     this.supervisor.resume();
     this.#wakeRoot();
   }
@@ -91,15 +92,16 @@ export class World {
           });
           if (life.aborted || signal?.aborted) return;
           this.#store(as, letters);
-          supervisor.mailroom.confirm(
-            parent,
+          supervisor.confirmMail(
             letters.map(({ id }) => id),
+            { as },
           );
         };
         await Promise.all(step.twice ? [wait(), wait()] : [wait()]);
       }
     } catch (error) {
-      if (!signal?.aborted && !/TEAM_MAX|Nothing is left|has ended/.test(String(error))) throw error;
+      if (!signal?.aborted && !(error instanceof SupervisorError) && !/Nothing is left/.test(String(error)))
+        throw error;
     }
   }
 
@@ -129,20 +131,12 @@ export class World {
   }
 
   #wakeRoot() {
-    const letters = this.supervisor.mailroom.take(this.root, true);
-    const { supervisor, root } = this;
+    const letters = this.supervisor.takeMail();
+    const { supervisor } = this;
     this.#store("main", letters);
     // The receipt comes late, so that a crash can fall in between.
     const life = this.#life.signal;
-    this.clock.after(
-      3,
-      () =>
-        life.aborted ||
-        supervisor.mailroom.confirm(
-          root,
-          letters.map(({ id }) => id),
-        ),
-    );
+    this.clock.after(3, () => life.aborted || supervisor.confirmMail(letters.map(({ id }) => id)));
     supervisor.rootRested(false);
   }
 

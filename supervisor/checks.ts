@@ -1,0 +1,32 @@
+/** Checks of single values. Each throws an error that says what was expected and what came. */
+import { oneLine } from "../format.ts";
+import { SupervisorError } from "./errors.ts";
+
+const MAX_TEXT_BYTES = 1_000_000;
+
+const isWhole = (value: number): boolean => Math.floor(value) === value;
+
+const NUMBERS = {
+  amount: { expected: "a number above 0", holds: (value: number): boolean => value > 0 },
+  count: { expected: "a whole number, 0 or more", holds: (value: number): boolean => value >= 0 && isWhole(value) },
+  capacity: { expected: "a whole number, 1 or more", holds: (value: number): boolean => value >= 1 && isWhole(value) },
+};
+
+export type NumberKind = keyof typeof NUMBERS;
+
+const shown = (value: unknown): string =>
+  oneLine(typeof value === "number" ? String(value) : (JSON.stringify(value) ?? typeof value), 40);
+
+/** A number that is left out passes. */
+export function checkNumber(name: string, value: unknown, kind: NumberKind): void {
+  if (value === undefined || (typeof value === "number" && NUMBERS[kind].holds(value))) return;
+  throw new SupervisorError("invalid", `${name} must be ${NUMBERS[kind].expected}, but is ${shown(value)}.`);
+}
+
+export function checkText(name: string, text: string): void {
+  if (typeof text !== "string" || !text.trim()) throw new SupervisorError("invalid", `The ${name} is empty.`);
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= MAX_TEXT_BYTES) return;
+  const message = `The ${name} is ${bytes} bytes, and the limit is 1 MB. Put it in a file and name that instead.`;
+  throw new SupervisorError("invalid", message);
+}

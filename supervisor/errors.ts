@@ -1,0 +1,26 @@
+/** Why the supervisor refused a command. For a limit, the code is the key of that limit. */
+export type ErrorCode =
+  | "maxDepth"
+  | "maxCalls"
+  | "maxBudget"
+  | "maxTokens"
+  /** The `budget` of the agent or of an ancestor is used up. */
+  | "budget"
+  | "invalid"
+  | "unknownAgent"
+  /** The agent has settled, or is about to. */
+  | "ended"
+  | "mailboxFull"
+  /** The supervisor has been paused or disposed of. */
+  | "closed";
+
+/** A refused command. Nothing has changed. */
+export class SupervisorError extends Error {
+  override readonly name = "SupervisorError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string) {
+    super(message);
+    this.code = code;
+  }
+}

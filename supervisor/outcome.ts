@@ -1,0 +1,19 @@
+import type { Agent, Exit, Letter, Outcome, Result } from "../domain.ts";
+import { statusAfter } from "./restart.ts";
+
+/** What an agent settles with, given how it ended and what is left in its mailbox. */
+export function outcomeOf(agent: Agent, exit: Exit, mailbox: Iterable<Letter>): Outcome {
+  const { kind: reason, cause, output = agent.progress.output ?? "" } = exit;
+  const outcome: Outcome = { status: statusAfter(reason), reason, cause, output };
+  if (exit.errorType) outcome.errorType = exit.errorType;
+  if (exit.stoppedBy) outcome.stoppedBy = exit.stoppedBy;
+  if (agent.stint.wrappedUp) outcome.wrappedUp = agent.stint.wrappedUp;
+  const unread = [...mailbox].flatMap((letter) => (letter.kind === "result" ? worthPassingOn(letter.result) : []));
+  if (unread.length > 0) outcome.unread = unread;
+  return outcome;
+}
+
+function worthPassingOn({ unread = [], ...result }: Result): Result[] {
+  const isEmpty = result.status === "stopped" && !result.output && result.files.length === 0;
+  return isEmpty ? unread : [result, ...unread];
+}
