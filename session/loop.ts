@@ -8,7 +8,6 @@ const REPEATS = 10;
 const LONGEST_CYCLE = 6;
 /** A second, less what a timer may be early by. */
 const WAIT_MS = 980;
-const MEANS_TO_WAIT = /sleep|wait|timeout|watch|poll|retry/i;
 /** What pi adds to a result anew each time: a script's running time, and the file that holds a long output. */
 const INCIDENTAL = /^Wall time [\d.]+ seconds$|Full output: \S+/gm;
 
@@ -61,11 +60,8 @@ export class LoopWatch {
       args: inputs.get(toolCallId),
       result: content.map((part) => (part.type === "text" ? part.text.replace(INCIDENTAL, "") : part.data)),
     }));
-    // Time in the model does not count, or no real model would ever loop. Nor does a command that is slow to fail.
-    const hasWaited = results.some(
-      ({ toolCallId, isError }) =>
-        this.#slow.has(toolCallId) && (!isError || meansToWait(inputs.get(toolCallId) ?? {})),
-    );
+    // Time in the model does not count, or no real model would ever loop. A slow failure does: it is how a poll says "not yet".
+    const hasWaited = results.some(({ toolCallId }) => this.#slow.has(toolCallId));
     this.#slow.clear();
     const before = this.#turns;
     this.#turns = [{ calls, hasWaited }, ...before].slice(0, LONGEST_CYCLE);
@@ -86,6 +82,3 @@ export class LoopWatch {
     return { tools: [...new Set(cycle.toReversed().flatMap((turn) => turn.map(({ name }) => name)))], isKnown };
   }
 }
-
-/** Goes by the values alone: `timeout` is also the name of an option that `bash` calls often carry. */
-const meansToWait = (args: object): boolean => MEANS_TO_WAIT.test(JSON.stringify(Object.values(args)));

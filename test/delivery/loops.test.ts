@@ -14,7 +14,7 @@ test("a call or a cycle that keeps giving the same result is warned of, then sto
     relapses: (r) => (r.fresh.includes(WARNING) ? calls(bash("pwd")) : missing),
     heeds: (r) => (r.fresh.includes(WARNING) ? "THE-END" : missing),
     progresses: upTo(24, () => calls(bash("echo x >>log; wc -l log"))),
-    polls: upTo(11, () => calls(bash("sleep 1; test -f never"))),
+    polls: upTo(11, () => calls(bash("sh ready.sh"))),
     alternates: upTo(22, (r) => (r.turn % 2 ? missing : calls(bash("sleep 1")))),
   };
   const names = Object.keys(scripts);
@@ -23,7 +23,7 @@ test("a call or a cycle that keeps giving the same result is warned of, then sto
     calls(wait(...names)),
     calls(tell("same", "Do this INSTEAD."), wait("same")),
   ];
-  const s = await scene({ ...scripts, root });
+  const s = await scene({ ...scripts, root }, { files: { "project/ready.sh": "sleep 1; test -f never" } });
   const { fresh } = await s.asked("root", 3);
   const warnedAt = (name: string) => s.of(name).findIndex((request) => request.fresh.includes(WARNING));
   for (const name of ["same", "apart", "cycle", "relapses"]) {
