@@ -10,6 +10,8 @@ const MAX_SCHEMA_DEPTH = 64;
 const MAX_PROBLEMS = 8;
 /** A check may take this long, and a millisecond more for each KB of the answer. */
 const CHECK_MS = 400;
+/** Saying where an answer fails is only a help, so it gets less time. */
+const EXPLAIN_MS = 100;
 
 /** Undefined if the time ran out. Nothing but `vm` can break off a regular expression that backtracks. */
 function within<Answer>(ms: number, work: () => Answer): Answer | undefined {
@@ -28,6 +30,18 @@ const errorsOf = (schema: object, value: unknown): string[] =>
 
 const targetOf = (schema: object, pointer: string): unknown =>
   Value.Pointer.Get(schema, decodeURIComponent(pointer.slice(1)));
+
+/** The schema without its own `$id`, and with the references that go by that name as plain pointers. */
+function unnamed(schema: object): object {
+  const { $id: id, ...rest } = schema as { $id?: unknown };
+  if (typeof id !== "string" || id.startsWith("#")) return schema;
+  const base = id.replace(/#$/, "");
+  const localise = (key: string, value: unknown): unknown =>
+    key === "$ref" && typeof value === "string" && value.split("#")[0] === base
+      ? value.slice(base.length) || "#"
+      : value;
+  return JSON.parse(JSON.stringify(rest, localise)) as object;
+}
 
 /** With these keywords, what a `$ref` accepts depends on where it stands. */
 const NEEDS_CONTEXT = /"(?:\$id|\$anchor|\$dynamic\w+|\$recursive\w+|unevaluated\w+)":/;
@@ -53,11 +67,12 @@ function matches(schema: object, value: unknown): boolean {
 }
 
 /** How a value, read from an answer of `length` characters, falls short of the schema. */
-export function mismatches(schema: object, value: unknown, length: number): string[] {
-  const ms = CHECK_MS + length / 1000;
-  const isMatch = within(ms, () => matches(schema, value));
+export function mismatches(given: object, value: unknown, length: number): string[] {
+  const schema = unnamed(given);
+  const extraMs = length / 1000;
+  const isMatch = within(CHECK_MS + extraMs, () => matches(schema, value));
   if (isMatch === undefined) return [MISSES.uncheckable];
-  return isMatch ? [] : (within(ms, () => errorsOf(schema, value)) ?? [MISSES.schema]);
+  return isMatch ? [] : (within(EXPLAIN_MS + extraMs, () => errorsOf(schema, value)) ?? [MISSES.schema]);
 }
 
 const TYPES = Type.Enum(["object", "array", "string", "number", "integer", "boolean", "null"]);
@@ -97,7 +112,7 @@ function danglingRefs(schema: object): string[] {
     if (typeof value !== "string") return value;
     if (key === "$ref" || key === "$dynamicRef") references.add(value);
     else if (key === "$anchor" || key === "$dynamicAnchor") anchors.add(`#${value}`);
-    else if (key === "$id" && value.startsWith("#")) anchors.add(value);
+    else if (key === "$id") anchors.add(value);
     return value;
   });
   const leadsToSchema = (reference: string): boolean => {
@@ -132,6 +147,6 @@ export function checkSchema(schema: object): void {
   if (isDeeperThan(MAX_SCHEMA_DEPTH, schema)) throw new Error(`"schema" is over ${MAX_SCHEMA_DEPTH} levels deep.`);
   const bytes = Buffer.byteLength(JSON.stringify(schema));
   if (bytes > MAX_SCHEMA_BYTES) throw new Error(`"schema" is over ${MAX_SCHEMA_BYTES / 1000} KB.`);
-  const faults = within(CHECK_MS + bytes / 100, () => faultsOf(schema)) ?? ["It takes too long to check."];
+  const faults = within(CHECK_MS + bytes / 100, () => faultsOf(unnamed(schema))) ?? ["It takes too long to check."];
   if (faults.length > 0) throw new Error(`"schema" is not a valid JSON Schema: ${faults.join(" ")}`);
 }

@@ -96,6 +96,25 @@ test("a recursive schema is accepted and enforced, without coercion", () => {
   expect(problemsWith('{"below":{"size":"1"}}', { schema: tree }, ".")).toEqual(["/below/size must be number."]);
 });
 
+test.each([
+  ["Node", "Node"],
+  ["https://example.invalid/tree", "#"],
+  ["https://example.invalid/tree#", "https://example.invalid/tree#"],
+])("a recursive oneOf with the $id %s takes a deep answer by the reference %s", ($id, $ref) => {
+  const node = (op: string) => ({ properties: { kids: { items: { $ref } }, op: { const: op } }, required: ["op"] });
+  const schema = { $id, oneOf: ["and", "or", "not", "leaf"].map(node) };
+  const nested = (op: string) => JSON.stringify(range(40).reduce((kid) => ({ op: "not", kids: [kid] }), { op }));
+  checkSchema(schema);
+  expect(problemsWith(nested("leaf"), { schema }, ".")).toEqual([]);
+  expect(problemsWith(nested("xor"), { schema }, ".")).toEqual(["The reply does not match the schema."]);
+});
+
+test("a reference may name a part by its $id", () => {
+  const schema = { $defs: { size: { $id: "Size", type: "number" } }, type: "array", items: { $ref: "Size" } };
+  checkSchema(schema);
+  expect(problemsWith('[1, "2"]', { schema }, ".")).toEqual(["/1 must be number."]);
+});
+
 test("a schema past the stated size or depth is refused", () => {
   expect(() => checkSchema({ enum: range(20_000) })).toThrow("over 64 KB");
   expect(() => checkSchema(range(50_000).reduce((not) => ({ not }), {}))).toThrow("over 64 levels");
