@@ -63,7 +63,7 @@ export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
       sessionManager: transcript.manager,
       call,
       receipts,
-      spawnHook: markShells(tracked),
+      spawnHook: markShells(tracked, () => transcript.newestCommands),
       isShared,
       extensions: [...(environment.extensions?.(link) ?? []), warmingExtension()],
     });

@@ -57,22 +57,36 @@ export interface Tracked {
 /** The trap keeps the shell from replacing itself with a program that may wipe its environment. */
 const PREAMBLE = `trap : EXIT; { echo $$ >>"$PI_AGENT_GROUPS" && exec 9<"$PI_AGENT_GROUPS"; } 2>/dev/null; `;
 
-export const markShells =
-  ({ marks }: Tracked): BashSpawnHook =>
-  (shell) =>
-    process.platform === "win32"
-      ? shell
-      : { ...shell, command: PREAMBLE + shell.command, env: { ...shell.env, ...marks() } };
+/**
+ * A job such as a shell loop is a fork of its shell, whose command line also holds the user's command prefix, which is
+ * not for a model to read. So the line gets a label: the command as the agent wrote it, in Base64.
+ */
+const LABEL = /PI_AGENT_CALL=([\w-]+);/;
+const labelled = (command: string): string =>
+  `: PI_AGENT_CALL=${Buffer.from(oneLine(command)).toString("base64url")}; `;
 
-/** The commands among the lines of `describe`, without their own children and the shells that ran them. */
+/** `called` gives the commands that the agent has just asked for. */
+export const markShells =
+  ({ marks }: Tracked, called = (): string[] => []): BashSpawnHook =>
+  (shell) => {
+    if (process.platform === "win32") return shell;
+    const own = called().filter((command) => shell.command.includes(command));
+    const [longest = ""] = own.toSorted((a, b) => b.length - a.length);
+    return { ...shell, command: PREAMBLE + labelled(longest) + shell.command, env: { ...shell.env, ...marks() } };
+  };
+
+/** The commands among the lines of `describe`, without their own children. A shell stands for the call that it runs. */
 function commandsIn(lines: string[]): string[] {
   const found = lines.flatMap((line) => {
     const [, pid, parent, command] = /^\s*(\d+)\s+(\d+)\s+(\S.*)/s.exec(line) ?? [];
-    // A shell's own line holds the user's command prefix, which is not for a model to read.
-    return command && !command.includes("PI_AGENT_GROUPS") ? { pid, parent, command } : [];
+    return command ? { pid, parent, command } : [];
   });
-  const pids = new Set(found.map(({ pid }) => pid));
-  return found.filter(({ parent }) => !pids.has(parent)).map(({ command }) => oneLine(command));
+  const labels = new Set(found.flatMap(({ command }) => LABEL.exec(command)?.[1] ?? []));
+  const calls = [...labels].map((label) => oneLine(Buffer.from(label, "base64url").toString()));
+  const programs = found.filter(({ command }) => !command.includes("PI_AGENT_GROUPS"));
+  const pids = new Set(programs.map(({ pid }) => pid));
+  const commands = programs.filter(({ parent }) => !pids.has(parent)).map(({ command }) => oneLine(command));
+  return [...calls, ...commands.filter((command) => !calls.some((call) => call.includes(command)))];
 }
 
 /** Sees to it that no process outlives the run that started it. It costs nothing until a run starts one. */

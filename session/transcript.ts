@@ -85,6 +85,13 @@ export class Transcript {
     return messages.findLast((message) => message.role === "assistant");
   }
 
+  /** The shell commands that its newest reply asks for. */
+  get newestCommands(): string[] {
+    return (this.newestReply?.content ?? []).flatMap((part) =>
+      part.type === "toolCall" && typeof part.arguments.command === "string" ? part.arguments.command : [],
+    );
+  }
+
   /** Whether it ends with an answer, from the model or from a tool. */
   get isAnswered(): boolean {
     return this.#last?.type === "custom" || this.lastReply?.stopReason === "stop";
