@@ -10,6 +10,8 @@ import type { Transcripts } from "./transcripts.ts";
 
 /** Enough for the start and the end of a result, however full the context is. */
 const MIN_BYTES = 2000;
+/** The least for one of many waits: a frame, and a line from each end. */
+const MIN_WAIT_BYTES = 500;
 /** At about four bytes a token, mail takes at most a quarter of the window, and half of what is free in it. */
 const BYTES_PER_TOKEN = { ofWindow: 1, free: 2 };
 const DELIVERING_TOOLS = new Set(["wait_for_agent", "terminate_agent", "team_delegate"]);
@@ -49,7 +51,8 @@ function conversationOf({ socket, modelRuntime, transcripts }: Parts, reader: Ag
 function capOf({ window, percentUsed }: Conversation): number {
   if (!window) return MAX_MAIL_BYTES;
   const free = window * (1 - (percentUsed ?? 0) / 100);
-  return Math.min(MAX_MAIL_BYTES, window * BYTES_PER_TOKEN.ofWindow, free * BYTES_PER_TOKEN.free);
+  const fitting = Math.min(window * BYTES_PER_TOKEN.ofWindow, free * BYTES_PER_TOKEN.free);
+  return Math.max(MIN_BYTES, Math.min(MAX_MAIL_BYTES, fitting));
 }
 
 /** A `create_agent` that is told not to run in the background also waits. */
@@ -68,8 +71,9 @@ export function fitFor(parts: Parts, reader: Agent, letters: Letter[], via: "cal
   const conversation = conversationOf(parts, reader);
   const { reply } = conversation;
   const left = (reply && allowances.get(reply)) ?? { bytes: capOf(conversation), calls: deliveringCallsIn(reply) };
-  const share = via === "call" ? left.bytes / Math.max(1, left.calls) : left.bytes;
-  const fitted = parts.results.expand(letters, Math.max(MIN_BYTES, Math.floor(share)));
+  const share =
+    via === "call" ? Math.max(MIN_WAIT_BYTES, left.bytes / Math.max(1, left.calls)) : Math.max(MIN_BYTES, left.bytes);
+  const fitted = parts.results.expand(letters, Math.floor(share));
   if (reply && via === "call") allowances.set(reply, { bytes: left.bytes - mailSize(fitted), calls: left.calls - 1 });
   return fitted;
 }

@@ -10,11 +10,15 @@ export const REPORT_START_TYPE = "agent-report-start";
 /** The answer of a tool that ended the agent's turn. */
 export const TOOL_ANSWER_TYPE = "agent-tool-answer";
 
-/** A shorter text that comes with tool calls is only narration, such as "Now the tests." */
-const NARRATION_CHARS = 200;
+/** A text that says more than this is more than a remark, whatever stands around it. */
+const REMARK_CHARS = 200;
+/** The least that a short report says, unless the sign-off points to it. */
+const FINDING_CHARS = 40;
 /** How many turns of tidying up may lie between a report and its sign-off. */
 const TIDYING_TURNS = 5;
-const POINTS_BACK = /\b(?:above|earlier|previous)/i;
+const POINTS_BACK = /\b(?:above|earlier|previous (?:message|reply|response|answer|turn))/i;
+/** A sentence that only says what the agent does next, such as "Now the tests." */
+const ANNOUNCES = /^(?:now|next|then|let me|let['’]s|(?:first,? )?I(?:['’]ll| will| need to|['’]m going to))\b/i;
 /** The most texts that a report keeps beside the last. */
 const MAX_EARLIER = 3;
 
@@ -80,12 +84,27 @@ export function wordsIn(entries: FileEntry[]): Words[] {
 
 const longestFirst = (words: Words[]): Words[] => words.toSorted((a, b) => b.text.length - a.text.length);
 
+/** How much a text says, in characters, without the sentences that only announce a step. */
+const substanceOf = (text: string): number =>
+  text
+    .split(/(?<=[.!?] )|\n/)
+    .filter((sentence) => !ANNOUNCES.test(sentence))
+    .join("").length;
+
 /** The report that `signOff` only closes, if one came with the tool calls `before` it. */
 function reportBefore(signOff: string, before: Words[]): Words[] {
-  const pointsBack = POINTS_BACK.test(signOff);
-  const nearby = pointsBack ? before : before.slice(-TIDYING_TURNS);
-  const leastChars = pointsBack ? signOff.length : Math.max(NARRATION_CHARS, 2 * signOff.length);
-  return longestFirst(nearby.filter(({ text }) => text.length > leastChars)).slice(0, 1);
+  const pointsBack = signOff.length <= REMARK_CHARS && POINTS_BACK.test(signOff);
+  const sized = before.map((words) => ({ words, size: substanceOf(words.text) }));
+  const said = (pointsBack ? sized : sized.slice(-TIDYING_TURNS)).filter(({ size }) => size > 0);
+  const [fullest, second] = said.toReversed().toSorted((a, b) => b.size - a.size);
+  if (!fullest) return [];
+  // Narration is a habit, so a short text that stands out from the rest is none.
+  const standsOut = fullest.size >= Math.max(FINDING_CHARS, 2 * signOff.length, 2 * (second?.size ?? 0));
+  const outweighs = ({ size }: { size: number }): boolean => size > Math.max(REMARK_CHARS, 1.5 * signOff.length);
+  if (!pointsBack && !standsOut && !outweighs(fullest)) return [];
+  // The fullest may be a plan or a first part, with the report after it.
+  const latest = said.findLast((each) => outweighs(each) || (pointsBack && each.size >= FINDING_CHARS));
+  return said.filter((each) => each === fullest || each === latest).map(({ words }) => words);
 }
 
 /** The last words, after the earlier answers that a message followed and any report that a mere sign-off followed. */

@@ -5,6 +5,7 @@ import { PACKAGE } from "../../rig/home.ts";
 import * as providers from "../../rig/providers/scene.ts";
 import { bash, calls, count, create, gate, range, scene, until, wait } from "../../rig/scene.ts";
 import { delegate, put, reported, rested, resultOf, tell } from "../../rig/talk.ts";
+import { reportOf } from "../../session/report.ts";
 
 const REPORT = "THE-REPORT: three faults, in detail. ".repeat(20).trim();
 const saying = (text: string, ...list) => ({ text, calls: list.length > 0 ? list : [bash(":")] });
@@ -38,6 +39,28 @@ test("a report that a sign-off follows is kept, and narration and superseded rep
     corrected: "[1]",
     broken: `${REPORT}\n\n[later]\n\nTidying.`,
   });
+});
+
+const FINDING = "The total skips the last item: cart.ts, line 12.";
+const PLAN = "A plan, in many words. ".repeat(40).trim();
+
+test.each([
+  ["a short report before a bare sign-off", [FINDING, "Tidying.", "Done."], [0, 2]],
+  ["a report shorter than its sign-off", ["No faults.", "I have finished; see the verdict above."], [0, 1]],
+  ["a report in another language", ["Die Summe lässt den letzten Posten aus: cart.ts, Zeile 12.", "Fertig."], [0, 1]],
+  ["a report before a wordy sign-off", [REPORT, "All is tidy, and nothing else has changed. ".repeat(10)], [0, 1]],
+  ["a report after a longer plan", [PLAN, "Reading.", REPORT, "Done."], [0, 2, 3]],
+  [
+    "a short report after a plan",
+    [PLAN, FINDING, "Now I will remove my scratch files, all of them.", "See above."],
+    [0, 1, 3],
+  ],
+  ["no announcement", ["Let me read the diff of the last commit, and then its tests.", "As said above: fine."], [1]],
+  ["no narration", [...range(9).map((i) => `Reading file ${i}, to see how it adds up the total.`), "Fixed."], [9]],
+  ["no remark before a full answer", [FINDING, `${REPORT} See the table above.`], [1]],
+])("the result holds %s", (_what, texts, kept) => {
+  const words = texts.map((text, index) => ({ text, isAnswer: index === texts.length - 1 }));
+  expect(reportOf(words).split("\n\n[later]\n\n")).toEqual(kept.map((index) => texts[index]));
 });
 
 test.each(["local", "process"])("a %s agent's report outlasts a late message and a restart, once", async (runner) => {
@@ -127,8 +150,18 @@ test.each([
   }
 });
 
+test("forty waits in one message keep to the cap too", async () => {
+  const names = range(40).map((i) => `n${i}`);
+  const root = [calls(...names.map((name) => create(name)), ...names.map((name) => wait(name)))];
+  const s = await scene({ root, "*": (r) => `${"finding\n".repeat(1000)}END-${r.who}` });
+  const results = (await s.asked("root", 2)).results.slice(40);
+  expect(Buffer.byteLength(results.join(""))).toBeLessThanOrEqual(50_000);
+  for (const [index, name] of names.entries()) expect(results[index]).toContain(`END-${name}\n`);
+});
+
 test("a result names a wrap-up, the changes below and before it, and the commands that were killed", async () => {
-  const background = bash("nohup sleep 415 >/dev/null 2>&1 & (sleep 416; :) >/dev/null 2>&1 &");
+  const watcher = "while :; do sleep 1; done >/dev/null 2>&1 &";
+  const background = [bash("nohup sleep 415 >/dev/null 2>&1 &"), bash(watcher)];
   const options = {
     thrifty: { budget: 0.1 },
     hasty: { budget: 0.1 },
@@ -140,10 +173,10 @@ test("a result names a wrap-up, the changes below and before it, and the command
     {
       root: [startAll(["thrifty", "hasty", "boss", "first", "second", "apart", "clean", "heir"], options)],
       "*": (r) => (/wrap up/i.test(r.heard) ? "Migrated 3 files." : calls(bash(`echo ${r.turn}`))),
-      boss: [calls(background, create("kid"), wait("kid"))],
+      boss: [calls(...background, create("kid"), wait("kid"))],
       kid: [calls(put("below.txt"))],
       first: [calls(put("before.txt"))],
-      apart: [calls(background)],
+      apart: [calls(...background)],
       second: [],
       heir: [],
       clean: [calls(bash("sleep 0.1 & wait"))],
@@ -154,7 +187,7 @@ test("a result names a wrap-up, the changes below and before it, and the command
   expect(await reported(s, "heir")).toMatch(/before it were told to wrap up.*: hasty /);
   expect(await reported(s, "boss")).toContain("Changed: below.txt +1");
   expect(await reported(s, "second")).toContain("The steps before it changed: before.txt");
-  for (const name of ["boss", "apart"]) expect(await reported(s, name)).toContain("killed: sleep 415, sleep 416\n");
+  for (const name of ["boss", "apart"]) expect(await reported(s, name)).toContain(`killed: ${watcher}, sleep 415\n`);
   expect(await reported(s, "clean")).not.toMatch(/killed|wrap up|message_agent/);
   expect(s.heard()).not.toContain("DUMMY-123");
   expect(s.of("boss")[0].system).toMatch(/background are killed/);
