@@ -16,11 +16,11 @@ export interface ActorServices<Config> extends RunServices<Config> {
   slots: Slots;
   finalize?: (agent: Agent<Config>, outcome: Outcome) => Outcome | Promise<Outcome>;
   /** The agent has ended a turn, and has nothing more to say. */
-  rested(agent: Agent<Config>): void;
+  turnEnded(agent: Agent<Config>): void;
   /** The agent is ending, and takes its subtree along. */
   ending(agent: Agent<Config>): void;
   /** The agent has settled or paused, and needs no actor any more. */
-  retired(agent: Agent<Config>): void;
+  finished(agent: Agent<Config>): void;
 }
 
 /**
@@ -46,13 +46,13 @@ export class Actor<Config> implements RunOwner {
   readonly #awaitingSlot: (() => void)[] = [];
   #cancelBackoff?: () => void;
   #cancelRateWait?: () => void;
-  #retirement?: PromiseWithResolvers<void>;
+  #finishing?: PromiseWithResolvers<void>;
 
   constructor(agent: Agent<Config>, services: ActorServices<Config>) {
     this.#agent = agent;
     this.#services = services;
     this.#notices = new LimitNotices(agent, services);
-    this.#timeout = new Timeout(agent, services.ledger);
+    this.#timeout = new Timeout(agent, services.log);
     this.failover = new Failover(agent, services);
     this.#hasRun = agent.inputs !== undefined;
     this.poke();
@@ -66,8 +66,8 @@ export class Actor<Config> implements RunOwner {
     return this.#lastExit?.kind === "handoff";
   }
 
-  get retired(): Promise<void> {
-    return (this.#retirement ??= Promise.withResolvers()).promise;
+  get finished(): Promise<void> {
+    return (this.#finishing ??= Promise.withResolvers()).promise;
   }
 
   poke(): void {
@@ -83,7 +83,7 @@ export class Actor<Config> implements RunOwner {
     if (this.#ending) return;
     this.#ending = ending;
     if (ending !== "pause" && statusAfter(ending.kind) === "stopped" && !this.#agent.stopping) {
-      this.#services.ledger.record({ type: "stopping", id: this.#agent.id, exit: ending });
+      this.#services.log.record({ type: "stopping", id: this.#agent.id, exit: ending });
     }
     this.#run?.stop();
     if (ending !== "pause") this.#services.ending(this.#agent);
@@ -98,7 +98,7 @@ export class Actor<Config> implements RunOwner {
   }
 
   /** A new message cancels a hand-back that has not settled yet. */
-  recall(): void {
+  cancelHandBack(): void {
     if (!this.#run) this.#lastExit = undefined;
   }
 
@@ -133,30 +133,30 @@ export class Actor<Config> implements RunOwner {
   listen(request: number, resting: boolean): void {
     if (!resting) return this.#sendMail(request, false);
     this.#resting = request;
-    this.#services.rested(this.#agent);
+    this.#services.turnEnded(this.#agent);
     this.poke();
   }
 
   exited(exit: Exit): void {
-    const { ledger } = this.#services;
+    const { log } = this.#services;
     const { id, stint, spec, model, held } = this.#agent;
     this.#run = this.#resting = undefined;
     const output = exit.output ?? this.#agent.progress.output;
-    ledger.announce({ type: "progress", id, progress: { output, activity: "", tools: 0, delay: "" } });
+    log.announce({ type: "progress", id, progress: { output, activity: "", tools: 0, delay: "" } });
     this.#runSlotCallbacks();
     this.poke();
     if (this.#ending || this.#lastExit || exit.isPlanned) return;
     const action = actionFor(exit.kind, stint.recentRestarts, spec);
     if (action.type === "restart") {
-      ledger.record({ type: "restarted", id, cause: exit.cause, model: fallbacksLeft(this.#agent)[0] ?? model });
-      this.#cancelBackoff = ledger.clock.after(action.delayMs, () => {
+      log.record({ type: "restarted", id, cause: exit.cause, model: fallbacksLeft(this.#agent)[0] ?? model });
+      this.#cancelBackoff = log.clock.after(action.delayMs, () => {
         this.#cancelBackoff = undefined;
         this.poke();
       });
     } else if (action.status === "done" || held) {
       this.#lastExit = exit;
-      if (exit.cause) ledger.announce({ type: "progress", id, progress: { activity: exit.cause } });
-      this.#services.rested(this.#agent);
+      if (exit.cause) log.announce({ type: "progress", id, progress: { activity: exit.cause } });
+      this.#services.turnEnded(this.#agent);
     } else this.end(exit);
   }
 
@@ -183,7 +183,7 @@ export class Actor<Config> implements RunOwner {
 
   #situation(): Situation {
     const agent = this.#agent;
-    const { ledger, mailroom } = this.#services;
+    const { log, mailroom } = this.#services;
     const isWorking = this.#run && this.#resting === undefined;
     return {
       run: isWorking ? "working" : this.#run ? "resting" : "none",
@@ -192,7 +192,7 @@ export class Actor<Config> implements RunOwner {
       hasMail: !isWorking && mailroom.isDue(agent),
       isBackingOff: this.#cancelBackoff !== undefined,
       blockedOn: this.#blockedOn,
-      sources: agent.spec.after && !agent.inputs ? ledger.tree.sourcesOf(agent) : undefined,
+      sources: agent.spec.after && !agent.inputs ? log.tree.sourcesOf(agent) : undefined,
     };
   }
 
@@ -231,10 +231,10 @@ export class Actor<Config> implements RunOwner {
 
   #show(status: Park["status"] | "running" | "paused", on?: Hindrance): void {
     const agent = this.#agent;
-    const { ledger } = this.#services;
+    const { log } = this.#services;
     if (agent.status === status && agent.on === on) return;
     this.#timeout.stop();
-    ledger.record({ type: "status", id: agent.id, status, on });
+    log.record({ type: "status", id: agent.id, status, on });
     if (status === "running") this.#timeout.start(() => this.end({ kind: "timeout" }));
   }
 
@@ -282,24 +282,24 @@ export class Actor<Config> implements RunOwner {
     this.#isSettling = true;
     if (ending !== "pause") return void this.#settle(ending);
     this.#show("paused");
-    this.#retire();
+    this.#finish();
   }
 
   async #settle(exit: Exit): Promise<void> {
     const agent = this.#agent;
-    const { ledger, finalize } = this.#services;
-    let outcome = outcomeOf(agent, exit, ledger.tree.mailOf(agent).values());
+    const { log, finalize } = this.#services;
+    let outcome = outcomeOf(agent, exit, log.tree.mailOf(agent).values());
     try {
       if (finalize) outcome = await finalize(agent, outcome);
     } catch (error) {
       outcome.notes = [messageOf(error)];
     }
-    ledger.record({ type: "settled", id: agent.id, outcome, to: recipientOf(agent).id, letter: nanoid() });
-    this.#retire();
+    log.record({ type: "settled", id: agent.id, outcome, to: recipientOf(agent).id, letter: nanoid() });
+    this.#finish();
   }
 
-  #retire(): void {
-    this.#services.retired(this.#agent);
-    this.#retirement?.resolve();
+  #finish(): void {
+    this.#services.finished(this.#agent);
+    this.#finishing?.resolve();
   }
 }

@@ -19,46 +19,46 @@ export class Actors<Config> extends Map<Agent, Actor<Config>> {
     if (this.closed) throw new SupervisorError("closed", this.closed);
   }
 
-  /** Makes one if the agent has none. */
+  /** The actor of an agent, which is made if the agent has none. */
   of(agent: Agent<Config>): Actor<Config> {
     const actor = this.get(agent) ?? new Actor(agent, this.#services());
     this.set(agent, actor);
     return actor;
   }
 
-  /** Along with the paused agents that it waits on. */
+  /** Resumes a paused agent, along with the paused agents that it waits on. */
   resume(agent: Agent<Config>): void {
     if (agent.status !== "paused" || this.has(agent)) return;
     this.checkOpen();
-    const { ledger } = this.#services();
+    const { log } = this.#services();
     this.of(agent);
-    ledger.record({ type: "status", id: agent.id, status: "queued" });
+    log.record({ type: "status", id: agent.id, status: "queued" });
     for (const other of this.awaitedBy(agent)) this.resume(other);
   }
 
   /** Reopens the steps that were stopped because `source` did not end `done`, and the steps after those. */
   restartStepsAfter(source: Agent<Config>): void {
-    const { ledger } = this.#services();
+    const { log } = this.#services();
     const restarted = new Set([source]);
     // A step comes after its sources in this list, so one pass reaches the end of a chain.
     for (const step of source.parent?.children ?? []) {
       if (currentResult(step)?.reason !== "dependency") continue;
-      const sources = ledger.tree.sourcesOf(step);
+      const sources = log.tree.sourcesOf(step);
       // A step with another broken source would only be stopped again.
       if (!sources.some((each) => restarted.has(each)) || sources.some(isBroken)) continue;
       restarted.add(step);
-      ledger.record({ type: "reopened", id: step.id, restartedFor: source.id });
+      log.record({ type: "reopened", id: step.id, restartedFor: source.id });
       this.of(step);
       for (const other of sources) this.resume(other);
     }
   }
 
-  /** The agents that it cannot settle before. */
+  /** The agents that must settle before this one can. */
   awaitedBy(agent: Agent<Config>): Agent<Config>[] {
-    return [...descendantsOf(agent), ...(agent.inputs ? [] : this.#services().ledger.tree.sourcesOf(agent))];
+    return [...descendantsOf(agent), ...(agent.inputs ? [] : this.#services().log.tree.sourcesOf(agent))];
   }
 
-  /** Given parents first, it ends the deepest first, so that each ends for this reason and not for its parent's sake. */
+  /** Takes parents first and ends the deepest first, so that each agent gets this exit and not the reason `parent`. */
   end(agents: Agent<Config>[], exit: Exit): Actor<Config>[] {
     const actors = agents.filter(({ parent, status }) => parent && !isSettled(status)).map((agent) => this.of(agent));
     for (const actor of actors.toReversed()) actor.end(exit);
@@ -70,7 +70,7 @@ export class Actors<Config> extends Map<Agent, Actor<Config>> {
     return agents.toReversed().flatMap((agent) => (agent.stopping ? this.end([agent], agent.stopping) : []));
   }
 
-  /** The agent's own actor or an ancestor's, if one is on its way out. */
+  /** The agent's own actor or an ancestor's, if one of them is ending. */
   leaving(agent: Agent<Config>): Actor<Config> | undefined {
     return lineage(agent)
       .map((each) => this.get(each))

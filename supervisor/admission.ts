@@ -3,7 +3,7 @@ import { type Agent, type AgentSpec, ROOT } from "../domain.ts";
 import { descendantsOf, labelOf, oneLine, someOf } from "../format.ts";
 import { checkNumber, checkText } from "./checks.ts";
 import { SupervisorError } from "./errors.ts";
-import type { Ledger } from "./ledger.ts";
+import type { EventLog } from "./event-log.ts";
 import { type Tree, lineage } from "./tree.ts";
 
 export { checkNumber, checkText };
@@ -11,7 +11,7 @@ export { checkNumber, checkText };
 const MAX_MESSAGES = 1000;
 const MAX_NAME_LENGTH = 80;
 
-type State<Config> = Pick<Ledger<Config>, "tree" | "limits" | "limitLabels">;
+type State<Config> = Pick<EventLog<Config>, "tree" | "limits" | "limitLabels">;
 
 export function checkCalls({ tree, limits, limitLabels }: State<unknown>): void {
   if (tree.calls < limits.maxCalls) return;

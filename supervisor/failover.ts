@@ -1,10 +1,10 @@
 import type { Agent, Exit, Refusal } from "../domain.ts";
-import type { Ledger } from "./ledger.ts";
+import type { EventLog } from "./event-log.ts";
 import type { RateLimits } from "./rate-limits.ts";
 import { fallbacksLeft } from "./restart.ts";
 
 interface Services<Config> {
-  ledger: Ledger<Config>;
+  log: EventLog<Config>;
   rateLimits: RateLimits;
 }
 
@@ -15,7 +15,7 @@ export const MOVED: Exit = { kind: "transient", isPlanned: true };
 export class Failover<Config> {
   readonly #agent: Agent<Config>;
   readonly #services: Services<Config>;
-  /** The models that it left only to spare itself a wait. They beat a fallback whose quota is spent. */
+  /** The models that the agent left only to avoid a wait. It returns to one if the fallback's quota is spent. */
   readonly #leftEarly: string[] = [];
 
   constructor(agent: Agent<Config>, services: Services<Config>) {
@@ -43,6 +43,6 @@ export class Failover<Config> {
   }
 
   #move(model: string, cause: string): void {
-    this.#services.ledger.record({ type: "restarted", id: this.#agent.id, model, cause, isMove: true });
+    this.#services.log.record({ type: "restarted", id: this.#agent.id, model, cause, isMove: true });
   }
 }

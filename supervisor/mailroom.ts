@@ -1,7 +1,7 @@
 import { nanoid } from "nanoid";
 import type { Agent, Letter } from "../domain.ts";
 import { Deadline } from "./clock.ts";
-import type { Ledger } from "./ledger.ts";
+import type { EventLog } from "./event-log.ts";
 import { recipientOf } from "./tree.ts";
 
 /** How long an idle owner's wake-up waits for one more result, and how long in all. */
@@ -15,7 +15,7 @@ type Unaddressed<Kind> = Kind extends unknown ? Omit<Kind, "id"> : never;
  * transcript is known to hold it; until then it can be put back, and a crash puts it back by itself.
  */
 export class Mailroom<Config> {
-  readonly #ledger: Ledger<Config>;
+  readonly #log: EventLog<Config>;
   readonly #onDue: (owner: Agent<Config>) => void;
   readonly #taken = new Set<string>();
   readonly #muted = new Set<string>();
@@ -23,14 +23,14 @@ export class Mailroom<Config> {
   readonly #awaited = new Map<Agent, number>();
   readonly #lulls = new Map<Agent, { deadline: Deadline; latest: number }>();
 
-  constructor(ledger: Ledger<Config>, onDue: (owner: Agent<Config>) => void) {
-    this.#ledger = ledger;
+  constructor(log: EventLog<Config>, onDue: (owner: Agent<Config>) => void) {
+    this.#log = log;
     this.#onDue = onDue;
   }
 
   post(owner: Agent<Config>, content: Unaddressed<Letter>): string {
     const id = nanoid();
-    this.#ledger.record({ type: "posted", id: owner.id, letter: { id, ...content } });
+    this.#log.record({ type: "posted", id: owner.id, letter: { id, ...content } });
     this.#wake(owner);
     return id;
   }
@@ -42,7 +42,7 @@ export class Mailroom<Config> {
 
   /** For a wait, which a group does not hold up. A dependent's claim came first, though. */
   takeResults(owner: Agent, senders: Agent[]): Letter[] {
-    const { tree } = this.#ledger;
+    const { tree } = this.#log;
     const mailbox = tree.mailOf(owner);
     const letters = senders.flatMap(({ letters }) => letters.flatMap((id) => mailbox.get(id) ?? []));
     return this.#take(
@@ -58,23 +58,23 @@ export class Mailroom<Config> {
 
   /** The letters that nobody has taken. */
   peek(owner: Agent): Letter[] {
-    return [...this.#ledger.tree.mailOf(owner).values()].filter(({ id }) => !this.#taken.has(id));
+    return [...this.#log.tree.mailOf(owner).values()].filter(({ id }) => !this.#taken.has(id));
   }
 
   /** Omitting `ids` means all that was taken. Ids of letters that the owner does not have are ignored. */
   confirm(owner: Agent, ids = this.#takenFrom(owner)): void {
-    const mailbox = this.#ledger.tree.mailOf(owner);
+    const mailbox = this.#log.tree.mailOf(owner);
     const letters = ids.filter((id) => mailbox.has(id));
     for (const id of ids) {
       this.#taken.delete(id);
       this.#muted.delete(id);
     }
-    if (letters.length > 0) this.#ledger.record({ type: "delivered", id: owner.id, letters });
+    if (letters.length > 0) this.#log.record({ type: "delivered", id: owner.id, letters });
   }
 
   /** Takes back a letter that nobody has taken, as if it had never been sent. */
   withdraw(owner: Agent, letter: string): void {
-    if (!this.#taken.has(letter)) this.#ledger.record({ type: "withdrawn", id: owner.id, letter });
+    if (!this.#taken.has(letter)) this.#log.record({ type: "withdrawn", id: owner.id, letter });
   }
 
   putBack(owner: Agent<Config>, ids = this.#takenFrom(owner)): void {
@@ -84,7 +84,7 @@ export class Mailroom<Config> {
 
   /** The mail that is there now will wake nobody. It still goes along with the next turn. */
   mute(owner: Agent): void {
-    for (const id of this.#ledger.tree.mailOf(owner).keys()) this.#muted.add(id);
+    for (const id of this.#log.tree.mailOf(owner).keys()) this.#muted.add(id);
   }
 
   /** Keeps the senders' results for the owner's wait, until the returned function is called. */
@@ -107,7 +107,7 @@ export class Mailroom<Config> {
 
   isDue(owner: Agent): boolean {
     if (this.#lulls.has(owner)) return false;
-    for (const letter of this.#ledger.tree.mailOf(owner).values()) {
+    for (const letter of this.#log.tree.mailOf(owner).values()) {
       if (!this.#taken.has(letter.id) && !this.#muted.has(letter.id) && this.#isFree(letter)) return true;
     }
     return false;
@@ -115,8 +115,8 @@ export class Mailroom<Config> {
 
   /** Call it when a result may have come free. Results that end close together then share one wake-up. */
   review(owner: Agent<Config>): void {
-    if (owner.liveBelow === 0 || this.#ledger.tree.mailOf(owner).size === 0) return this.#wake(owner);
-    const { clock } = this.#ledger;
+    if (owner.liveBelow === 0 || this.#log.tree.mailOf(owner).size === 0) return this.#wake(owner);
+    const { clock } = this.#log;
     const lull = this.#lulls.get(owner);
     if (lull) return void (lull.deadline.at = Math.min(clock.now() + LULL_MS, lull.latest));
     const deadline = new Deadline(clock, clock.now() + LULL_MS, () => this.#wake(owner));
@@ -128,7 +128,7 @@ export class Mailroom<Config> {
     this.#lulls.delete(owner);
     if (!this.isDue(owner)) return;
     this.#onDue(owner);
-    this.#ledger.announce({ type: "mail", id: owner.id });
+    this.#log.announce({ type: "mail", id: owner.id });
   }
 
   #take(letters: Letter[]): Letter[] {
@@ -137,14 +137,14 @@ export class Mailroom<Config> {
   }
 
   #isFree(letter: Letter): boolean {
-    const { tree } = this.#ledger;
+    const { tree } = this.#log;
     const sender = tree.get(letter.from);
     if (letter.kind !== "result" || !sender) return true;
     return !this.#awaited.has(sender) && !tree.hasLiveGroup(sender) && !tree.isPromised(letter.result);
   }
 
   #takenFrom(owner: Agent): string[] {
-    return [...this.#ledger.tree.mailOf(owner).keys()].filter((id) => this.#taken.has(id));
+    return [...this.#log.tree.mailOf(owner).keys()].filter((id) => this.#taken.has(id));
   }
 }
 

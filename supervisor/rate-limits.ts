@@ -1,7 +1,7 @@
 import type { Agent, Refusal } from "../domain.ts";
 import { formatDuration, splitModelName } from "../format.ts";
 import { Deadline } from "./clock.ts";
-import type { Ledger } from "./ledger.ts";
+import type { EventLog } from "./event-log.ts";
 
 /** The shortest pause, whatever the provider says. It doubles each time that the first request after it is refused. */
 const FIRST_PAUSE_MS = 1000;
@@ -18,11 +18,11 @@ const STALE_MS = 60_000;
 export interface Waiter {
   agent: Agent;
   model: string;
-  /** Its turn has come. With a refusal, the limit is not going to lift. */
+  /** The agent may go on. With a refusal, the limit is not going to lift. */
   wake(refusal?: Refusal): void;
 }
 
-type Services = Pick<Ledger<unknown>, "clock" | "announce">;
+type Services = Pick<EventLog<unknown>, "clock" | "announce">;
 
 const providerOf = (model: string): string => splitModelName(model)[0];
 
@@ -34,7 +34,7 @@ class Pause {
   readonly released = new Set<Agent>();
   until = -Infinity;
   nextBatchAt = 0;
-  /** How many times it has begun since the last whole reply, and how long those times have lasted. */
+  /** How many times the pause has begun since the last whole reply, and how long those times have lasted. */
   count = 0;
   waitedMs = 0;
   readonly #services: Services;

@@ -1,12 +1,12 @@
 import type { Agent, Clock, Down, Exit, Hindrance, Refusal, Up, Usage } from "../domain.ts";
-import { type Budgets, type Flight, costOfRepeating } from "./budget.ts";
+import { type Budgets, type ModelRequest, costOfRepeating } from "./budget.ts";
 import { Deadline, awakeClock, soon } from "./clock.ts";
 import { type Failover, MOVED } from "./failover.ts";
-import type { Ledger } from "./ledger.ts";
+import type { EventLog } from "./event-log.ts";
 import type { RateLimits } from "./rate-limits.ts";
 
 export interface RequestServices<Config> {
-  ledger: Ledger<Config>;
+  log: EventLog<Config>;
   budgets: Budgets<Config>;
   rateLimits: RateLimits;
 }
@@ -28,25 +28,25 @@ interface RequestRun {
   breakOff(exit: Exit): void;
 }
 
-interface ModelRequest<Config> extends Flight<Config> {
+interface OpenRequest<Config> extends ModelRequest<Config> {
   number: number;
   /** The silence that its runner has asked for, if that is more than the limit. */
   patienceMs: number;
-  /** Set while it is with the provider. */
+  /** The stall deadline. Set while the request is with the provider. */
   silence?: Deadline;
-  /** Set while it waits for a rate limit to lift. */
+  /** Set while the request waits for a rate limit to lift. */
   stopWaiting?: () => void;
 }
 
 /** The model requests of one run. Each passes its provider's rate limit, a run slot and the budgets, in that order. */
 export class Requests<Config> {
-  /** What another like the latest would use. */
+  /** What another request like the latest would use. */
   lastUsage?: Usage;
   readonly #agent: Agent<Config>;
   readonly #services: RequestServices<Config>;
   readonly #owner: RequestOwner;
   readonly #run: RequestRun;
-  readonly #open = new Map<number, ModelRequest<Config>>();
+  readonly #open = new Map<number, OpenRequest<Config>>();
 
   constructor(agent: Agent<Config>, services: RequestServices<Config>, owner: RequestOwner, run: RequestRun) {
     this.#agent = agent;
@@ -61,15 +61,15 @@ export class Requests<Config> {
   }
 
   get #clock(): Clock {
-    return awakeClock(this.#services.ledger.clock);
+    return awakeClock(this.#services.log.clock);
   }
 
   permit({ request: number, model, prompt, reply, turn, cache, warming }: Extract<Up, { type: "permit" }>): void {
     const agent = this.#agent;
     if (turn && agent.stint.turns >= (agent.spec.maxTurns ?? Infinity)) return this.#owner.end({ kind: "max_turns" });
-    const depart = (expected: Usage): void => this.#depart(request, expected);
+    const grant = (expected: Usage): void => this.#grant(request, expected);
     const estimate = { model, prompt, reply, turn, cache, warming };
-    const request: ModelRequest<Config> = { ...estimate, number, agent, patienceMs: 0, depart };
+    const request: OpenRequest<Config> = { ...estimate, number, agent, patienceMs: 0, grant };
     this.#open.set(number, request);
     this.#submit(request);
   }
@@ -94,7 +94,7 @@ export class Requests<Config> {
     if (!request?.silence) return;
     // The pause comes first: giving back the reservation lets other requests go.
     const final = this.#services.rateLimits.refuse(this.#modelOf(request), refusal);
-    this.#recall(request);
+    this.#takeBack(request);
     if (final) this.#giveUp(request, final);
     else this.#submit(request);
   }
@@ -106,20 +106,20 @@ export class Requests<Config> {
     failed,
     estimated,
   }: Partial<Extract<Up, { type: "usage" }>>): void {
-    const { ledger, budgets, rateLimits } = this.#services;
+    const { log, budgets, rateLimits } = this.#services;
     const request = this.#open.get(number);
     if (reported) {
       const usage = request ? budgets.review(request, reported, { failed, estimated }) : reported;
       if (!request?.warming) this.lastUsage = request ? costOfRepeating(request, usage) : usage;
       const paid = { model: model ?? request?.model ?? this.#agent.model, usage, turn: request?.turn && !failed };
-      ledger.record({ type: "spent", id: this.#agent.id, ...paid });
+      log.record({ type: "spent", id: this.#agent.id, ...paid });
     }
     if (!request) return;
     this.#open.delete(number);
     request.silence?.cancel();
     request.stopWaiting?.();
     if (!failed) rateLimits.completed(this.#agent, this.#modelOf(request));
-    budgets.land(request);
+    budgets.finish(request);
     this.#owner.poke();
   }
 
@@ -132,7 +132,7 @@ export class Requests<Config> {
     for (const number of this.#open.keys()) this.abandon(number);
   }
 
-  #submit(request: ModelRequest<Config>): void {
+  #submit(request: OpenRequest<Config>): void {
     if (!this.#open.has(request.number) || this.#run.isStopping) return;
     if (request.warming) return this.#submitWarming(request);
     if (!this.#isHeld(request)) {
@@ -143,13 +143,13 @@ export class Requests<Config> {
   }
 
   /** A warming that had to wait would come too late. */
-  #submitWarming(request: ModelRequest<Config>): void {
+  #submitWarming(request: OpenRequest<Config>): void {
     if (!this.#isHeld(request) && this.#services.budgets.admitWarming(request)) return;
     this.#open.delete(request.number);
     this.#run.send({ type: "answer", request: request.number, error: "The cache is not worth keeping now." });
   }
 
-  #awaitProvider(request: ModelRequest<Config>): void {
+  #awaitProvider(request: OpenRequest<Config>): void {
     const waited = Promise.withResolvers<void>();
     const wake = (refusal?: Refusal): void => {
       request.stopWaiting?.();
@@ -165,12 +165,12 @@ export class Requests<Config> {
     void this.#owner.block("rate_limit", waited.promise);
   }
 
-  #depart(request: ModelRequest<Config>, expected: Usage): void {
+  #grant(request: OpenRequest<Config>, expected: Usage): void {
     if (this.#run.isStopping) return;
-    // A pause may have begun while it waited for a slot or for the budgets, which are still admitting others now.
+    // A pause may have begun while the request waited. The budgets are still admitting others, hence `soon`.
     if (this.#isHeld(request)) {
       return soon(() => {
-        this.#recall(request);
+        this.#takeBack(request);
         this.#submit(request);
       });
     }
@@ -184,27 +184,27 @@ export class Requests<Config> {
   }
 
   /** The request stays open, but is with no provider and holds no reservation. */
-  #recall(request: ModelRequest<Config>): void {
+  #takeBack(request: OpenRequest<Config>): void {
     request.silence?.cancel();
     request.silence = request.streamed = undefined;
-    this.#services.budgets.land(request);
+    this.#services.budgets.finish(request);
   }
 
   /** The agent cannot go on without a turn. Whoever made any other request gets the provider's error. */
-  #giveUp({ number, turn }: ModelRequest<Config>, refusal: Refusal): void {
+  #giveUp({ number, turn }: OpenRequest<Config>, refusal: Refusal): void {
     if (!turn) this.#run.send({ type: "answer", request: number, error: refusal.cause });
     else if (!this.#run.isStopping) this.#run.breakOff(this.#owner.failover.exitFor(refusal));
   }
 
-  #isHeld(request: ModelRequest<Config>): boolean {
+  #isHeld(request: OpenRequest<Config>): boolean {
     return this.#services.rateLimits.holds(this.#agent, this.#modelOf(request));
   }
 
-  #modelOf({ model }: ModelRequest<Config>): string {
+  #modelOf({ model }: OpenRequest<Config>): string {
     return model ?? this.#agent.model ?? "";
   }
 
-  #stallMs({ patienceMs }: ModelRequest<Config>): number {
-    return Math.max(patienceMs, this.#services.ledger.limits.stallSeconds * 1000);
+  #stallMs({ patienceMs }: OpenRequest<Config>): number {
+    return Math.max(patienceMs, this.#services.log.limits.stallSeconds * 1000);
   }
 }

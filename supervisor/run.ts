@@ -31,7 +31,7 @@ export class Run<Config> {
   #calls?: Map<number, AbortController>;
   #down?: (message: Down) => void;
   #cancelGrace?: () => void;
-  /** How it ends, whatever the runner says, once the supervisor has broken it off. */
+  /** How the run ends, whatever the runner says, once the supervisor has broken it off. */
   #breakOff?: Exit;
   #over = false;
 
@@ -54,7 +54,7 @@ export class Run<Config> {
     }
   }
 
-  /** Always in a later microtask, so that a runner is never entered from inside its own `send`. */
+  /** Delivers in a later microtask, so that a runner is never entered from inside its own `send`. */
   send(message: Down): void {
     soon(() => {
       try {
@@ -67,7 +67,7 @@ export class Run<Config> {
 
   stop(): void {
     if (this.isStopping || this.#over) return;
-    this.#cancelGrace = this.#services.ledger.clock.after(GRACE_MS, () => this.#close({ kind: "terminated" }));
+    this.#cancelGrace = this.#services.log.clock.after(GRACE_MS, () => this.#close({ kind: "terminated" }));
     this.send({ type: "stop" });
   }
 
@@ -78,19 +78,19 @@ export class Run<Config> {
 
   #receive(message: Up): void {
     if (this.#over) return;
-    const { ledger, mailroom } = this.#services;
+    const { log, mailroom } = this.#services;
     const { id } = this.#agent;
     switch (message.type) {
       case "progress":
-        ledger.announce({ ...message, id });
-        // Only these two bear on whether it needs its slot.
+        log.announce({ ...message, id });
+        // Only these two fields bear on whether the agent needs its slot.
         if (message.progress.tools !== undefined || message.progress.delay !== undefined) this.#owner.poke();
         return;
       case "detail":
-        return ledger.announce({ ...message, id });
+        return log.announce({ ...message, id });
       case "changed":
       case "noted":
-        return ledger.record({ ...message, id });
+        return log.record({ ...message, id });
       case "listen":
         return this.isStopping ? undefined : this.#owner.listen(message.request, message.resting);
       case "received":

@@ -24,7 +24,7 @@ export class Slots {
   }
 
   request(agent: Agent, onGranted: () => void): Slot {
-    // Work that has begun goes first: it holds memory, and others wait for it.
+    // An agent that has already run goes first: it holds memory, and other agents wait for it.
     const options = { priority: agent.inputs ? 1 : 0 };
     let released = false;
     let free: (() => void) | undefined;

@@ -27,7 +27,7 @@ import { Budgets } from "./budget.ts";
 import { checkNumber, checkText } from "./checks.ts";
 import { systemClock } from "./clock.ts";
 import { SupervisorError } from "./errors.ts";
-import { Ledger } from "./ledger.ts";
+import { EventLog } from "./event-log.ts";
 import { type LimitLabels, type Limits, checkLimits } from "./limits.ts";
 import { Mailroom } from "./mailroom.ts";
 import { messageWith } from "./notices.ts";
@@ -48,7 +48,7 @@ export interface SupervisorOptions<Config> {
   journal?: Journal<Config>;
   clock?: Clock;
   serve?: Serve<Config>;
-  /** The last word on an outcome before it is published, however the agent ended. */
+  /** May change an outcome before it is published, however the agent ended. */
   finalize?: ActorServices<Config>["finalize"];
   askPerson?: AskPerson<Config>;
   factRules?: FactRules;
@@ -72,13 +72,13 @@ interface MessageOptions extends Caller {
 
 const subtreeOf = <Config>(agent: Agent<Config>): Agent<Config>[] => [agent, ...descendantsOf(agent)];
 
-const allRetired = <Config>(actors: Actor<Config>[]): Promise<unknown> =>
-  Promise.all(actors.map(({ retired }) => retired));
+const allFinished = <Config>(actors: Actor<Config>[]): Promise<unknown> =>
+  Promise.all(actors.map(({ finished }) => finished));
 
-/** The front door: it checks each command, and hands it to the part whose job it is. */
+/** Checks each command, and hands it to the part whose job it is. */
 export class Supervisor<Config = unknown> implements AsyncDisposable {
   readonly mailroom: Mailroom<Config>;
-  readonly #ledger: Ledger<Config>;
+  readonly #log: EventLog<Config>;
   readonly #slots = new Slots();
   readonly #budgets: Budgets<Config>;
   readonly #actors: Actors<Config>;
@@ -88,56 +88,56 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   constructor(options: SupervisorOptions<Config>) {
     const { runner, limits = {}, journal, clock = systemClock, serve, finalize, askPerson } = options;
     const { factRules = { inResult: ["worktree"], perTask: ["killed"], ownFiles: "worktree" } } = options;
-    const ledger = (this.#ledger = new Ledger(clock, factRules, journal));
+    const log = (this.#log = new EventLog(clock, factRules, journal));
     const actors = (this.#actors = new Actors(() => services));
-    const mailroom = (this.mailroom = new Mailroom(ledger, (owner) => actors.get(owner)?.poke()));
+    const mailroom = (this.mailroom = new Mailroom(log, (owner) => actors.get(owner)?.poke()));
     const questions = (this.#questions = new Questions(mailroom, askPerson));
-    this.#waits = new Waits(ledger, mailroom, actors, questions);
-    const budgets = (this.#budgets = new Budgets(ledger, ({ owner, label }) => {
+    this.#waits = new Waits(log, mailroom, actors, questions);
+    const budgets = (this.#budgets = new Budgets(log, ({ owner, label }) => {
       const awake = subtreeOf(owner).filter((agent) => actors.has(agent));
       actors.end(awake, { kind: "budget", cause: `Reached ${label}.` });
     }));
     const services: ActorServices<Config> = {
-      ledger,
+      log,
       mailroom,
       budgets,
-      rateLimits: new RateLimits(ledger),
+      rateLimits: new RateLimits(log),
       runner,
       serve,
       finalize,
       slots: this.#slots,
-      rested: (agent) => questions.escalate(agent, false),
+      turnEnded: (agent) => questions.escalate(agent, false),
       ending: (agent) => {
         questions.drop(agent);
         if (agent.unsettledBelow > 0) actors.end(descendantsOf(agent), { kind: "parent" });
       },
-      retired: (agent) => this.#retire(agent),
+      finished: (agent) => this.#finish(agent),
     };
     this.setLimits(limits);
   }
 
   /** The live state. Read it, but change it only through the supervisor. */
   get tree(): Tree<Config> {
-    return this.#ledger.tree;
+    return this.#log.tree;
   }
 
   get limits(): Limits {
-    return this.#ledger.limits;
+    return this.#log.limits;
   }
 
   /** Limits that are left out go back to their defaults. Messages call a limit by its label. */
   setLimits(limits: Partial<Limits>, labels: LimitLabels = {}): void {
-    this.#ledger.limits = checkLimits(limits, labels);
-    this.#ledger.limitLabels = labels;
+    this.#log.limits = checkLimits(limits, labels);
+    this.#log.limitLabels = labels;
     this.#slots.setLimits(this.limits);
   }
 
   /** A listener that throws harms nobody. Returns the function that unsubscribes. */
   subscribe(listener: (event: AgentEvent<Config>) => unknown): () => void {
-    return this.#ledger.subscribe(listener);
+    return this.#log.subscribe(listener);
   }
 
-  /** By id or name. Throws an error that lists the choices. */
+  /** Finds an agent by id or name, or throws an error that lists the choices. */
   find(reference: Reference, caller: Caller = {}): Agent<Config> {
     return admission.findAgent(
       typeof reference === "string" ? reference : reference.id,
@@ -159,17 +159,17 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.#actors.checkOpen();
     const hasEnded = parent !== this.tree.root && (this.#actors.get(parent)?.isEnding ?? true);
     if (hasEnded) throw new SupervisorError("ended", `${parent.name} has ended.`);
-    const admitted = admission.admitSpec(spec, parent, this.#ledger);
+    const admitted = admission.admitSpec(spec, parent, this.#log);
     this.#budgets.checkFunds(parent);
     const id = admission.nextId(this.tree);
-    this.#ledger.record({ type: "spawned", id, parent: parent.id, spec: admitted });
+    this.#log.record({ type: "spawned", id, parent: parent.id, spec: admitted });
     const agent = this.#caller({ as: id });
     const actor = this.#actors.of(agent);
     this.resume(this.tree.sourcesOf(agent));
     if (signal) {
       const stop = (): void => actor.end({ kind: "terminated" });
       signal.addEventListener("abort", stop);
-      void actor.retired.then(() => signal.removeEventListener("abort", stop));
+      void actor.finished.then(() => signal.removeEventListener("abort", stop));
     }
     return agent;
   }
@@ -202,27 +202,27 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     const { budget, author = "parent", followUp } = options;
     checkText("message", text);
     checkNumber("budget", budget, "amount");
-    // What is on its way out settles first, so that the message continues it instead of going down with it.
+    // An agent that is ending settles first, so that the message continues the agent and is not lost with it.
     for (let leaving; (leaving = this.#actors.leaving(agent) ?? this.#actors.leavingStep(agent));)
-      await leaving.retired;
+      await leaving.finished;
     this.#actors.checkOpen();
     admission.checkMailbox(this.tree, agent);
     const wasAwake = this.#actors.has(agent);
     const wasSettled = isSettled(agent.status);
     if (wasSettled) {
-      admission.checkCalls(this.#ledger);
+      admission.checkCalls(this.#log);
       this.#budgets.checkContinuation(agent, budget);
     }
     if (budget)
-      this.#ledger.record({ type: "funded", id, budget: Math.max(agent.budget ?? 0, agent.total.cost) + budget });
+      this.#log.record({ type: "funded", id, budget: Math.max(agent.budget ?? 0, agent.total.cost) + budget });
     const isAnswer = !followUp && this.#questions.answer(agent, text);
     // The letter comes first: after a crash in between, an agent must not be open with nothing to do.
     if (!isAnswer) this.mailroom.post(agent, { kind: "message", from: options.as ?? ROOT, author, text, followUp });
     if (budget) this.#tellOfFunds(agent, followUp);
     if (isAnswer) return "answered";
-    if (wasSettled) this.#ledger.record({ type: "reopened", id });
+    if (wasSettled) this.#log.record({ type: "reopened", id });
     this.resume([agent, ...(wasSettled ? this.#actors.awaitedBy(agent) : [])]);
-    this.#actors.of(agent).recall();
+    this.#actors.of(agent).cancelHandBack();
     if (wasSettled) this.#actors.restartStepsAfter(agent);
     if (!followUp) this.#waits.interrupt(agent);
     return wasAwake ? "sent" : "continued";
@@ -233,7 +233,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     const agents = references.map((reference) => this.find(reference, options));
     this.#actors.checkOpen();
     const { cause, stoppedBy } = options;
-    await allRetired(this.#actors.end(agents.flatMap(subtreeOf), { kind: "terminated", cause, stoppedBy }));
+    await allFinished(this.#actors.end(agents.flatMap(subtreeOf), { kind: "terminated", cause, stoppedBy }));
   }
 
   /** Asks the agent's parent, and blocks for the answer. Undefined means that nobody answers. */
@@ -242,8 +242,9 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     const owner = recipientOf(asker);
     const answer = this.#questions.ask(asker, text, signal);
     this.#waits.interrupt(owner);
-    const isDeaf = owner.status === "paused" || this.#waits.isDeaf(owner) || this.#actors.get(owner)?.isHandedOff;
-    if (isDeaf) this.#questions.escalate(owner, true);
+    const escalatesQuestions =
+      owner.status === "paused" || this.#waits.escalatesQuestions(owner) || this.#actors.get(owner)?.isHandedOff;
+    if (escalatesQuestions) this.#questions.escalate(owner, true);
     return this.block(asker, "answer", answer);
   }
 
@@ -305,7 +306,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** A held agent is `idle` between turns instead of settling. Released, it settles with its last reply. */
   hold(agent: Agent<Config>, held: boolean): void {
     if (isSettled(agent.status) || agent.held === held) return;
-    this.#ledger.record({ type: "held", id: agent.id, held });
+    this.#log.record({ type: "held", id: agent.id, held });
     this.#actors.get(agent)?.poke();
     this.mailroom.review(recipientOf(agent));
   }
@@ -339,14 +340,14 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
 
   /** Settles the paused agents that were being stopped when the journal ended. Their results wake nobody. */
   finishStops(): void {
-    for (const { retired } of this.#actors.finishStops([...this.tree.unsettled])) {
-      void retired.then(() => this.muteMail());
+    for (const { finished } of this.#actors.finishStops([...this.tree.unsettled])) {
+      void finished.then(() => this.muteMail());
     }
   }
 
   /** Throws if the calls or the budget of the whole tree are used up. */
   checkRoom(): void {
-    admission.checkCalls(this.#ledger);
+    admission.checkCalls(this.#log);
     this.#budgets.checkFunds(this.tree.root);
   }
 
@@ -359,34 +360,34 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   renew(calls = 0, carried?: Usage): void {
     if (calls === this.tree.calls && !carried) return;
     if ([...this.tree.unsettled].some(({ status }) => isLive(status))) return;
-    this.#ledger.record({ type: "renewed", id: ROOT, calls, carried });
+    this.#log.record({ type: "renewed", id: ROOT, calls, carried });
   }
 
   /** Ends every run for good. A supervisor on the same journal can resume the agents. */
   async pause(reason = SHUT_DOWN): Promise<void> {
     this.#actors.closed = reason;
     for (const actor of this.#actors.values()) actor.end("pause");
-    await allRetired([...this.#actors.values()]);
+    await allFinished([...this.#actors.values()]);
   }
 
   /** Stops every agent that is not paused. */
   async [Symbol.asyncDispose](): Promise<void> {
     this.#actors.closed ??= SHUT_DOWN;
     const awake = [...this.tree.unsettled].filter((agent) => this.#actors.has(agent));
-    await allRetired(this.#actors.end(awake, { kind: "terminated" }));
+    await allFinished(this.#actors.end(awake, { kind: "terminated" }));
   }
 
   #tellOfFunds(agent: Agent<Config>, followUp?: boolean): void {
     const { id, warning } = agent;
-    if (warning?.limit === "budget") this.#ledger.record({ type: "raised", id });
+    if (warning?.limit === "budget") this.#log.record({ type: "raised", id });
     this.mailroom.post(agent, { ...messageWith({ kind: "limitRaised", limit: "budget" }, agent), followUp });
   }
 
-  /** The agent has settled or paused: drops its actor, and wakes whatever waited for the agent. */
-  #retire(agent: Agent<Config>): void {
+  /** The agent has settled or paused. Drops its actor, and wakes whatever waited for the agent. */
+  #finish(agent: Agent<Config>): void {
     const recipient = recipientOf(agent);
     this.#actors.delete(agent);
-    this.#waits.retired(agent);
+    this.#waits.finished(agent);
     if (agent.status === "done") this.#budgets.settled(agent);
     for (const other of [recipient, ...agent.dependents]) this.#actors.get(other)?.poke();
     if (agent.status === "done") this.#tellOfPausedSteps(agent, recipient);

@@ -1,33 +1,33 @@
 import type { Agent } from "../domain.ts";
 import { Deadline, awakeClock } from "./clock.ts";
-import type { Ledger } from "./ledger.ts";
+import type { EventLog } from "./event-log.ts";
 
 /** An agent's limit on running time. The time in which the machine slept does not count. */
 export class Timeout<Config> {
   readonly #agent: Agent<Config>;
-  readonly #ledger: Ledger<Config>;
+  readonly #log: EventLog<Config>;
   #deadline?: Deadline;
   #sleptMs = 0;
 
-  constructor(agent: Agent<Config>, ledger: Ledger<Config>) {
+  constructor(agent: Agent<Config>, log: EventLog<Config>) {
     this.#agent = agent;
-    this.#ledger = ledger;
+    this.#log = log;
   }
 
   start(expire: () => void): void {
     const { spec, stint } = this.#agent;
     if (spec.timeoutSeconds === undefined) return;
-    const clock = awakeClock(this.#ledger.clock);
+    const clock = awakeClock(this.#log.clock);
     this.#deadline = new Deadline(clock, clock.now() + spec.timeoutSeconds * 1000 - stint.runningMs, expire);
-    this.#sleptMs = this.#ledger.clock.sleptMs?.() ?? 0;
+    this.#sleptMs = this.#log.clock.sleptMs?.() ?? 0;
   }
 
   /** Call it before the agent's running time is read. */
   discountSleep(): void {
-    const ms = this.#deadline ? (this.#ledger.clock.sleptMs?.() ?? 0) - this.#sleptMs : 0;
+    const ms = this.#deadline ? (this.#log.clock.sleptMs?.() ?? 0) - this.#sleptMs : 0;
     if (ms === 0) return;
     this.#sleptMs += ms;
-    this.#ledger.record({ type: "slept", id: this.#agent.id, ms });
+    this.#log.record({ type: "slept", id: this.#agent.id, ms });
   }
 
   stop(): void {

@@ -34,7 +34,7 @@ export function recipientOf<Config>(agent: Agent<Config>): Agent<Config> {
   return isSettled(parent.status) ? recipientOf(parent) : parent;
 }
 
-/** It has ended, and left nothing for the steps that run after it. */
+/** The agent has ended, and left nothing for the steps that run after it. */
 export const isBroken = ({ status }: Agent): boolean => isSettled(status) && status !== "done";
 
 /** The unsettled agents whose results will come to this one. */
@@ -92,7 +92,7 @@ export class Tree<Config> {
     switch (event.type) {
       case "status": {
         if (event.status === "running") agent.inputs ??= this.sourcesOf(agent).flatMap(({ result }) => result ?? []);
-        // The person who took it over is gone by the time that it resumes.
+        // The person who held the agent is gone by the time that it resumes.
         const isLetGo = event.status === "paused" && !agent.spec.held;
         return this.#move(agent, event.at, event.status, event.on, agent.held && !isLetGo);
       }
@@ -196,7 +196,7 @@ export class Tree<Config> {
     this.#tally(agent, 1);
   }
 
-  /** Keeps the counts that spare every question about a subtree a walk through it. */
+  /** Keeps the counts on the ancestors and the group, so that no query has to walk a subtree. */
   #tally(agent: Agent<Config>, sign: 1 | -1): void {
     if (isSettled(agent.status)) return;
     const live = isLive(agent.status) && !agent.held ? sign : 0;
@@ -227,7 +227,7 @@ export class Tree<Config> {
       ...outcome,
     };
     for (const fact of this.#rules.inResult ?? []) Object.assign(agent.result, { [fact]: facts[fact] });
-    // The results that it never read travel inside its own.
+    // The results that the agent never read travel inside its own result.
     const unread = [...this.mailOf(agent).values()].filter(({ kind }) => kind !== "message");
     this.#remove(
       id,

@@ -1,6 +1,6 @@
 import { type Agent, type Letter, isSettled } from "../domain.ts";
 import type { Actors } from "./actors.ts";
-import type { Ledger } from "./ledger.ts";
+import type { EventLog } from "./event-log.ts";
 import { type Mailroom, isFollowUp } from "./mailroom.ts";
 import type { Questions } from "./questions.ts";
 import { recipientOf } from "./tree.ts";
@@ -10,13 +10,13 @@ export interface WaitOptions {
   timeoutMs?: number;
   signal?: AbortSignal;
   /**
-   * What the caller can do about mail during the wait. A `listening` caller is interrupted by a question or a
-   * message. A `deaf` one, such as a script, has its questions put to a person. By default mail just waits.
+   * What a child's question does to the wait. `interrupt` ends the wait, as a message to the caller then does too.
+   * `escalate`, for a caller such as a script that cannot answer, asks a person. By default the question just waits.
    */
   caller?: "listening" | "deaf";
 }
 
-/** What a wait has taken from the mailbox. The letters are owed again unless the mailroom's `confirm` gets them. */
+/** What a wait has taken from the mailbox. The letters are owed again unless `confirmMail` gets them. */
 export interface Claim<Config> {
   agents: Agent<Config>[];
   letters: Letter[];
@@ -33,7 +33,7 @@ const interrupts = (letter: Letter): boolean => letter.kind !== "result" && !isF
 
 /** Callers that block until agents have settled, and then take their results. */
 export class Waits<Config> {
-  readonly #ledger: Ledger<Config>;
+  readonly #log: EventLog<Config>;
   readonly #mailroom: Mailroom<Config>;
   readonly #actors: Actors<Config>;
   readonly #questions: Questions<Config>;
@@ -41,13 +41,8 @@ export class Waits<Config> {
   /** Only the waits that care about mail. */
   readonly #attentive = new Set<Wait>();
 
-  constructor(
-    ledger: Ledger<Config>,
-    mailroom: Mailroom<Config>,
-    actors: Actors<Config>,
-    questions: Questions<Config>,
-  ) {
-    this.#ledger = ledger;
+  constructor(log: EventLog<Config>, mailroom: Mailroom<Config>, actors: Actors<Config>, questions: Questions<Config>) {
+    this.#log = log;
     this.#mailroom = mailroom;
     this.#actors = actors;
     this.#questions = questions;
@@ -67,7 +62,7 @@ export class Waits<Config> {
     try {
       const pending = agents.filter(({ status }) => !isSettled(status));
       if (pending.length > 0 && !(caller === "listening" && mailroom.peek(owner).some(interrupts))) {
-        // Whoever waits again with a question in hand is not going to answer it.
+        // A caller that has read a question and waits again is not going to answer it.
         if (caller) this.#questions.escalate(owner, caller === "deaf");
         const waiting = this.#until({ owner, options, pending: new Set(pending) });
         await (this.#actors.get(owner)?.block("children", waiting) ?? waiting);
@@ -81,7 +76,7 @@ export class Waits<Config> {
   }
 
   /** The agent has settled, or has been paused for good. */
-  retired(agent: Agent): void {
+  finished(agent: Agent): void {
     for (const wait of this.#byTarget.get(agent) ?? []) {
       wait.pending.delete(agent);
       if (wait.pending.size === 0) wait.finish();
@@ -93,11 +88,11 @@ export class Waits<Config> {
     for (const wait of this.#of(owner, "listening")) wait.finish();
   }
 
-  isDeaf(owner: Agent): boolean {
+  escalatesQuestions(owner: Agent): boolean {
     return this.#of(owner, "deaf").length > 0;
   }
 
-  /** It resolves on abort too. */
+  /** Resolves on abort too. */
   #until({ owner, options, pending }: Omit<Wait, "finish">): Promise<void> {
     const { signal, timeoutMs, caller } = options;
     return new Promise((resolve) => {
@@ -109,7 +104,7 @@ export class Waits<Config> {
         resolve();
       };
       const wait: Wait = { owner, options, pending, finish };
-      const cancelTimeout = timeoutMs === undefined ? undefined : this.#ledger.clock.after(timeoutMs, finish);
+      const cancelTimeout = timeoutMs === undefined ? undefined : this.#log.clock.after(timeoutMs, finish);
       signal?.addEventListener("abort", finish);
       if (caller) this.#attentive.add(wait);
       for (const target of pending) this.#byTarget.set(target, (this.#byTarget.get(target) ?? new Set()).add(wait));
@@ -117,7 +112,7 @@ export class Waits<Config> {
   }
 
   #stillToCome(owner: Agent<Config>): Agent<Config>[] {
-    const { tree } = this.#ledger;
+    const { tree } = this.#log;
     const senders = this.#mailroom.peek(owner).flatMap(({ kind, from }) => (kind === "result" && tree.get(from)) || []);
     return [...senders, ...[...tree.unsettled].filter((agent) => !agent.held && recipientOf(agent) === owner)];
   }

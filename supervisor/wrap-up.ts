@@ -1,7 +1,7 @@
 import { nanoid } from "nanoid";
 import { type Agent, type Letter, type LimitName, type Notice, type Usage, NO_USAGE } from "../domain.ts";
 import type { Budgets } from "./budget.ts";
-import type { Ledger } from "./ledger.ts";
+import type { EventLog } from "./event-log.ts";
 import { messageWith } from "./notices.ts";
 
 const runningMsOf = ({ stint, status, since }: Agent, now: number): number =>
@@ -23,7 +23,7 @@ const shareUsed = (gauges: Gauge[], limit: LimitName): number =>
   Math.max(0, ...gauges.filter((gauge) => gauge.limit === limit).map(({ used, most }) => used / most));
 
 interface Services<Config> {
-  ledger: Ledger<Config>;
+  log: EventLog<Config>;
   budgets: Pick<Budgets<Config>, "capsOn">;
 }
 
@@ -40,14 +40,14 @@ export class LimitNotices<Config> {
   }
 
   beforeTurn(lastUsage?: Usage): Letter[] {
-    const { ledger } = this.#services;
+    const { log } = this.#services;
     const { id, stint } = this.#agent;
     const gauges = this.#gauges(lastUsage);
-    this.#turnStartedMs = runningMsOf(this.#agent, ledger.clock.now());
+    this.#turnStartedMs = runningMsOf(this.#agent, log.clock.now());
     const raise = this.ofRaise();
     const limit = gauges.find(isNear)?.limit;
     if (!limit || stint.wrappedUp || raise.length > 0) return raise;
-    ledger.record({ type: "warned", id, warning: { limit, used: shareUsed(gauges, limit) } });
+    log.record({ type: "warned", id, warning: { limit, used: shareUsed(gauges, limit) } });
     return [this.#letter({ kind: "limitNear", limit })];
   }
 
@@ -55,15 +55,15 @@ export class LimitNotices<Config> {
   ofRaise(): Letter[] {
     const { id, warning } = this.#agent;
     if (!warning || shareUsed(this.#gauges(), warning.limit) >= warning.used) return [];
-    this.#services.ledger.record({ type: "raised", id });
+    this.#services.log.record({ type: "raised", id });
     return [this.#letter({ kind: "limitRaised", limit: warning.limit })];
   }
 
   #gauges(lastUsage = NO_USAGE): Gauge[] {
-    const { ledger, budgets } = this.#services;
+    const { log, budgets } = this.#services;
     const { stint, spec } = this.#agent;
     const { timeoutSeconds = Infinity, maxTurns = Infinity } = spec;
-    const runningMs = runningMsOf(this.#agent, ledger.clock.now());
+    const runningMs = runningMsOf(this.#agent, log.clock.now());
     const caps = budgets.capsOn(this.#agent);
     return [
       ...caps.map((cap): Gauge => ({

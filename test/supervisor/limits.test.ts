@@ -22,7 +22,7 @@ test("a request that does not fit waits for those in flight, and with none in fl
   await p.clock.run(0);
   expect(p.read().map(({ reason }) => reason)).toEqual(["budget", "budget", "budget"]);
   expect(p.supervisor.snapshot().total.cost).toBeCloseTo(1.01);
-  expect(() => p.supervisor.spawn({ prompt: "more" })).toThrow(/TEAM_MAX_BUDGET/);
+  expect(() => p.supervisor.spawn({ prompt: "more" })).toThrow(/\(maxBudget=/);
 });
 
 test("a last reply that crosses the budget is still the answer, and going on takes extra dollars", async () => {

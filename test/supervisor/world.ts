@@ -100,8 +100,7 @@ export class World {
         await Promise.all(step.twice ? [wait(), wait()] : [wait()]);
       }
     } catch (error) {
-      if (!signal?.aborted && !(error instanceof SupervisorError) && !/Nothing is left/.test(String(error)))
-        throw error;
+      if (!signal?.aborted && !(error instanceof SupervisorError)) throw error;
     }
   }
 

@@ -6,7 +6,7 @@ import { Tree } from "./tree.ts";
 type Undated<Event> = Event extends unknown ? Omit<Event, "at"> & { at?: number } : never;
 
 /** The one path of every event: into the tree, into the journal, then out to the listeners. */
-export class Ledger<Config> {
+export class EventLog<Config> {
   readonly tree: Tree<Config>;
   readonly clock: Clock;
   limits: Limits = DEFAULT_LIMITS;
