@@ -32,7 +32,9 @@ export function applyWorktree(source: Source): Promise<Applied> {
       if (conflicts.length > 0) return { applied: false, conflicts };
       const spans = [span, ...within.filter((each) => each.branch !== branch)];
       const earlier = spans.map((each) => ({ branch: each.branch, tip: applied.get(refOf("applied", each.branch)) }));
-      await writeReceipt(receipt, { replacements, earlier });
+      const above = new Set(replacements.flatMap(({ name, before }) => (before ? [] : foldersOf(name))));
+      const folders = [...above].filter((folder) => statAt(top, folder)?.isDirectory());
+      await writeReceipt(receipt, { replacements, folders, earlier });
       const finish = (): Promise<void> =>
         updateRefs(
           top,

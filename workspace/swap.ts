@@ -1,7 +1,7 @@
 /** Changes files of a checkout all together or not at all. */
 import { linkSync, mkdirSync, readdirSync, renameSync, rmSync, rmdirSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { duplicate, isSame } from "./files.ts";
 import { type Name, fileAt, foldersOf, nameOf, statAt } from "./trees.ts";
 
@@ -19,8 +19,14 @@ export const presentAt = (top: string, name: Name): Buffer | undefined =>
 /**
  * Returns the names that are not as expected, and then changes nothing. Otherwise it makes the replacements and runs
  * `finish`. Whatever needs room on the disk is written first, and a failure after that is taken back by renaming.
+ * Folders that become empty go, but for those in `spared`.
  */
-export async function swap(top: string, replacements: Replacement[], finish: () => Promise<void>): Promise<Name[]> {
+export async function swap(
+  top: string,
+  replacements: Replacement[],
+  finish: () => Promise<void>,
+  spared: Name[] = [],
+): Promise<Name[]> {
   // In the checkout, since a rename cannot leave its file system.
   const stage = join(top, ".pi-agent-swap");
   const reverts: (() => void)[] = [];
@@ -44,7 +50,9 @@ export async function swap(top: string, replacements: Replacement[], finish: () 
     for (const revert of reverts.toReversed()) revert();
     await rm(stage, { recursive: true, force: true });
   }
-  for (const { name, after } of replacements) if (!after) removeEmptyFolders(top, name);
+  // Git too spares the folder that it runs in.
+  const staying = new Set([...spared, nameOf(relative(top, process.cwd()))]);
+  for (const { name, after } of replacements) if (!after) removeEmptyFolders(top, name, staying);
   return [];
 }
 
@@ -85,10 +93,9 @@ function putIn(top: string, name: Name, next: string, old: string, reverts: (() 
   reverts.push(() => (isLinked ? renameSync(old, file) : rmSync(file)));
 }
 
-/** As git does, and like git it spares the folder that this process is in. */
-function removeEmptyFolders(top: string, name: Name): void {
+function removeEmptyFolders(top: string, name: Name, staying: Set<Name>): void {
   for (const folder of foldersOf(name).toReversed())
-    if (`${nameOf(top)}/${folder}` === nameOf(process.cwd()) || !succeeds(() => rmdirSync(fileAt(top, folder)))) return;
+    if (staying.has(folder) || !succeeds(() => rmdirSync(fileAt(top, folder)))) return;
 }
 
 function succeeds(attempt: () => void): boolean {

@@ -7,13 +7,15 @@ import { duplicate, isSame } from "./files.ts";
 import { combine } from "./lines.ts";
 import { type Replacement, presentAt, swap } from "./swap.ts";
 import { type Source, withTarget } from "./target.ts";
-import { pathOf } from "./trees.ts";
+import { type Name, pathOf } from "./trees.ts";
 
 export type Undone = { undone: true; files: string[] } | { undone: false; conflicts: string[] };
 
 interface Receipt {
   /** With the names of the copies in its folder. */
   replacements: Replacement[];
+  /** The folders that were there before a file was added to them. They stay even if they were empty. */
+  folders: Name[];
   /** What had last been applied of each branch that it applied. */
   earlier: { branch: string; tip?: string }[];
 }
@@ -30,13 +32,13 @@ export function lastReceipt(gitDir: string, branch: string): number {
   return Math.max(0, ...names.filter((name) => existsSync(join(folder, name, RECEIPT))).map(Number));
 }
 
-export async function writeReceipt(folder: string, { replacements, earlier }: Receipt): Promise<void> {
+export async function writeReceipt(folder: string, { replacements, ...rest }: Receipt): Promise<void> {
   const named = replacements.map(({ name, before, after }) => ({
     name,
     before: before && basename(before),
     after: after && basename(after),
   }));
-  await writeFile(join(folder, "unfinished"), JSON.stringify({ replacements: named, earlier }));
+  await writeFile(join(folder, "unfinished"), JSON.stringify({ replacements: named, ...rest }));
   await rename(join(folder, "unfinished"), join(folder, RECEIPT));
 }
 
@@ -59,7 +61,7 @@ export function undoApply(source: Source): Promise<Undone> {
         else clashes.push(name);
       }
       const finish = (): Promise<void> => restoreRefs(gitDir, receipt);
-      const conflicts = clashes.length > 0 ? clashes : await swap(top, replacements, finish);
+      const conflicts = clashes.length > 0 ? clashes : await swap(top, replacements, finish, receipt.folders);
       if (conflicts.length > 0) return { undone: false, conflicts: conflicts.map(pathOf) };
       await rm(join(folder, RECEIPT));
       await rm(folder, { recursive: true });

@@ -21,8 +21,9 @@ const project = () => repository({ "app.txt": lines(), private: "1", "gone/a": "
 test("the command that apply prints brings back every byte and permission", async () => {
   const repo = project();
   chmodSync(repo.path("private"), 0o600);
+  repo.sh("mkdir empty");
   const before = contentsOf(repo.dir);
-  const worktree = await repo.worked(KINDS);
+  const worktree = await repo.worked(`${KINDS}; mkdir empty; echo 1 > empty/new`);
   const said = repo.sh(`${applyCommand(worktree)}; ${applyCommand(worktree)}`);
   expect(statSync(repo.path("private")).mode & 0o777).toBe(0o700);
   repo.sh(/To undo that, run: (.*)/.exec(said)[1]);
