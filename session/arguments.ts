@@ -132,7 +132,8 @@ function meaningOf(key: string, value: unknown, properties: Record<string, Shape
 function isFiller(key: string, value: unknown, shape?: Shape): boolean {
   if (value === null || value === undefined) return true;
   if (typeof value === "string") return value.trim() === "" || (value === UNSET && shape?.enum !== undefined);
-  if (typeof value === "object") return Object.values(value).every((item) => item === "");
+  // For an option of another tool, an empty list may be a restriction: `tools: []`.
+  if (typeof value === "object") return shape !== undefined && Object.values(value).every((item) => item === "");
   return value === 0 && (key === "budget" || key === "timeout");
 }
 

@@ -21,6 +21,7 @@ test.for([
   [spawn, { schema: { properties: { task: {} } } }, { schema: { properties: { task: {} } } }],
   [waitForAgent, { id: "a", timeout_ms: 30_000, block: true }, { ids: ["a"], timeout: 30 }],
   [waitForAgent, { targets: ["a", "b"] }, { ids: ["a", "b"] }],
+  [waitForAgent, { targets: [] }, {}],
   [terminateAgent, { agent_id: "a" }, { ids: ["a"] }],
   [checkAgent, { ids: ["a"], wait: false }, { id: "a" }],
   [messageAgent, { to: "a", prompt: "go", interrupt: false }, { id: "a", message: "go" }],
@@ -33,6 +34,7 @@ test.for([
   [spawn, { isolation: "worktree", worktree: false }, /isolation/],
   [spawn, { agent: "worker", subagent_type: "reviewer" }, /subagent_type/],
   [spawn, { tools: ["read"], constructor: 1 }, /tools.*constructor/],
+  [spawn, { tools: [] }, /"tools": \[\]/],
   [waitForAgent, { block: false }, /block/],
   [checkAgent, { ids: ["a", "b"] }, /ids/],
 ])("$1 is refused", ([{ parameters }, given, cause]) => {
