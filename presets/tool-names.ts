@@ -1,7 +1,7 @@
 /** Which of pi's tools an entry in an agent file names, in whichever product's words it is written. */
 import { basename, dirname, extname } from "node:path";
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
-import { matchesWildcard } from "./text.ts";
+import { matchesWildcard, withinEdits } from "./text.ts";
 
 /** What pi knows of its registered tools. The `git` of this package and the tools of a child's own extensions are not among them. */
 export type KnownTools = readonly Pick<ToolInfo, "name" | "annotations" | "sourceInfo">[];
@@ -82,12 +82,20 @@ export function grantedBy(entry: string, known: KnownTools): (tool: string) => b
 
 /** The test for the tools that an entry denies. A scope cannot be enforced, so it denies the whole tool. */
 export function deniedBy(entry: string, known: KnownTools): (tool: string) => boolean {
-  const { name, scope } = splitScope(entry);
+  const { name: written, scope } = splitScope(entry);
+  const name = mistypedAs(written, known) ?? written;
   const word = wordOf(name);
   const git = scope !== undefined && isShell(name) && coversGit(scope) ? ["git"] : [];
   const others = [...(OTHER_NAMES.get(word) ?? []), ...(ALSO_DENIED.get(word) ?? []), ...git];
   const matches = matcherFor(name, known);
   return (tool) => matches(tool) || others.some((other) => matchesWildcard(other, canonical(tool)));
+}
+
+/** The tool that a name such as `Bsah` was meant for. A denial that names no tool would leave the agent all of them. */
+function mistypedAs(name: string, known: KnownTools): string | undefined {
+  const word = name.toLowerCase();
+  if (word.includes("*") || known.some((tool) => tool.name.toLowerCase() === word)) return undefined;
+  return ["bash", "edit", "write"].find((tool) => withinEdits(word, tool, 1));
 }
 
 function matcherFor(entry: string, known: KnownTools): (tool: string) => boolean {

@@ -37,6 +37,7 @@ test.for([
   ['tools:\n  "*": false\n  read: true', ["read"]],
   ["tools:\n  hub_*: false\n  patch: false", but("mcp__hub__get", "mcp__hub__put")],
   ["excludeTools: bash, edit", but("bash", "edit", "write")],
+  ["disallowedTools: Bsah, edti", but("bash", "edit", "write")],
   ["disallowed_tools: -run_shell_command, replace", but("bash", "edit", "write")],
   ["allowed-tools: Read, Grep", ["read", "grep"]],
   ["tools: read, bash\nallowed-tools: Read, Grep", ["read"]],
