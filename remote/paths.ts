@@ -1,6 +1,6 @@
-export type Pair = [from: string, to: string];
+import { escaped } from "../session/confinement-paths.ts";
 
-const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+export type Pair = [from: string, to: string];
 
 /**
  * Makes a function that copies a JSON value with each `from` in its texts replaced, longest first and in one pass.

@@ -74,7 +74,8 @@ export function redirected(moves: Move[], path: string): string | undefined {
   return moved(moves, followLinks(written ?? path)) ?? written;
 }
 
-const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+/** A text as a pattern that matches only itself. */
+export const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 /** The ways in which a text may spell a folder: in full, or from the home directory. */
 function spellingsOf(folder: string): string[] {

@@ -10,8 +10,6 @@ import { coveredBy, dependenciesOf } from "./dependencies-list.ts";
 import { git, records } from "./git.ts";
 import { recordOf } from "./layout.ts";
 
-export { isDependencyName } from "./dependencies-list.ts";
-
 type Place = Pick<Worktree, "repo" | "outer" | "dir">;
 
 /** The clock that stamps files runs a little behind `Date.now()`. */
