@@ -311,10 +311,13 @@ export type PassingEvent = { id: AgentId; at: number } & (
 
 export type AgentEvent<Config = unknown> = StoredEvent<Config> | PassingEvent;
 
-/** Neither method may throw. */
 export interface Journal<Config = unknown> {
+  /** An error is thrown on by the supervisor's constructor. */
   read(): Iterable<StoredEvent<Config>>;
+  /** An error is reported, and the event is offered again before the next one. */
   append(event: StoredEvent<Config>): void;
+  /** Replaces every event so far with these, all or nothing. Only a supervisor with `keepSettled` calls it. */
+  compact?(events: StoredEvent<Config>[]): void;
 }
 
 export interface Clock {

@@ -11,6 +11,8 @@ export type ErrorCode =
   /** The agent has settled, or is about to. */
   | "ended"
   | "mailboxFull"
+  /** Another supervisor has the journal. */
+  | "locked"
   /** The supervisor has been paused or disposed of. */
   | "closed";
 

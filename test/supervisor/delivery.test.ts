@@ -171,7 +171,7 @@ test("a message that a person takes back is neither delivered nor reported to th
   const a = await p.spawn("a");
   for (const text of ["kept", "regretted"]) await p.supervisor.message("a", text, { author: "person" });
   p.supervisor.withdrawMessage(a, p.supervisor.unreadMail(a)[1].id);
-  expect(p.supervisor.unreadMail(a)).toMatchObject([{ text: "kept" }]);
+  expect(await p.link("a").mail(true)).toMatchObject([{ text: "kept" }]);
   await p.exit("a");
   expect(p.read()[0].steering).toEqual(["kept"]);
 });
