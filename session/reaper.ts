@@ -14,7 +14,7 @@ import { oneLine } from "../format.ts";
  * however this process dies. A process is found by the mark in its environment, by the run's file among its open
  * ones, or by the group of the shell that started it. A recorded group whose leader is alive but unmarked is a stranger
  * that has reused the id. It looks again after a kill, for what was forked meanwhile. It answers a mark with a line
- * "pid parent command" for each process that it found, and then an empty line.
+ * "=label pid parent command" for each process that it found, and then an empty line.
  */
 const SCRIPT = `
 marked() {
@@ -22,10 +22,15 @@ marked() {
     { grep -lsaF ":$1" /proc/[0-9]*/environ; find /proc/[0-9]*/fd/9 -maxdepth 0 -lname "*/$1*"; } | cut -d/ -f3
   else ps axeww -o pid= -o command= | grep "[P]I_AGENT_RUN=[^ ]*:$1" | awk '{print $1}'; fi
 }
+label() {
+  if [ -d /proc/self ]; then tr '\\0' '\\n' <"/proc/$1/environ"; else ps eww -o command= -p "$1" | tr ' ' '\\n'; fi |
+    sed -n 's/^PI_AGENT_CALL=//p' | tail -n 1
+}
 describe() {
+  printf '=%s ' "$(label "$1")"
   if [ -d /proc/self ]; then
     printf '%s %s ' "$1" "$(sed -n 's/^PPid://p' "/proc/$1/status")"; head -c 16000 "/proc/$1/cmdline" | tr '\\0\\n\\r' '   '; echo
-  else ps -ww -o pid= -o ppid= -o command= -p "$1"; fi
+  else ps -ww -o pid= -o ppid= -o command= -p "$1" || echo; fi
 }
 reap() {
   for pass in 1 2 3 4 5; do
@@ -57,36 +62,36 @@ export interface Tracked {
 /** The trap keeps the shell from replacing itself with a program that may wipe its environment. */
 const PREAMBLE = `trap : EXIT; { echo $$ >>"$PI_AGENT_GROUPS" && exec 9<"$PI_AGENT_GROUPS"; } 2>/dev/null; `;
 
-/**
- * A job such as a shell loop is a fork of its shell, whose command line also holds the user's command prefix, which is
- * not for a model to read. So the line gets a label: the command as the agent wrote it, in Base64.
- */
-const LABEL = /PI_AGENT_CALL=([\w-]+);/;
-const labelled = (command: string): string =>
-  `: PI_AGENT_CALL=${Buffer.from(oneLine(command)).toString("base64url")}; `;
+/** A sandbox quotes the command that it runs. */
+const unquoted = (command: string): string => command.replace(/['"\\]/g, "");
 
-/** `called` gives the commands that the agent has just asked for. */
+/** `called` gives the commands that the agent has just asked for. The one that this shell runs becomes its label. */
 export const markShells =
   ({ marks }: Tracked, called = (): string[] => []): BashSpawnHook =>
   (shell) => {
     if (process.platform === "win32") return shell;
-    const own = called().filter((command) => shell.command.includes(command));
+    const own = called().filter((command) => unquoted(shell.command).includes(unquoted(command)));
     const [longest = ""] = own.toSorted((a, b) => b.length - a.length);
-    return { ...shell, command: PREAMBLE + labelled(longest) + shell.command, env: { ...shell.env, ...marks() } };
+    const label = Buffer.from(oneLine(longest)).toString("base64url");
+    return { ...shell, command: PREAMBLE + shell.command, env: { ...shell.env, ...marks(), PI_AGENT_CALL: label } };
   };
+
+/** A shell's line may hold the user's command prefix, which is not for a model to read. So may its sandbox's. */
+const SHELL = /PI_AGENT_GROUPS|sh -\w*c /;
 
 /** The commands among the lines of `describe`, without their own children. A shell stands for the call that it runs. */
 function commandsIn(lines: string[]): string[] {
   const found = lines.flatMap((line) => {
-    const [, pid, parent, command] = /^\s*(\d+)\s+(\d+)\s+(\S.*)/s.exec(line) ?? [];
-    return command ? { pid, parent, command } : [];
+    const [, label = "", pid, parent, command] = /^=([\w-]*)\s+(\d+)\s+(\d+)\s+(\S.*)/s.exec(line) ?? [];
+    return command ? { label, pid, parent, command, isShell: SHELL.test(command) } : [];
   });
-  const labels = new Set(found.flatMap(({ command }) => LABEL.exec(command)?.[1] ?? []));
+  const isUnderProgram = (child: { parent?: string }): boolean =>
+    found.some((each) => each.pid === child.parent && (!each.isShell || isUnderProgram(each)));
+  const jobs = found.filter((each) => !isUnderProgram(each));
+  const labels = new Set(jobs.flatMap(({ isShell, label }) => (isShell && label) || []));
   const calls = [...labels].map((label) => oneLine(Buffer.from(label, "base64url").toString()));
-  const programs = found.filter(({ command }) => !command.includes("PI_AGENT_GROUPS"));
-  const pids = new Set(programs.map(({ pid }) => pid));
-  const commands = programs.filter(({ parent }) => !pids.has(parent)).map(({ command }) => oneLine(command));
-  return [...calls, ...commands.filter((command) => !calls.some((call) => call.includes(command)))];
+  const programs = jobs.flatMap(({ isShell, command }) => (isShell ? [] : oneLine(command)));
+  return [...calls, ...programs.filter((command) => !calls.some((call) => call.includes(command)))];
 }
 
 /** Sees to it that no process outlives the run that started it. It costs nothing until a run starts one. */

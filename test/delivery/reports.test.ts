@@ -160,7 +160,7 @@ test("forty waits in one message keep to the cap too", async () => {
 });
 
 test("a result names a wrap-up, the changes below and before it, and the commands that were killed", async () => {
-  const watcher = "while :; do sleep 1; done >/dev/null 2>&1 &";
+  const watcher = "while :; do echo 'up'; sleep 1; done >/dev/null 2>&1 &";
   const background = [bash("nohup sleep 415 >/dev/null 2>&1 &"), bash(watcher)];
   const options = {
     thrifty: { budget: 0.1 },
@@ -168,26 +168,29 @@ test("a result names a wrap-up, the changes below and before it, and the command
     second: { after: ["first"] },
     heir: { after: ["hasty"] },
     apart: { runner: "process" },
+    boxed: { worktree: true },
   };
   const s = await scene(
     {
-      root: [startAll(["thrifty", "hasty", "boss", "first", "second", "apart", "clean", "heir"], options)],
+      root: [startAll(["thrifty", "hasty", "boss", "first", "second", "apart", "boxed", "clean", "heir"], options)],
       "*": (r) => (/wrap up/i.test(r.heard) ? "Migrated 3 files." : calls(bash(`echo ${r.turn}`))),
       boss: [calls(...background, create("kid"), wait("kid"))],
       kid: [calls(put("below.txt"))],
       first: [calls(put("before.txt"))],
       apart: [calls(...background)],
+      boxed: [calls(...background)],
       second: [],
       heir: [],
       clean: [calls(bash("sleep 0.1 & wait"))],
     },
-    { settings: { shellCommandPrefix: "export TOKEN=DUMMY-123" } },
+    { git: true, settings: { shellCommandPrefix: "export TOKEN=DUMMY-123" } },
   );
   expect(await reported(s, "thrifty")).toMatch(/status="done"[^]*wrap up as it neared its budget limit/);
   expect(await reported(s, "heir")).toMatch(/before it were told to wrap up.*: hasty /);
   expect(await reported(s, "boss")).toContain("Changed: below.txt +1");
   expect(await reported(s, "second")).toContain("The steps before it changed: before.txt");
-  for (const name of ["boss", "apart"]) expect(await reported(s, name)).toContain(`killed: ${watcher}, sleep 415\n`);
+  for (const name of ["boss", "apart", "boxed"])
+    expect(await reported(s, name)).toContain(`killed: ${watcher}, sleep 415\n`);
   expect(await reported(s, "clean")).not.toMatch(/killed|wrap up|message_agent/);
   expect(s.heard()).not.toContain("DUMMY-123");
   expect(s.of("boss")[0].system).toMatch(/background are killed/);
