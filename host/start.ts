@@ -1,4 +1,4 @@
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, estimateTokens } from "@earendil-works/pi-coding-agent";
 import { writableSession } from "../session/pi-private.ts";
 import { remind } from "../session/transcript.ts";
 import { warmIfCheaper } from "../session/warming.ts";
@@ -25,6 +25,11 @@ function relayRuns(pi: ExtensionAPI, host: Host, signal: AbortSignal): void {
     pi.on("turn_start", () => mailbox.confirm()),
     pi.on("turn_start", () => host.presets.warmSoon()),
     pi.on("message_end", ({ message }) => supervisor.mailroom.putBack(host.root, mailbox.receipts.stamp(message))),
+    pi.on("message_end", ({ message }) => {
+      if (message.role !== "assistant" || message.usage.output === 0) return;
+      const hidden = Math.max(0, message.usage.output - estimateTokens(message));
+      supervisor.noteHiddenReasoning(`${message.provider}/${message.model}`, hidden);
+    }),
     pi.on("turn_end", async (event, ctx) => {
       const boundary = await mailbox.turnEnded(event, ctx);
       billing.flush();

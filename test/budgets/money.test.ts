@@ -33,7 +33,7 @@ test("an agent is told to wrap up, is stopped with its output, and goes on only 
 
 test.each([
   ["TEAM_MAX_BUDGET", { env: { TEAM_MAX_BUDGET: "0.2" }, settings: { agentTree: { maxBudget: 99 } } }],
-  ["TEAM_MAX_TOKENS", { settings: { agentTree: { maxTokens: 20_000 } } }],
+  ["agentTree.maxTokens", { settings: { agentTree: { maxTokens: 20_000 } } }],
 ])("%s stops all agents together, and refuses the next", async (variable, options) => {
   const s = await scene({ root: [many(4), waitAll, calls(create("late"))], "*": busy }, options);
   expect((await s.asked("root", 4)).fresh).toMatch(new RegExp(`Nothing is left.*${variable}`));
@@ -125,4 +125,19 @@ test("calls count continuations, and start over only when a person prompts while
   await s.pi.prompt("now that none is");
   expect((await s.asked("a", 2)).fresh).toContain("AGAIN");
   for (const refused of [4, 6]) expect(s.of("root")[refused].fresh).toContain("TEAM_MAX_CALLS");
+});
+
+test("a first fan-out reserves for the reasoning that the main conversation's model has hidden", async () => {
+  const usage = { input: 1000, output: 15_000 };
+  const scripts = {
+    root: [
+      { ...many(8), usage },
+      { ...waitAll, usage },
+    ],
+    "*": { ...busy, usage, delay: 300 },
+  };
+  const s = await scene(scripts, { env: { TEAM_MAX_BUDGET: "0.5" } });
+  await rested(s);
+  expect(billOf(s.children())).toBeGreaterThan(0.47);
+  expect(billOf(s.children())).toBeLessThan(0.5 + 0.161);
 });
