@@ -16,6 +16,7 @@ import type { Host } from "../host/host.ts";
 import { Results } from "../host/results.ts";
 import { Store } from "../host/store.ts";
 import { Transcripts } from "../host/transcripts.ts";
+import { FACT_RULES } from "../session/facts.ts";
 import { toPiUsage } from "../session/usage.ts";
 import { Board } from "../supervise/board.ts";
 import { Screen } from "../supervise/screen.ts";
@@ -83,6 +84,7 @@ export function stage(): Stage {
   const senders = new Map<string, (message: Up) => void>();
   const supervisor = new Supervisor<AgentConfig>({
     limits: { maxCalls: 10_000, maxRunning: 10_000 },
+    factRules: FACT_RULES,
     runner({ id }, send) {
       senders.set(id, send);
       return ({ type }) =>
