@@ -105,8 +105,10 @@ async function close(owner: TreeAgent, worktree: Worktree): Promise<{ files: Fil
     const output = configOf(user).contract?.output;
     return output ? pathFor(user, output) : [];
   });
+  // A child that was continued has only its latest changes; its parent has the earlier ones too.
+  const changes = users.flatMap(({ stint }) => [...stint.files, ...stint.filesBelow]);
   // The path of a change is absolute, or begins at the top of a worker's checkout.
-  const written = users.flatMap(({ stint }) => stint.files.map(({ path }) => resolve(worktree.dir, path)));
+  const written = changes.map(({ path }) => resolve(worktree.dir, path));
   const message = `Work of the agent ${owner.name}`;
   const { files, remarks } = await closeWorktree(worktree, { message, written, keep });
   const notes = [...new Set(remarks.map(describeRemark))];

@@ -9,6 +9,7 @@ import { type Copying, copyTree, entriesBelow } from "./dependencies-copy.ts";
 import { coveredBy, dependenciesOf } from "./dependencies-list.ts";
 import { git, records } from "./git.ts";
 import { recordOf } from "./layout.ts";
+import { type Difference, differences } from "./trees.ts";
 
 type Place = Pick<Worktree, "repo" | "outer" | "dir">;
 
@@ -23,6 +24,8 @@ interface Manifest {
   copies: string[];
   /** A copy that was modified before this time was not modified by the agent. */
   since?: number;
+  /** The tracked files that the setup command changed, as it left them. */
+  setUp?: Difference[];
   isComplete?: boolean;
   isSetUp?: boolean;
 }
@@ -44,6 +47,11 @@ async function record(dir: string, { copies = [], ...change }: Partial<Manifest>
 /** The files and folders of a worktree that are copies, from its top. Whatever is at or below them is never committed. */
 export function copiesIn({ dir }: Pick<Worktree, "dir">): string[] {
   return manifestOf(dir).copies;
+}
+
+/** What the setup command did to tracked files. A file that is still as it left it is not the agent's work. */
+export function setupChangesIn(dir: string): Difference[] {
+  return manifestOf(dir).setUp ?? [];
 }
 
 /** One thing at a time is done to each worktree's copies. */
@@ -116,14 +124,18 @@ export function setUpOnce(
     records(await git(dir, ["ls-files", "-z", "--others", "--exclude-standard"])).map((path) =>
       path.replace(/\/$/, ""),
     );
+  // Git cannot stash in the middle of a merge.
+  const tracked = async (): Promise<string> => (await git(dir, ["stash", "create"]).catch(() => "")) || "HEAD";
   return inTurn(dir, async (signal) => {
     if (manifestOf(dir).isSetUp) return;
+    const wasChanged = new Set((await differences(dir, "HEAD", await tracked())).map(({ name }) => name));
     const wasThere = coveredBy([...(await untracked()), ...copiesIn({ dir })]);
     try {
       await setup(signal);
     } finally {
       const copies = (await untracked()).filter((path) => !wasThere(path));
-      await record(dir, { copies, since: Date.now() + CLOCK_LAG_MS });
+      const changes = (await differences(dir, "HEAD", await tracked())).filter(({ name }) => !wasChanged.has(name));
+      await record(dir, { copies, setUp: [...setupChangesIn(dir), ...changes], since: Date.now() + CLOCK_LAG_MS });
     }
     await record(dir, { isSetUp: true });
   });

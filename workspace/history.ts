@@ -1,12 +1,24 @@
 /** An agent's own commits, and keeping its copies of ignored files out of them. */
 import { isDependencyName } from "./dependencies-list.ts";
+import { setupChangesIn } from "./dependencies.ts";
 import { commitTree, git } from "./git.ts";
 import { cloneOf } from "./layout.ts";
-import { type Difference, MODES, differences, differencesBy, emptyTree, isAbsent, patched, pathOf } from "./trees.ts";
+import {
+  type Difference,
+  MODES,
+  type Name,
+  differences,
+  differencesBy,
+  emptyTree,
+  isAbsent,
+  patched,
+  pathOf,
+} from "./trees.ts";
 
 export class History {
   readonly #repo: string;
   readonly #foreign: string;
+  readonly #setUp: Map<Name, string>;
   readonly #isCopied: (path: string) => boolean;
 
   /** `foreign` has the commits that the agent did not make. */
@@ -14,6 +26,7 @@ export class History {
     this.#repo = cloneOf(dir);
     this.#foreign = foreign.map((commit) => `^${commit}\n`).join("");
     this.#isCopied = isCopied;
+    this.#setUp = new Map(setupChangesIn(dir).map(({ name, after }) => [name, after.id]));
   }
 
   /** The commit on which the agent's own commits up to `commit` were made. Undefined if they begin a new history. */
@@ -22,13 +35,13 @@ export class History {
     return oldest ? oldest.split(" ")[1] : commit;
   }
 
-  /** The tree with the copies, and links in their place, as they are in `reference`. */
+  /** The tree with the copies, links in their place, and what only the setup command changed, as they are in `reference`. */
   async withoutCopies(tree: string, reference: string): Promise<string> {
     const changes = await differences(this.#repo, reference, tree);
     return patched(
       this.#repo,
       tree,
-      changes.filter((change) => this.#isCopy(change)),
+      changes.filter((change) => this.#isCopy(change) || this.#setUp.get(change.name) === change.after.id),
       "before",
     );
   }

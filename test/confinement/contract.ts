@@ -3,7 +3,17 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { type Scene, type SceneOptions, type Scripts, bash, calls, scene, until } from "../../rig/scene.ts";
+import {
+  type Scene,
+  type SceneOptions,
+  type Scripts,
+  bash,
+  calls,
+  create,
+  scene,
+  until,
+  wait,
+} from "../../rig/scene.ts";
 import { delegate, put, reported } from "../../rig/talk.ts";
 
 export const hasSandbox =
@@ -102,5 +112,22 @@ export function confinementContract(runner: string, setUp?: Prepare) {
     );
     expect(await reported(s, "b")).toMatch(/status="failed"[^]*worktreeSetup failed with exit code 3[^]*NO NETWORK/);
     expect([s.of("a")[1].results, s.of("b"), read(s, "built")]).toEqual([["BUILT\n"], [], null]);
+  });
+
+  test(`${runner}: what the setup wrote is not the agent's work, and a continued child's ignored files are`, async () => {
+    const worktreeSetup = "echo made > made; echo set up > a.txt; echo 'lib/' >> .gitignore";
+    const again = ["message_agent", { id: "k", message: "again" }];
+    const child = [calls(create("k")), calls(wait("k")), calls(again), calls(wait("k"))];
+    const s = await play(
+      () => ({
+        root: isolated,
+        a: runner === "remote" ? [calls(put("lib/one", "1"), put("lib/two", "2"))] : child,
+        k: [calls(put("lib/one", "1")), "Done.", calls(put("lib/two", "2")), "Done."],
+      }),
+      { settings: { agentTree: { worktreeSetup } } },
+      setUp,
+    );
+    apply(s, await reported(s, "a"));
+    expect(s.git("status", "--porcelain", "-uall")).toBe("?? lib/one\n?? lib/two\n");
   });
 }
