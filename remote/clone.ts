@@ -7,6 +7,8 @@ import { type Span, record } from "../workspace/branch.ts";
 import { markOpen } from "../workspace/checkout.ts";
 import { makeClone, writeWithFolder } from "../workspace/clone.ts";
 import { type Setting, globalConfigText } from "../workspace/config.ts";
+import { coveredBy } from "../workspace/dependencies-list.ts";
+import { copiesIn, editedCopies } from "../workspace/dependencies.ts";
 import { git, lookUp } from "../workspace/git.ts";
 import { writeHooks } from "../workspace/hooks.ts";
 import { cloneOf, recordOf } from "../workspace/layout.ts";
@@ -63,7 +65,7 @@ export class Clone {
     await makeClone({ dir, lender: cache, branch, tip, settings: WITHOUT_LFS });
     await Promise.all([
       git(dir, ["read-tree", "--reset", "-u", "HEAD"]),
-      commitUnder(cache, snapshot).then((under) => writeHooks(dir, [], under !== undefined)),
+      commitUnder(cache, snapshot).then((under) => writeHooks(dir, [], under)),
       writeWithFolder(recordOf(dir, "global-config"), globalConfigText()),
     ]);
     await markOpen(dir);
@@ -95,7 +97,11 @@ export class Clone {
     this.#isKept = paths.length > 0;
     const state = JSON.stringify([left, paths, applied]);
     if (this.#saved === state) return undefined;
-    const given = { dir, span: { branch, base, tip }, snapshot, start, isCopied: () => false };
+    // Here the only copies are the files that the setup command made. One that the agent edited has no other way back.
+    const edited = new Set(await editedCopies({ repo: this.#cache, outer: [], dir }));
+    const isFromSetup = coveredBy(copiesIn({ dir }));
+    const isCopied = (path: string): boolean => isFromSetup(path) && !edited.has(path);
+    const given = { dir, span: { branch, base, tip }, snapshot, start, isCopied };
     const { span, remarks } = await commitWork(given, left, message);
     // The root deletes the ref when it gives the run up, and then this push is refused.
     const flags = [`--force-with-lease=${ref}:${this.#pushed}`];

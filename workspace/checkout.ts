@@ -83,7 +83,7 @@ export async function cloneRepository(worktree: Worktree, tip: string): Promise<
     makeClone({ dir, lender: gitDir, branch, tip, refs, settings }),
     ...["info/exclude", "info/attributes", "shallow"].map((name) => copy(gitDir, name)),
     copy(ownGitDir, "info/sparse-checkout"),
-    writeHooks(dir, [...new Set(hooks)], under !== undefined),
+    writeHooks(dir, [...new Set(hooks)], under),
     writeWithFolder(recordOf(dir, "global-config"), globalConfigText()),
   ]);
 }

@@ -6,7 +6,6 @@ import { writeWithFolder } from "./clone.ts";
 import { quote } from "./command.ts";
 import { OUR_EMAIL } from "./git.ts";
 import { cloneOf, recordOf } from "./layout.ts";
-import { SNAPSHOT_SUBJECT } from "./snapshot.ts";
 
 /** Commits of the files as they were after each `git checkout <paths>` or `git restore`, which no reflog records. */
 export const restoreLogOf = (dir: string): string => recordOf(dir, "restores");
@@ -14,18 +13,29 @@ export const restoreLogOf = (dir: string): string => recordOf(dir, "restores");
 /** The commits that it began to revert. `git revert --no-commit` is in no reflog either. */
 export const revertLogOf = (dir: string): string => recordOf(dir, "reverts");
 
-function guardsOf(dir: string): Record<string, string> {
+/** The files that a commit took out of git and left on disk, each followed by a NUL. */
+export const untrackLogOf = (dir: string): string => recordOf(dir, "untracked");
+
+const LIST_UNTRACKED = `git diff-tree -r -z --name-only --diff-filter=D 'HEAD@{1}' HEAD 2>/dev/null |
+  xargs -0 sh -c 'for file; do [ ! -f "$file" ] || printf "%s\\0" "$file"; done' sh`;
+
+/** `committed` is the commit under the snapshot. A worktree that began without a snapshot needs fewer hooks. */
+function guardsOf(dir: string, committed?: string): Record<string, string> {
+  const always = { "post-commit": `${LIST_UNTRACKED} >> ${quote(untrackLogOf(dir))}` };
+  if (!committed) return always;
   const reverting = quote(join(cloneOf(dir), "REVERT_HEAD"));
   return {
+    ...always,
     "post-checkout": `[ "$3" = 0 ] && { git rev-parse HEAD; git stash create; } >> ${quote(restoreLogOf(dir))} 2>/dev/null`,
     "post-index-change": `[ -f ${reverting} ] && cat ${reverting} >> ${quote(revertLogOf(dir))}`,
-    "pre-push": GUARD_PUSH,
+    "pre-push": guardPush(committed),
   };
 }
 
-const GUARD_PUSH = `input=$(cat)
+/** An amend or a rebase may give the snapshot another message, but keeps its author. */
+const guardPush = (committed: string): string => `input=$(cat)
 for commit in $(printf '%s\\n' "$input" | cut -d ' ' -f 2); do
-  if [ -n "$(git rev-list -1 --author=${OUR_EMAIL} --grep='^${SNAPSHOT_SUBJECT}' "$commit" 2>/dev/null)" ]; then
+  if [ -n "$(git rev-list -1 --author=${OUR_EMAIL} "$commit" ^${committed} 2>/dev/null)" ]; then
     echo ${quote(PUSH_REFUSAL)} >&2
     exit 1
   fi
@@ -34,9 +44,9 @@ done
 $input
 END`;
 
-/** Each hook runs the first of its name in `folders`. Ours are only needed if the worktree began with a snapshot. */
-export async function writeHooks(dir: string, folders: string[], hasSnapshot: boolean): Promise<void> {
-  const ours = hasSnapshot ? guardsOf(dir) : {};
+/** Each hook runs the first of its name in `folders`. */
+export async function writeHooks(dir: string, folders: string[], committed?: string): Promise<void> {
+  const ours = guardsOf(dir, committed);
   const found = await Promise.all(folders.map((folder) => readdir(folder).catch(() => [])));
   const names = new Set([...Object.keys(ours), ...found.flat().filter((name) => /^[a-z][a-z\d-]+$/.test(name))]);
   const write = (name: string): Promise<void> => {

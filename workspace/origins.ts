@@ -3,19 +3,18 @@
  * only that difference is the agent's. What git did to a file by moving through history is nobody's change.
  */
 import { statSync } from "node:fs";
-import { join } from "node:path";
 import type { Span } from "./branch.ts";
-import { contains } from "./git.ts";
+import { contains, git, inBytes, records } from "./git.ts";
 import type { History } from "./history.ts";
-import { restoreLogOf, revertLogOf } from "./hooks.ts";
+import { untrackLogOf } from "./hooks.ts";
 import { cloneOf, recordOf } from "./layout.ts";
-import { commitUnder } from "./snapshot.ts";
-import { textOf } from "./survey.ts";
+import { type Rollbacks, findRollbacks } from "./rollbacks.ts";
+import { type Survey, textOf } from "./survey.ts";
 import {
   type Difference,
+  MODES,
   type Name,
   differences,
-  differencesBy,
   emptyTree,
   isAbsent,
   patched,
@@ -42,29 +41,18 @@ export interface State {
   isOnDisk?: boolean;
 }
 
-/** An entry of HEAD's reflog. */
-interface Move {
-  from: string;
-  to: string;
-  why: string;
-}
-
 export class Origins {
   readonly #given: Given;
   readonly #history: History;
   readonly #repo: string;
-  readonly #moves: Move[];
-  readonly #onDisk: string;
-  #rollbacks?: Promise<Difference[]>;
+  readonly #left: Survey;
+  #rollbacks?: Promise<Rollbacks>;
 
-  /** `onDisk` is the tree of the files as the agent left them. */
-  constructor(given: Given, history: History, onDisk: string) {
-    this.#onDisk = onDisk;
+  constructor(given: Given, history: History, left: Survey) {
     this.#given = given;
     this.#history = history;
+    this.#left = left;
     this.#repo = cloneOf(given.dir);
-    const log = textOf(join(this.#repo, "logs", "HEAD")).matchAll(/^(\w+) (\w+) [^\t\n]*\t?(.*)$/gm);
-    this.#moves = [...log].map(([, from = "", to = "", why = ""]) => ({ from, to, why }));
   }
 
   /** The tree that the main part of the work came from, and the files in it that git had rolled back. */
@@ -91,7 +79,7 @@ export class Origins {
   /** An amend takes the snapshot out of the history, but touches no file. */
   #hasOnlyCommitted(head: string): boolean {
     let at = this.#given.span.tip;
-    for (const { from, to, why } of this.#moves) {
+    for (const { from, to, why } of this.#left.moves) {
       if (from !== at || (to !== from && !/^commit(?: \(amend\))?:/.test(why))) return false;
       at = to;
     }
@@ -119,55 +107,56 @@ export class Origins {
   }
 
   async #withRollbacks(origin: string, { tree, isOnDisk }: State): Promise<{ from: string; restored: string[] }> {
-    const all = await (this.#rollbacks ??= this.#findRollbacks());
-    if (all.length === 0) return { from: origin, restored: [] };
-    const changed = new Set((await differences(this.#repo, origin, tree)).map(({ name }) => name));
-    const counted = all.filter(({ name }) => changed.has(name) && !(isOnDisk && this.#wasGiven(name)));
-    const restored = [...new Set(counted.map(({ name }) => pathOf(name)))];
-    return { from: await patched(this.#repo, origin, counted, "after"), restored };
-  }
-
-  /**
-   * The user's uncommitted files that git has set back to a committed version, while HEAD may have stayed or come
-   * back: by `checkout <commit> -- <path>`, `restore`, `revert` or `reset`. `after` is that version.
-   */
-  async #findRollbacks(): Promise<Difference[]> {
     const repo = this.#repo;
     const { dir, snapshot, span } = this.#given;
-    const moved = this.#moves.flatMap(({ from, to, why }) => (from !== to && /^(?:reset|revert):/.test(why) ? to : []));
-    const restores = textOf(restoreLogOf(dir)).match(/\w+/g) ?? [];
-    const hasReverted = [revertLogOf(dir), join(repo, "REVERT_HEAD")].some((file) => textOf(file).includes(snapshot));
-    const committed = (hasReverted || moved.length + restores.length > 0) && (await commitUnder(repo, snapshot));
-    if (!committed) return [];
-    const edited = new Set((await differences(repo, committed, snapshot)).map(({ name }) => name));
-    const changesAt = async (moment: string): Promise<Difference[]> =>
-      (await differences(repo, span.tip, moment)).filter(({ name }) => edited.has(name));
-    const moments: Difference[][] = [];
-    for (const moment of new Set([...moved, ...restores, ...(hasReverted ? [committed] : [])]))
-      moments.push(await changesAt(moment));
-    // A file that the user had deleted comes back untracked, so the log of restores lacks it.
-    if (restores.length > 0) moments.push((await changesAt(this.#onDisk)).filter(({ before }) => isAbsent(before)));
-    const rollbacks: Difference[] = [];
-    for (const changes of moments) {
-      if (changes.length === 0) continue;
-      const log = [
-        "log",
-        "--raw",
-        "-z",
-        "--no-abbrev",
-        "--no-renames",
-        "--no-follow",
-        "--root",
-        "--format=",
-        "--stdin",
-      ];
-      const past = await differencesBy(repo, log, [committed, "--", ...changes.map(({ name }) => name)].join("\n"));
-      const versions = new Set(past.map(({ after }) => after.id));
-      const older = changes.filter(({ after }) => !isAbsent(after) && versions.has(after.id));
-      // A file that is missing may have been deleted on purpose, unless the rest of the user's work went with it.
-      const isWholesale = older.length > 0 || changes.length === edited.size;
-      rollbacks.push(...older, ...(isWholesale ? changes.filter(({ after }) => isAbsent(after)) : []));
+    this.#rollbacks ??= findRollbacks({ dir, snapshot, tip: span.tip }, this.#left);
+    const { edits, older, foreign, onDisk } = await this.#rollbacks;
+    const untracked = new Set(records(textOf(untrackLogOf(dir))));
+    if (edits.size + untracked.size === 0) return { from: origin, restored: [] };
+
+    const changes = new Map((await differences(repo, origin, tree)).map((change) => [change.name, change]));
+    const isFromGiven = ({ name, before }: Difference): boolean => changes.get(name)?.before.id === before.id;
+    const rollbacks = [
+      ...[...older, ...foreign].filter((each) => isFromGiven(each) && !(isOnDisk && this.#wasGiven(each.name))),
+      ...(isOnDisk ? onDisk : []),
+      // Git deletes a file that was untracked when HEAD leaves and comes back, and with `git clean`. One in its place is new.
+      ...[...changes.values()]
+        .filter(({ name, after }) => untracked.has(name) && (isAbsent(after) || (isOnDisk && !this.#wasGiven(name))))
+        .map((change) => ({ ...change, after: { mode: MODES.absent, id: "0".repeat(span.tip.length) } })),
+    ].filter(({ name }) => changes.has(name));
+
+    const versions = new Map(rollbacks.map((rollback) => [rollback.name, rollback]));
+    const restored = new Set(versions.keys());
+    for (const { name, before, after } of changes.values()) {
+      const edit = edits.get(name);
+      const from = versions.get(name)?.after ?? before;
+      if (from.id !== edit?.before.id || !(await this.#hasAddedLines(after, edit))) continue;
+      versions.set(name, edit);
+      restored.delete(name);
     }
-    return rollbacks;
+    return { from: await patched(repo, origin, [...versions.values()], "after"), restored: [...restored].map(pathOf) };
   }
+
+  /** A file with every line that the user added has their edit, whatever git did to it on the way. */
+  async #hasAddedLines(file: Difference["after"], edit: Difference): Promise<boolean> {
+    const entries = [file, edit.before, edit.after];
+    if (entries.some(({ mode }) => mode === MODES.submodule)) return false;
+    const [own = [], committed = [], given = []] = await Promise.all(
+      entries.map(async (entry) =>
+        isAbsent(entry) ? [] : (await git(inBytes(this.#repo), ["cat-file", "blob", entry.id])).split("\n"),
+      ),
+    );
+    const [had, has, wanted] = [countsOf(committed), countsOf(own), countsOf(given)];
+    const added = [...wanted].filter(([line, count]) => count > (had.get(line) ?? 0));
+    return (
+      added.some(([line]) => /\w/.test(line) && !had.has(line)) &&
+      added.every(([line, count]) => (has.get(line) ?? 0) >= count)
+    );
+  }
+}
+
+function countsOf(lines: string[]): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const line of lines) counts.set(line, (counts.get(line) ?? 0) + 1);
+  return counts;
 }

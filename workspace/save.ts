@@ -10,7 +10,7 @@ import { coveredBy } from "./dependencies-list.ts";
 import { copiesIn, editedCopies } from "./dependencies.ts";
 import { commitTree, git, lookUp, treeOf } from "./git.ts";
 import { History } from "./history.ts";
-import { restoreLogOf, revertLogOf } from "./hooks.ts";
+import { restoreLogOf, revertLogOf, untrackLogOf } from "./hooks.ts";
 import { cloneOf, editsOf, recordOf } from "./layout.ts";
 import type { Remark } from "../prompts/worktrees.ts";
 import { repositoriesWithWork } from "./repositories.ts";
@@ -99,7 +99,8 @@ export async function moveTo(dir: string, { branch, tip }: Span, files?: string)
   await writeWithFolder(join(clone, "HEAD"), `ref: ${own}\n`);
   await git(place, ["reset", "--quiet", "--hard", tip, "--"]);
   if (await lookUp(clone, "refs/stash")) await updateRefs(clone, [["refs/stash"]]);
-  for (const log of [join(clone, "logs", "HEAD"), restoreLogOf(dir), revertLogOf(dir)]) await rm(log, { force: true });
+  for (const log of [join(clone, "logs", "HEAD"), restoreLogOf(dir), revertLogOf(dir), untrackLogOf(dir)])
+    await rm(log, { force: true });
   await markOpen(dir, originOf(dir));
 }
 

@@ -9,6 +9,13 @@ import { cloneOf } from "./layout.ts";
 import { type Staged, addIgnored, withStaged } from "./snapshot.ts";
 import { type Name, differences, fileAt, isAbsent, nameOf, statAt } from "./trees.ts";
 
+/** An entry of HEAD's reflog. */
+interface Move {
+  from: string;
+  to: string;
+  why: string;
+}
+
 export interface Survey extends Omit<Staged, "place"> {
   /** Undefined on a branch that has no commit yet. */
   head?: string;
@@ -22,6 +29,8 @@ export interface Survey extends Omit<Staged, "place"> {
   unresolved: Name[];
   /** The branches that it made or moved, by their refs. */
   branches: [ref: string, commit: string][];
+  /** Oldest first. */
+  moves: Move[];
   /** Oldest first. */
   stashes: string[];
   /** Commits that it did not make, with their history. */
@@ -57,6 +66,7 @@ export async function survey(dir: string, given: [tip: string, snapshot: string]
   const isOwn = (ref: string): boolean =>
     ref.startsWith("refs/heads/") || textOf(join(clone, "logs", ref)).includes("\tupdate by push");
   const names = filesInside(dir, written).map(nameOf);
+  const log = textOf(join(clone, "logs", "HEAD")).matchAll(/^(\w+) (\w+) [^\t\n]*\t?(.*)$/gm);
   return {
     ...(await stage(dir, given, names, hasIndex ? undefined : (head ?? tip))),
     head,
@@ -69,6 +79,7 @@ export async function survey(dir: string, given: [tip: string, snapshot: string]
       hasMarkers(dir, name),
     ),
     branches: moved.filter(([ref]) => ref.startsWith("refs/heads/")),
+    moves: [...log].map(([, from = "", to = "", why = ""]) => ({ from, to, why })),
     stashes: [...textOf(join(clone, "logs", "refs", "stash")).matchAll(/^\w+ (\w+)/gm)].map(
       ([, commit = ""]) => commit,
     ),

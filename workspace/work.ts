@@ -30,7 +30,7 @@ class Work {
     this.#left = left;
     this.#repo = cloneOf(given.dir);
     this.#history = new History(given.dir, left.foreign, given.isCopied);
-    this.#origins = new Origins(given, this.#history, left.tree);
+    this.#origins = new Origins(given, this.#history, left);
     this.#base = given.span.base;
     this.#tree = given.span.tip;
   }
@@ -108,8 +108,15 @@ class Work {
   async #addBranches(): Promise<void> {
     const { branch, tip } = this.#given.span;
     const open: [name: string, commit: string][] = [];
-    for (const [ref, commit] of this.#left.branches) {
+    const { branches, moves } = this.#left;
+    const detached = moves.flatMap(({ from, why }, index): [string, string][] =>
+      why.startsWith(`checkout: moving from ${from} `) && moves[index - 1]?.why.startsWith("commit")
+        ? [["refs/heads/HEAD (detached)", from]]
+        : [],
+    );
+    for (const [ref, commit] of [...branches, ...detached]) {
       const reached = [this.#left.rebasing ?? this.#left.head ?? tip, this.#left.merging ?? tip];
+      if (!branches.some(([each]) => each === ref)) reached.push(...branches.map(([, each]) => each));
       const isIn = (await Promise.all(reached.map((each) => contains(this.#repo, each, commit)))).includes(true);
       if (!isIn && (await this.#history.forkOf(commit)) !== commit)
         open.push([ref.slice("refs/heads/".length), commit]);

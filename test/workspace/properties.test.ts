@@ -30,6 +30,7 @@ const GIT = [
   "checkout -q main -- .",
   "restore -s main .",
   "restore -s main~ a",
+  "rm -q --cached b; git commit -qm untrack",
   "stash -q",
   "stash -qu",
   "stash pop -q",
@@ -106,7 +107,10 @@ async function play({ before, agent: steps, meanwhile, userCommits }) {
   const [mine, contents] = [allLines(repo), contentsOf(repo.dir)];
 
   const isSetAside = remarks.some(({ kind }) => kind === "setAside");
-  if (files.length === 0) return expect(isSetAside ? [] : written).toEqual([]);
+  if (files.length === 0) {
+    expect(isSetAside ? [] : written).toEqual([]);
+    return;
+  }
   if ((await applyWorktree(worktree)).applied) {
     const now = allLines(repo);
     expect(

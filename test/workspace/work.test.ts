@@ -2,7 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { copyDependencies } from "../../workspace/dependencies.ts";
+import { copyDependencies, setUpOnce } from "../../workspace/dependencies.ts";
 import { applyWorktree, discardWorktree, openWorktree } from "../../workspace/worktree.ts";
 import { end, folder, lines, repository } from "./repository.ts";
 
@@ -43,6 +43,18 @@ describe("the user's unfinished work outlives an agent that", () => {
     ["checks out the files of an older commit", "git checkout -q main~ -- b; echo fixed > a; git commit -qam fix"],
     ["reverts the snapshot", "git revert --no-edit HEAD; echo fixed > a"],
     ["reverts the snapshot in two steps", "git revert -n HEAD; echo fixed > a; git commit -qam fix"],
+    ["reverses the snapshot as a patch", "git diff main | git apply -R; echo fixed > a"],
+    ["reads the tree of a commit", "git read-tree -u --reset main; echo fixed > a"],
+    ["prints a committed version over a file", "git show main:b > b; echo fixed > a"],
+    ["untracks it and cleans up", "git rm -q --cached b notes; git commit -qm less; git clean -qfd; echo fixed > a"],
+    [
+      "untracks it, leaves and comes back",
+      "git rm -q --cached b; git commit -qm less; git switch -qf main; git switch -q -; echo fixed > a",
+    ],
+    [
+      "commits on a detached HEAD and leaves it",
+      "git switch -qd; echo fixed > a; git commit -qam fix; git switch -q main",
+    ],
     ["resets away and softly back", "git reset -q --hard main; git reset -q --soft ORIG_HEAD; echo fixed > a"],
     ["ends in a conflicted rebase", "echo fixed > a; git commit -qam fix; ! git rebase other"],
     [
@@ -67,7 +79,7 @@ describe("a change to a file that the user has edited", () => {
     ["around a stash", "echo x > a; git stash -q; git stash drop -q;"],
   ])("is deliberate when the agent had the edit: %s", async (_, before) => {
     const repo = project();
-    await applyWorktree((await ran(repo, `${before} sed s/mine/2/ b > c; mv c b; rm notes`)).worktree);
+    await applyWorktree((await ran(repo, `${before} sed s/mine/2/ b > c; mv c b; rm notes`, ["b"])).worktree);
     expect(["b", "notes"].map(repo.read)).toEqual([lines(), null]);
   });
 
@@ -78,6 +90,37 @@ describe("a change to a file that the user has edited", () => {
     const repo = project();
     await applyWorktree((await ran(repo, script)).worktree);
     expect(["b", "notes"].map(repo.read)).toEqual([lines({ 2: "ours" }), MINE.notes]);
+  });
+
+  test.each([
+    "git checkout -q main -- b; git checkout -q HEAD -- b",
+    "git reset -q --soft main",
+    "git reset -q main; git stash -q; git stash pop -q",
+  ])("may be next to the edit after %s", async (moves) => {
+    const repo = project();
+    await applyWorktree((await ran(repo, `${moves}; sed s/^3/next/ b > c; mv c b`)).worktree);
+    expect(repo.read("b")).toBe(lines({ 2: "mine", 3: "next" }));
+  });
+
+  test("is measured from the branch that the agent went to after a reset", async () => {
+    const repo = project();
+    await applyWorktree((await ran(repo, "git reset -q --hard main; git checkout -qf other; echo end >> b")).worktree);
+    expect(repo.read("b")).toBe(`${MINE.b}end\n`);
+  });
+
+  test("outlives a revert of the snapshot, and the edit does too", async () => {
+    const repo = project();
+    await applyWorktree((await ran(repo, "echo end >> b; git commit -qam end; git revert --no-edit HEAD~")).worktree);
+    expect(["b", "notes"].map(repo.read)).toEqual([`${MINE.b}end\n`, MINE.notes]);
+  });
+
+  test("is merged, or conflicts, when the file is taken from another branch", async () => {
+    const repo = project();
+    const take = async () => applyWorktree((await ran(repo, "git checkout -q other -- b")).worktree);
+    expect(await take()).toEqual({ applied: false, conflicts: ["b"] });
+    repo.write({ b: lines({ 9: "mine" }) });
+    await take();
+    expect(repo.read("b")).toBe(lines({ 2: "other", 9: "mine" }));
   });
 
   test.each(["git reset -q --hard main", "git restore -s main b"])(
@@ -95,6 +138,20 @@ describe("a change to a file that the user has edited", () => {
       expect(["b", "notes"].map(repo.read)).toEqual([`${MINE.b}end\n`, MINE.notes]);
     },
   );
+});
+
+test("what only the setup command changed is not the agent's work", async () => {
+  const [worktree, agent] = await project().open();
+  await setUpOnce(worktree, async () => agent.write({ a: "set up\n", b: "set up\n", second: null }));
+  agent.sh("echo more >> a; git commit -qam all");
+  expect(paths(await end(worktree))).toEqual(["a"]);
+});
+
+test("a snapshot is not pushed under another message", async () => {
+  const [, agent] = await project().open();
+  const script = "git commit -q --amend -m mine; git init -q --bare ../public; git push -q ../public HEAD:refs/heads/x";
+  expect(() => agent.sh(script)).toThrow("Not pushed");
+  agent.sh("git push -q ../public main");
 });
 
 describe("kept", () => {
