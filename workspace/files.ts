@@ -1,7 +1,7 @@
 /** Copies and compares files and links as they are on disk. A file may be larger than memory. */
 import { createHash } from "node:crypto";
-import { type Stats, constants, createReadStream, lstatSync, readlinkSync } from "node:fs";
-import { copyFile, readlink, symlink } from "node:fs/promises";
+import { type Stats, constants, lstatSync, readlinkSync } from "node:fs";
+import { copyFile, open, readlink, symlink } from "node:fs/promises";
 
 export type File = string | Buffer;
 
@@ -15,7 +15,7 @@ export async function blobIdOf(file: File, algorithm = "sha1"): Promise<string> 
   const stats = lstatSync(file);
   const hash = createHash(algorithm).update(`blob ${stats.size}\0`);
   if (stats.isSymbolicLink()) hash.update(readlinkSync(file, "buffer"));
-  else for await (const chunk of createReadStream(file)) hash.update(chunk as Buffer);
+  else for await (const chunk of (await open(file)).createReadStream()) hash.update(chunk as Buffer);
   return hash.digest("hex");
 }
 

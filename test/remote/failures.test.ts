@@ -1,6 +1,7 @@
 import { execSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { PREFIX, QUEUE } from "../../remote/protocol.ts";
 import { type Scene, bash, calls, count, create, gate, sleep, until, wait } from "../../rig/scene.ts";
 import { applyCommandIn, remote, stage } from "./stage.ts";
 
@@ -83,7 +84,7 @@ test.each([
   );
   await until(
     "one to run and one to be queued",
-    () => s.children().length === 2 && c.redis("llen", "pi-agents:runs-v1:wait")[0] === "1",
+    () => s.children().length === 2 && c.redis("llen", `${PREFIX}:${QUEUE}:wait`)[0] === "1",
   );
   await c.killRedis();
   down.open();
