@@ -4,7 +4,7 @@ import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { Agent, Letter } from "../domain.ts";
 import { splitModelName } from "../format.ts";
 import { MAX_MAIL_BYTES, mailSize } from "../prompts/mail.ts";
-import type { Socket } from "./attachment.ts";
+import type { PiConnection } from "./connection.ts";
 import type { Results } from "./results.ts";
 import type { Transcripts } from "./transcripts.ts";
 
@@ -17,7 +17,7 @@ const BYTES_PER_TOKEN = { ofWindow: 1, free: 2 };
 const DELIVERING_TOOLS = new Set(["wait_for_agent", "terminate_agent", "team_delegate"]);
 
 interface Parts {
-  socket: Pick<Socket, "now">;
+  connection: Pick<PiConnection, "now">;
   modelRuntime: Pick<ModelRuntime, "getModel">;
   transcripts: Pick<Transcripts, "openReplyOf">;
   results: Pick<Results, "expand">;
@@ -31,15 +31,12 @@ interface Conversation {
   reply?: AssistantMessage;
 }
 
-/** What is left for the mail that follows one reply, and how many of that reply's calls have yet to deliver theirs. */
-const allowances = new WeakMap<AssistantMessage, { bytes: number; calls: number }>();
-
-function conversationOf({ socket, modelRuntime, transcripts }: Parts, reader: Agent): Conversation {
+function conversationOf({ connection, modelRuntime, transcripts }: Parts, reader: Agent): Conversation {
   if (reader.parent) {
     const window = modelRuntime.getModel(...splitModelName(reader.model ?? ""))?.contextWindow;
     return { window, percentUsed: reader.progress.contextPercent, reply: transcripts.openReplyOf(reader) };
   }
-  const { ctx } = socket.now;
+  const { ctx } = connection.now;
   const usage = ctx.getContextUsage();
   const reply = ctx.sessionManager
     .getBranch()
@@ -62,18 +59,28 @@ const delivers = ({ name, arguments: args }: ToolCall): boolean =>
 const deliveringCallsIn = (reply: AssistantMessage | undefined): number =>
   reply?.content.filter((part) => part.type === "toolCall" && delivers(part)).length ?? 0;
 
-/**
- * The letters as their reader will be shown them. The waits of one reply, and the mail that comes after them, share
- * one cap: each wait may take an equal part of what the earlier ones have left.
- */
-export function fitFor(parts: Parts, reader: Agent, letters: Letter[], via: "call" | "message" = "message"): Letter[] {
-  if (via === "message" && letters.every(({ kind }) => kind === "message")) return letters;
-  const conversation = conversationOf(parts, reader);
-  const { reply } = conversation;
-  const left = (reply && allowances.get(reply)) ?? { bytes: capOf(conversation), calls: deliveringCallsIn(reply) };
-  const share =
-    via === "call" ? Math.max(MIN_WAIT_BYTES, left.bytes / Math.max(1, left.calls)) : Math.max(MIN_BYTES, left.bytes);
-  const fitted = parts.results.expand(letters, Math.floor(share));
-  if (reply && via === "call") allowances.set(reply, { bytes: left.bytes - mailSize(fitted), calls: left.calls - 1 });
-  return fitted;
+/** The waits of one reply, and the mail that comes after them, share one cap. */
+export class MailAllowance {
+  readonly #parts: Parts;
+  /** What is left for the mail that follows one reply, and how many of that reply's calls have yet to deliver theirs. */
+  readonly #left = new WeakMap<AssistantMessage, { bytes: number; calls: number }>();
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** The letters as their reader will be shown them. Each wait may take an equal part of what the earlier ones have left. */
+  fit(reader: Agent, letters: Letter[], via: "call" | "script" | "message" = "message"): Letter[] {
+    const { results } = this.#parts;
+    if (via === "script") return results.expand(letters);
+    if (via === "message" && letters.every(({ kind }) => kind === "message")) return letters;
+    const conversation = conversationOf(this.#parts, reader);
+    const { reply } = conversation;
+    const left = (reply && this.#left.get(reply)) ?? { bytes: capOf(conversation), calls: deliveringCallsIn(reply) };
+    const share =
+      via === "call" ? Math.max(MIN_WAIT_BYTES, left.bytes / Math.max(1, left.calls)) : Math.max(MIN_BYTES, left.bytes);
+    const fitted = results.expand(letters, Math.floor(share));
+    if (reply && via === "call") this.#left.set(reply, { bytes: left.bytes - mailSize(fitted), calls: left.calls - 1 });
+    return fitted;
+  }
 }

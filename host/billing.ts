@@ -2,7 +2,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type AgentEvent, type Usage, NO_USAGE, addUsage, tokensOf } from "../domain.ts";
 import { splitModelName } from "../format.ts";
 import { fromPiUsage, toPiUsage } from "../session/usage.ts";
-import type { Socket } from "./attachment.ts";
+import type { PiConnection } from "./connection.ts";
 
 const KIND = "agents";
 /** Each record is an entry in the main session, so those of a burst are added up first. */
@@ -10,14 +10,14 @@ const BATCH_MS = 100;
 
 /** Puts the agents' spend into pi's own session cost. */
 export class Billing {
-  readonly #socket: Socket;
+  readonly #connection: PiConnection;
   /** Tells this tree's records from those that a forked session was copied with. */
   readonly #sessionId: string;
   readonly #unbilled = new Map<string, Usage>();
   #timer?: NodeJS.Timeout;
 
-  constructor(socket: Socket, sessionId: string) {
-    this.#socket = socket;
+  constructor(connection: PiConnection, sessionId: string) {
+    this.#connection = connection;
     this.#sessionId = sessionId;
   }
 
@@ -45,7 +45,7 @@ export class Billing {
     this.#timer = undefined;
     for (const [name, usage] of this.#unbilled) {
       const [provider, model] = splitModelName(name);
-      const pi = this.#socket.current?.pi;
+      const pi = this.#connection.current?.pi;
       try {
         pi?.appendUsage({ kind: KIND, provider, model, usage: toPiUsage(usage), note: this.#sessionId });
         if (pi) this.#unbilled.delete(name);

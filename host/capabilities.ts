@@ -2,17 +2,17 @@ import { parseArgs } from "@earendil-works/pi-coding-agent";
 import { DISCOVERY_TOOLS, SEARCH_TOOLS, SHELLS, splitScope } from "../presets/tool-names.ts";
 import { type ToolRules, allowsAll, hasUnenforced, selectTools, withheldTools } from "../presets/tools.ts";
 import { NOTES } from "../prompts/spawn.ts";
-import type { Socket } from "./attachment.ts";
+import type { PiConnection } from "./connection.ts";
 import { type TreeAgent, configOf } from "./config.ts";
 
 /** Which tools an agent may have. They only ever narrow on the way down the tree. */
 export class Capabilities {
   /** Stands in for the main conversation's active tools while a role, such as a team's leader, has narrowed those. */
   rootTools?: string[];
-  readonly #socket: Socket;
+  readonly #connection: PiConnection;
 
-  constructor(socket: Socket) {
-    this.#socket = socket;
+  constructor(connection: PiConnection) {
+    this.#connection = connection;
   }
 
   /** What the agent itself can call at this moment. */
@@ -52,7 +52,7 @@ export class Capabilities {
       (this.#audienceOf(name) === "parents" && wants.spawning) ||
       (wants.twin && (name === "handoff" || this.#audienceOf(name) === "children"));
     const asking = wants.asking && !wants.twin && rules.tools?.length !== 0;
-    const own = this.#socket.now.tools.flatMap(({ name, audience }) => (asking && audience === "children" ? name : []));
+    const own = this.#connection.now.tools.flatMap(({ name, audience }) => (asking && audience === "children" ? name : []));
     const wanted = new Set([...offered.filter(isWanted), ...this.#insteadOfShell(parent, rules, ordinary), ...own]);
     // A list of allowed tools says nothing of this package's own, but a denial does.
     const denials = [...rules.disallowedTools, ...(rules.limits ?? []).flatMap(({ deny = [] }) => deny)];
@@ -75,7 +75,7 @@ export class Capabilities {
 
   #notesOn(rules: ToolRules, offered: string[], given: string[]): string[] {
     if (!hasUnenforced(rules) && (rules.tools ?? []).every((name) => given.includes(name))) return [];
-    const known = this.#socket.now.pi.getAllTools();
+    const known = this.#connection.now.pi.getAllTools();
     const withheld = withheldTools(rules, offered, known);
     const isExplained = (name: string): boolean => withheld.some(({ tools }) => tools.includes(name));
     const named = rules.tools?.filter((entry) => !entry.includes("*")) ?? [];
@@ -92,14 +92,14 @@ export class Capabilities {
   }
 
   #select(rules: ToolRules, ceiling: string[]): string[] {
-    return allowsAll(rules) ? ceiling : selectTools(rules, ceiling, this.#socket.now.pi.getAllTools()).tools;
+    return allowsAll(rules) ? ceiling : selectTools(rules, ceiling, this.#connection.now.pi.getAllTools()).tools;
   }
 
   /** Of tools that only its added extensions have, those that neither the user nor a preset above it rules out. */
   admit(agent: TreeAgent, names: string[]): string[] {
     if (!agent.parent) {
       const { tools, excludeTools, noTools } = parseArgs(process.argv.slice(2));
-      const known = new Set(this.#socket.now.pi.getAllTools().map(({ name }) => name));
+      const known = new Set(this.#connection.now.pi.getAllTools().map(({ name }) => name));
       return tools || excludeTools || noTools ? [] : names.filter((name) => !known.has(name));
     }
     return this.#select(configOf(agent).toolRules, this.admit(agent.parent, names));
@@ -107,13 +107,13 @@ export class Capabilities {
 
   /** The tools that an agent with these can reach without their being declared, as the main conversation does. */
   onDemand(tools: string[]): string[] {
-    const declared = new Set(this.#socket.now.pi.getActiveTools());
+    const declared = new Set(this.#connection.now.pi.getActiveTools());
     return this.#reachedBy(tools).filter((name) => !declared.has(name));
   }
 
   /** Whether `git` in an agent's tools means the reading tool of this package, and not an extension's own. */
   isGitOurs(): boolean {
-    return !this.#socket.now.pi.getAllTools().some(({ name }) => name === "git");
+    return !this.#connection.now.pi.getAllTools().some(({ name }) => name === "git");
   }
 
   mayCall(agent: TreeAgent, name: string): boolean {
@@ -125,24 +125,24 @@ export class Capabilities {
   }
 
   #audienceOf(name: string): string | undefined {
-    return this.#socket.now.tools.find((tool) => tool.name === name)?.audience;
+    return this.#connection.now.tools.find((tool) => tool.name === name)?.audience;
   }
 
   #rootTools(): string[] {
-    const active = this.rootTools ?? this.#socket.now.pi.getActiveTools();
+    const active = this.rootTools ?? this.#connection.now.pi.getActiveTools();
     return [...new Set([...active, ...this.#reachedBy(active)])];
   }
 
   /** What scripts and searches can get at, if `tools` has either. */
   #reachedBy(tools: string[]): string[] {
     if (!tools.some((name) => DISCOVERY_TOOLS.includes(name))) return [];
-    const all = this.#socket.now.pi.getAllTools();
+    const all = this.#connection.now.pi.getAllTools();
     return all.flatMap(({ name, exposure }) => (exposure === "codemode" || exposure === "deferred" ? name : []));
   }
 
   /** `--tools` and `--exclude-tools` unregister what they leave out. */
   #rootSearchTools(): string[] {
-    const { pi } = this.#socket.now;
+    const { pi } = this.#connection.now;
     const all = pi.getAllTools();
     // They would get around an extension that has replaced `read`.
     if (all.find(({ name }) => name === "read")?.sourceInfo.path !== "builtin:read") return [];

@@ -1,10 +1,167 @@
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { type AgentId, type Letter, type Result, type Usage, currentResult, isSettled } from "../domain.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
+import type { Claim } from "../supervisor/waits.ts";
+import type { MailAllowance } from "./allowance.ts";
+import type { Billing } from "./billing.ts";
+import type { AgentConfig, TreeAgent } from "./config.ts";
+import type { PiConnection } from "./connection.ts";
+import type { RootMailbox } from "./root-mailbox.ts";
+import type { UserSetup } from "./setup.ts";
+import type { SpawnRequest } from "./spawn-arguments.ts";
+import type { SpawnOptions, Spawned, Spawner } from "./spawn.ts";
 
-/** pi's own commands, which it does not list for extensions. */
-const BUILT_IN =
-  /^(?:bug|changelog|clone|compact|copy|export|fork|hotkeys|import|login|logout|model|name|new|quit|reload|resume|scoped-models|session|settings|share|thinking|tree|trust)$/;
+type Core = Supervisor<AgentConfig>;
 
-/** Whether `/name` means something in the main editor. pi numbers the commands of extensions that chose one name. */
-export const isCommand = (pi: ExtensionAPI, name: string): boolean =>
-  BUILT_IN.test(name) ||
-  pi.getCommands().some((command) => [command.name, command.name.replace(/:\d+$/, "")].includes(name));
+interface Parts {
+  supervisor: Core;
+  connection: PiConnection;
+  spawner: Pick<Spawner, "spawn" | "settledFor">;
+  allowance: Pick<MailAllowance, "fit">;
+  mailbox: Pick<RootMailbox, "confirm">;
+  billing: Pick<Billing, "flush">;
+  journal: { readOnly?: string; claim(): void };
+  setup: Pick<UserSetup, "settings">;
+}
+
+interface WaitOptions {
+  caller: TreeAgent;
+  signal?: AbortSignal;
+  timeoutMs?: number;
+  /** A script waits, so its results are not cut to fit a model's context. */
+  inScript: boolean;
+  /** What becomes of a question during the wait. By default it stays in the mailbox. */
+  onQuestion?: "interrupt" | "escalate";
+}
+
+/** The one door to the supervisor, for tools, views, teams and other extensions. */
+export class Commands {
+  readonly #parts: Parts;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** Every command that starts work reaches the supervisor through this, so none can forget the check. */
+  #writable(author?: string): Core {
+    const { supervisor, journal, setup } = this.#parts;
+    journal.claim();
+    const refusal = journal.readOnly ?? setup.settings.problem;
+    if (refusal) throw new Error(refusal);
+    // What a person asks for starts the count of calls over, as a prompt does.
+    if (author === "person") supervisor.renew();
+    return supervisor;
+  }
+
+  async spawn(
+    parent: TreeAgent,
+    request: SpawnRequest,
+    options: SpawnOptions & { author?: "person" } = {},
+  ): Promise<Spawned> {
+    this.#writable(options.author);
+    return this.#parts.spawner.spawn(parent, request, options);
+  }
+
+  /** Resolves once the caller's spawns so far have registered or failed, so that a command can name them. */
+  spawnsSettled(caller: TreeAgent): Promise<unknown> {
+    return this.#parts.spawner.settledFor(caller);
+  }
+
+  /** Unless the agent is on its way out, it has the message, and is open again, by the time that this returns. */
+  message(agent: TreeAgent, text: string, options: Parameters<Core["message"]>[2] = {}): ReturnType<Core["message"]> {
+    return this.#writable(options.author).message(agent.id, text, options);
+  }
+
+  /** Stopping needs no check: a mistake in the settings must not keep anyone from stopping an agent. */
+  stop(references: string[], options?: Parameters<Core["stop"]>[1]): Promise<void> {
+    return this.#parts.supervisor.stop(references, options);
+  }
+
+  /** Stops agents whose results are not worth a turn of their own. The results go along with the next prompt. */
+  async dismiss(ids: AgentId[]): Promise<void> {
+    const { supervisor, journal } = this.#parts;
+    if (journal.readOnly) return;
+    await supervisor.stop(ids);
+    supervisor.muteMail();
+  }
+
+  /** Takes the agents' results, as the caller will be shown them. They count as delivered once its transcript has them. */
+  async wait(references: string[] | undefined, options: WaitOptions): Promise<Claim<AgentConfig>> {
+    const { supervisor, connection, allowance } = this.#parts;
+    const { caller, signal, timeoutMs, inScript, onQuestion } = options;
+    const as = caller.id;
+    const agents = references?.map((reference) => supervisor.find(reference, { as }));
+    // Without a UI no person could ever hand a held agent back.
+    if (!connection.current?.ctx.hasUI) for (const agent of agents ?? []) this.hold(agent, false);
+    const listens = onQuestion && (onQuestion === "interrupt" ? "listening" : "deaf");
+    const claim = await this.#waiting(agents).claim(references, { as, signal, timeoutMs, caller: listens });
+    return { ...claim, letters: allowance.fit(caller, claim.letters, inScript ? "script" : "call") };
+  }
+
+  /** Waits for one result, and takes it out of the main conversation's mailbox. A wait that ends early leaves it there. */
+  async takeResult(agent: TreeAgent, signal: AbortSignal): Promise<Result | undefined> {
+    const supervisor = this.#waiting([agent]);
+    const claim = await supervisor.claim([agent.id], { signal }).catch(() => undefined);
+    const result = claim && currentResult(agent);
+    const taken = claim?.letters.map(({ id }) => id) ?? [];
+    if (result && taken.includes(result.letter)) supervisor.confirmMail([result.letter]);
+    supervisor.returnMail(taken);
+    return result;
+  }
+
+  /** A wait resumes the paused agents that it is for, so only one for settled agents starts no work. */
+  #waiting(agents: TreeAgent[] | undefined): Core {
+    const { supervisor } = this.#parts;
+    const isOver = agents?.every(({ status }) => isSettled(status)) ?? supervisor.tree.unsettled.size === 0;
+    return isOver ? supervisor : this.#writable();
+  }
+
+  resume(agents: TreeAgent[]): void {
+    this.#writable().resume(agents);
+  }
+
+  /** Undefined means that nobody answers. */
+  ask(asker: TreeAgent, question: string, signal?: AbortSignal): Promise<string | undefined> {
+    return this.#parts.supervisor.ask(asker, question, signal);
+  }
+
+  hold(agent: TreeAgent, isHeld: boolean): void {
+    this.#parts.supervisor.hold(agent, isHeld);
+  }
+
+  interrupt(agent: TreeAgent): void {
+    this.#parts.supervisor.interrupt(agent);
+  }
+
+  handBack(agent: TreeAgent, note?: string): void {
+    this.#writable().handOff(agent, note);
+  }
+
+  /** Takes back messages that the agent has not read. */
+  withdraw(agent: TreeAgent, letters: Letter[]): void {
+    for (const { id } of letters) this.#writable().withdrawMessage(agent, id);
+  }
+
+  /** Runs a change to an agent's branch, which only the pi that runs the session's agents may make. */
+  changeWork<Value>(change: () => Value): Value {
+    this.#writable();
+    return change();
+  }
+
+  /** Counts something that is no agent, such as a handoff, against the calls. Throws if calls or budget are used up. */
+  countCall(): void {
+    const supervisor = this.#writable();
+    supervisor.checkRoom();
+    supervisor.renew(supervisor.tree.calls + 1);
+  }
+
+  /** Sets the count of calls, unless an agent is live. `carried` spend counts against the session's caps. */
+  renew(calls?: number, carried?: Usage): void {
+    this.#parts.supervisor.renew(calls, carried);
+  }
+
+  /** Catches up with pi's session: mail that is in its transcript is delivered, and its cost has the agents' spend. */
+  syncWithSession(): void {
+    this.#parts.mailbox.confirm();
+    this.#parts.billing.flush();
+  }
+}

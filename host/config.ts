@@ -5,9 +5,8 @@ import { isInside } from "../presets/paths.ts";
 import type { Bounds } from "../presets/restrictions.ts";
 import type { ToolRules } from "../presets/tools.ts";
 import type { Contract } from "../session/contract.ts";
+import type { RunnerName } from "../session/runners.ts";
 import { lineage } from "../supervisor/tree.ts";
-
-export type RunnerName = "local" | "process" | "remote";
 
 /** What the spawn path decided about an agent. It is journaled, so a change here is a change of the stored format. */
 export interface AgentConfig {
@@ -40,7 +39,7 @@ export const configOf = (agent: TreeAgent): AgentConfig => agent.spec.config as 
 export const directoryOf = (agent: TreeAgent): string => agent.facts.worktree?.cwd ?? configOf(agent).cwd;
 
 /** The ancestor in whose worktree an agent works, if it has none of its own. */
-export function landlordOf(agent: TreeAgent): TreeAgent | undefined {
+export function worktreeOwnerOf(agent: TreeAgent): TreeAgent | undefined {
   const { worktree, cwd } = configOf(agent);
   if (worktree || agent.facts.worktree) return undefined;
   return lineage(agent).find(({ facts }) => facts.worktree && isInside(facts.worktree.dir, cwd));

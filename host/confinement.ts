@@ -9,6 +9,7 @@ import { isInside, physical, upwardsFrom } from "../presets/paths.ts";
 import type { Move } from "../session/confinement-paths.ts";
 import { type Site, noteSandbox, runSetup } from "../session/confinement-setup.ts";
 import { type Confinement, isShell, targetOf } from "../session/confinement.ts";
+import { isOffMachine } from "../session/runners.ts";
 import { lineage } from "../supervisor/tree.ts";
 import { type CopyOptions, copyDependencies, setUpOnce } from "../workspace/dependencies.ts";
 import { cloneOf } from "../workspace/layout.ts";
@@ -110,7 +111,7 @@ export async function prepareWorktree(
   const [worktree] = worktreesOf(agent);
   const { tools, runner } = configOf(agent);
   // The worktree of an agent that was stopped meanwhile is being closed.
-  if (!worktree || runner === "remote" || agent.stopping || isSettled(agent.status)) return;
+  if (!worktree || isOffMachine({ runner }) || agent.stopping || isSettled(agent.status)) return;
   // The prompt names the worktree's own skills, so those that git ignores have to be there too.
   const extra = (site.skills ?? []).map(({ filePath }) =>
     basename(filePath) === "SKILL.md" ? dirname(filePath) : filePath,

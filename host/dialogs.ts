@@ -3,7 +3,7 @@ import { EventEmitter } from "eventemitter3";
 import { oneLine, pathOf, plain } from "../format.ts";
 import type { Dialog, DialogAnswer } from "../session/launch.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
-import type { Socket } from "./attachment.ts";
+import type { PiConnection } from "./connection.ts";
 import type { AgentConfig, TreeAgent } from "./config.ts";
 
 /** A child's dialog that waits for the person at the terminal. Its text is the child's own: clean it to show it. */
@@ -18,13 +18,13 @@ export interface Approval {
 export class Dialogs extends EventEmitter<{ change: [] }> {
   /** Oldest first. One is withdrawn when its asker stops. */
   readonly pending: Approval[] = [];
-  readonly #socket: Socket;
+  readonly #connection: PiConnection;
   readonly #supervisor: Supervisor<AgentConfig>;
   readonly #refused = new WeakMap<TreeAgent["stint"], string[]>();
 
-  constructor(socket: Socket, supervisor: Supervisor<AgentConfig>) {
+  constructor(connection: PiConnection, supervisor: Supervisor<AgentConfig>) {
     super();
-    this.#socket = socket;
+    this.#connection = connection;
     this.#supervisor = supervisor;
   }
 
@@ -34,7 +34,7 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
   }
 
   async ask(agent: TreeAgent, dialog: Dialog, signal: AbortSignal): Promise<DialogAnswer> {
-    const { ctx } = await this.#socket.ready();
+    const { ctx } = await this.#connection.ready();
     if (signal.aborted) return undefined;
     if (!ctx.hasUI || (dialog.kind === "custom" && (ctx.mode !== "tui" || !dialog.draw))) {
       const asked = oneLine(dialog.kind === "confirm" ? `${dialog.title} ${dialog.message}` : dialog.title);
@@ -44,6 +44,13 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
     const answer =
       ctx.mode === "tui" && agent.parent ? this.#queue(agent, dialog, signal) : this.#show(agent, dialog, signal);
     return this.#supervisor.block(agent, "approval", answer);
+  }
+
+  /** An agent's question that its parent has left to the person. Undefined if nobody answers. */
+  async askForText(agent: TreeAgent, title: string, signal: AbortSignal): Promise<string | undefined> {
+    const { ctx } = await this.#connection.ready();
+    const answer = ctx.hasUI && (await this.ask(agent, { kind: "input", title }, signal));
+    return typeof answer === "string" ? answer : undefined;
   }
 
   #queue(agent: TreeAgent, dialog: Dialog, signal: AbortSignal): Promise<DialogAnswer> {
@@ -65,7 +72,7 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
   async #show(agent: TreeAgent, dialog: Dialog, signal: AbortSignal): Promise<DialogAnswer> {
     const title = plain(agent.parent ? `${pathOf(agent)} asks: ${dialog.title}` : dialog.title);
     for (;;) {
-      const attachment = await this.#socket.ready();
+      const attachment = await this.#connection.ready();
       const either = AbortSignal.any([signal, attachment.signal]);
       if (signal.aborted) return undefined;
       const withdrawn = new Promise<undefined>((resolve) => either.addEventListener("abort", () => resolve(undefined)));

@@ -1,14 +1,13 @@
 import { type Static, type TObject, Type } from "typebox";
 import { Value } from "typebox/value";
-import { type AgentEvent, type Result, currentResult, isSettled } from "../domain.ts";
+import { type AgentEvent, type Result, isSettled } from "../domain.ts";
 import { descendantsOf, labelOf } from "../format.ts";
 import { refuseUnknown, translate } from "../session/arguments.ts";
 import { type TreeAgent, configOf } from "./config.ts";
-import type { Host } from "./host.ts";
+import type { Services } from "./services.ts";
 import { SPAWN_ARGUMENTS } from "./spawn-arguments.ts";
 
-export interface Session {
-  host: Host;
+export interface Session extends Pick<Services, "state" | "commands"> {
   /** Aborts when the load that the requester belongs to ends. */
   stale: AbortSignal;
 }
@@ -36,55 +35,48 @@ function describe({ id, name, parent, status, on, model, own, total, progress, r
 }
 
 const requests = {
-  async spawn(args: object, { host, stale }: Session): Promise<object> {
+  async spawn(args: object, { state, commands, stale }: Session): Promise<object> {
     const request = structuredClone(checked(SPAWN_ARGUMENTS, args));
     // Its parent is the main conversation, which could not answer questions about a task that it has never seen.
     const options = { signal: stale, asking: false, byExtension: true };
-    const { agent, notes } = await host.spawner.spawn(host.root, request, options);
+    const { agent, notes } = await commands.spawn(state.root, request, options);
     return { ...describe(agent), notes };
   },
 
-  async message(args: object, { host }: Session): Promise<string> {
+  async message(args: object, session: Session): Promise<string> {
     const { id, message, budget } = checked(MESSAGE, args);
-    const agent = await find(id, host);
-    host.checkWritable();
-    return host.supervisor.message(agent.id, message, { budget });
+    const agent = await find(id, session);
+    return session.commands.message(agent, message, { budget });
   },
 
-  async stop(args: object, { host }: Session): Promise<object> {
-    const agent = await find(checked(Type.Object(ID), args).id, host);
-    await host.supervisor.stop([agent.id]);
+  async stop(args: object, session: Session): Promise<object> {
+    const agent = await find(checked(Type.Object(ID), args).id, session);
+    await session.commands.stop([agent.id]);
     return describe(agent);
   },
 
-  /** Takes the result out of the main conversation's mailbox. A wait that ends early leaves it there. */
-  async wait(args: object, { host, stale }: Session): Promise<Result> {
-    const { supervisor, root } = host;
-    const agent = await find(checked(Type.Object(ID), args).id, host);
+  async wait(args: object, session: Session): Promise<Result> {
+    const { state, commands, stale } = session;
+    const agent = await find(checked(Type.Object(ID), args).id, session);
     if (!configOf(agent).byExtension) {
       throw new Error(`No extension spawned ${labelOf(agent)}, so its result is its parent's. Watch it instead.`);
     }
-    if (!isSettled(agent.status)) host.checkWritable();
-    const claim = await supervisor.claim([agent.id], { signal: stale }).catch(() => undefined);
-    const result = claim && currentResult(agent);
-    const taken = claim?.letters.map(({ id }) => id) ?? [];
-    if (result && taken.includes(result.letter)) supervisor.mailroom.confirm(root, [result.letter]);
-    supervisor.mailroom.putBack(root, taken);
+    const result = await commands.takeResult(agent, stale);
     if (!result) throw new Error(GONE);
-    return { ...structuredClone(result), output: host.results.wholeText(result) };
+    return { ...structuredClone(result), output: state.results.wholeText(result) };
   },
 
-  async list(args: object, { host }: Session): Promise<object[]> {
+  async list(args: object, { state, commands }: Session): Promise<object[]> {
     checked(Type.Object({}), args);
-    await host.spawner.settledFor(host.root);
-    return descendantsOf(host.root).map(describe);
+    await commands.spawnsSettled(state.root);
+    return descendantsOf(state.root).map(describe);
   },
 
   /** The tree has no listener for extensions until one asks. */
-  watch(args: object, { host: { supervisor }, stale }: Session): () => void {
+  watch(args: object, { state: { agents }, stale }: Session): () => void {
     const { listener } = checked(LISTENER, args);
-    const unsubscribe = supervisor.subscribe(({ type, id, at }) => {
-      const agent = WATCHED.has(type) && supervisor.tree.get(id);
+    const unsubscribe = agents.subscribe(({ type, id, at }) => {
+      const agent = WATCHED.has(type) && agents.tree.get(id);
       return agent && listener({ type, at, agent: describe(agent) });
     });
     stale.addEventListener("abort", unsubscribe);
@@ -101,9 +93,9 @@ export function answer(name: keyof typeof requests, args: object, session: Sessi
 }
 
 /** A request may name an agent that an earlier one is still registering. */
-async function find(reference: string, host: Host): Promise<TreeAgent> {
-  await host.spawner.settledFor(host.root);
-  return host.supervisor.find(reference);
+async function find(reference: string, { state, commands }: Session): Promise<TreeAgent> {
+  await commands.spawnsSettled(state.root);
+  return state.agents.find(reference);
 }
 
 function checked<Schema extends TObject>(schema: Schema, given: object): Static<Schema> {

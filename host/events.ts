@@ -23,8 +23,8 @@ const FOR_AN_AGENT = "This call is an agent's, and an agent starts, messages and
 export function serveExtensions(pi: ExtensionAPI, hosting: Hosting): void {
   const started = Promise.withResolvers<Session>();
 
-  hosting.onStart((host, _ctx, stale) => {
-    started.resolve({ host, stale });
+  hosting.onStart((services, _ctx, stale) => {
+    started.resolve({ ...services, stale });
     pi.events.emit("agent-tree:ready", {});
   });
 

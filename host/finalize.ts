@@ -4,8 +4,19 @@ import { descendantsOf } from "../format.ts";
 import { lazily } from "../lazy.ts";
 import { RESULT_NOTES } from "../prompts/status.ts";
 import { type Tree, lineage } from "../supervisor/tree.ts";
-import { type AgentConfig, type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";
-import type { Host } from "./host.ts";
+import type { Backends } from "./backends.ts";
+import { type AgentConfig, type TreeAgent, configOf, directoryOf, worktreeOwnerOf } from "./config.ts";
+import type { Dialogs } from "./dialogs.ts";
+import type { Results } from "./results.ts";
+import type { Transcripts } from "./transcripts.ts";
+
+interface Parts {
+  tree: Tree<AgentConfig>;
+  backends: Pick<Backends, "get">;
+  dialogs: Pick<Dialogs, "refusedOf">;
+  transcripts: Pick<Transcripts, "lastWords">;
+  results: Pick<Results, "shorten">;
+}
 
 /** What the parent must know of the earlier steps of a chain, whose own results never reach it. */
 function notesOnEarlierSteps(agent: TreeAgent, tree: Tree<AgentConfig>): string[] {
@@ -27,11 +38,13 @@ async function outputPathOf(agent: TreeAgent, file: string): Promise<string> {
 }
 
 /** Completes an outcome before it is published, however the agent ended: even one that was paused has its work saved. */
-export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): Promise<Outcome> {
-  const { tree } = host.supervisor;
-  if (configOf(agent).runner === "remote") await (await host.launcher.remote).release(agent);
+export async function finalize(parts: Parts, agent: TreeAgent, outcome: Outcome): Promise<Outcome> {
+  const { tree, backends, dialogs, transcripts, results } = parts;
+  // A runner that cannot be loaded has nothing to release, and the agent's failure names it.
+  const backend = await backends.get(configOf(agent).runner).catch(() => undefined);
+  await backend?.release?.(agent);
   const file = outcome.status === "done" && configOf(agent).contract?.output;
-  const refused = host.dialogs.refusedOf(agent);
+  const refused = dialogs.refusedOf(agent);
   const { killed = [] } = agent.facts;
   const budgetNote = agent.budget === undefined ? RESULT_NOTES.sharedBudgetStop : RESULT_NOTES.budgetStop;
   const notes = [
@@ -42,11 +55,11 @@ export async function finalize(host: Host, agent: TreeAgent, outcome: Outcome): 
     killed.length > 0 && RESULT_NOTES.killed(killed),
     outcome.reason === "budget" && budgetNote,
   ].filter((note) => typeof note === "string");
-  const output = outcome.output || (agent.inputs ? host.transcripts.lastWords(agent) : "");
-  const completed = host.results.shorten(agent, { ...outcome, output, notes });
+  const output = outcome.output || (agent.inputs ? transcripts.lastWords(agent) : "");
+  const completed = results.shorten(agent, { ...outcome, output, notes });
   const mayHaveBranches =
     agent.facts.worktree ||
-    landlordOf(agent) ||
+    worktreeOwnerOf(agent) ||
     descendantsOf(agent).some(({ facts }) => facts.worktree) ||
     (agent.spec.after && agent.parent?.children.some(({ facts }) => facts.worktree));
   return mayHaveBranches

@@ -9,8 +9,7 @@ import {
 import { modelName, oneLine } from "../format.ts";
 import { cheapestRated } from "../presets/models.ts";
 import { HANDOFF_WORDING } from "../prompts/handoff.ts";
-import { findModel } from "../session/open.ts";
-import type { Host } from "./host.ts";
+import type { SessionModels } from "./models.ts";
 
 export type Bill = Parameters<ExtensionAPI["appendUsage"]>[0];
 
@@ -19,7 +18,7 @@ const BYTES_PER_TOKEN = 3;
 
 /** Has a model write a new session's first prompt from this one. A request that fails is billed too. */
 export async function writePrompt(
-  host: Host,
+  models: SessionModels,
   ctx: ExtensionContext,
   goal: string,
   { signal, onBill }: { signal?: AbortSignal; onBill: (bill: Bill) => void },
@@ -29,10 +28,10 @@ export async function writePrompt(
   if (!conversation) throw new Error("There is no conversation to hand off yet.");
   const content = HANDOFF_WORDING.request(conversation, goal);
   const current = modelName(ctx.model);
-  const cheapest = findModel(host.modelRuntime, cheapestRated(host.modelChoices()) ?? current);
+  const cheapest = models.find(cheapestRated(models.choices()) ?? current);
   const fits = Buffer.byteLength(content) / BYTES_PER_TOKEN < cheapest.contextWindow;
-  const model = fits ? cheapest : findModel(host.modelRuntime, current);
-  const reply = await host.modelRuntime.completeSimple(
+  const model = fits ? cheapest : models.find(current);
+  const reply = await models.runtime.completeSimple(
     model,
     { systemPrompt: HANDOFF_WORDING.writer, messages: [{ role: "user", content, timestamp: Date.now() }] },
     { signal, cacheRetention: "none" },

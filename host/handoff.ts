@@ -10,15 +10,16 @@ import { agentLine, descendantsOf, labelOf, messageOf, modelName, plain, someOf 
 import { chooseModel } from "../presets/models.ts";
 import { HANDOFF_WORDING } from "../prompts/handoff.ts";
 import { notice } from "../prompts/mail.ts";
-import { findModel } from "../session/open.ts";
 import { lettersIn } from "../session/receipts.ts";
 import { fromPiUsage } from "../session/usage.ts";
 import { checkText } from "../supervisor/admission.ts";
 import { type Bill, writePrompt } from "./handoff-prompt.ts";
-import type { Host } from "./host.ts";
+import type { Services } from "./services.ts";
+
+type Parts = Pick<Services, "state" | "commands" | "connection" | "models">;
 
 /** What the new session takes over. It gets there as an entry, since nothing of this load outlives the switch. */
-interface Baggage {
+interface HandoffState {
   model: string;
   thinking: ThinkingLevel;
   bill?: Bill;
@@ -37,16 +38,16 @@ interface Wiring {
  */
 export class Handoff {
   readonly #pi: ExtensionAPI;
-  readonly #host: Host;
+  readonly #parts: Parts;
   readonly #entryType: string;
   readonly #command: Wiring["command"];
   #plan?: { prompt: string; model: string; stage: "made" | "cutShort" | "due" };
   /** For writing the prompt. It goes into the cost of whichever session goes on. */
   #bill?: Bill;
 
-  constructor(pi: ExtensionAPI, host: Host, { entryType, command }: Wiring) {
+  constructor(pi: ExtensionAPI, parts: Parts, { entryType, command }: Wiring) {
     this.#pi = pi;
-    this.#host = host;
+    this.#parts = parts;
     this.#entryType = entryType;
     this.#command = command;
     // pi ends a run only if every call of the message asks for that.
@@ -65,21 +66,19 @@ export class Handoff {
 
   /** The tool. Returns the new session's model. */
   async request(request: { prompt?: string; goal?: string; model?: string }, signal?: AbortSignal): Promise<string> {
-    const { supervisor, socket } = this.#host;
-    const { tree } = supervisor;
-    const { ctx } = socket.now;
+    const { state, commands, connection, models } = this.#parts;
+    const { tree } = state.agents;
+    const { ctx } = connection.now;
     if (this.#plan) throw new Error("A handoff is already under way.");
     if (!request.prompt && !request.goal) throw new Error('Give "prompt", or a "goal" to have the prompt written.');
     checkText(request.prompt ? "prompt" : "goal", request.prompt ?? request.goal ?? "");
     const parent = modelName(ctx.model);
     const model = request.model
-      ? chooseModel({ requested: request.model, parent }, this.#host.modelChoices()).model
+      ? chooseModel({ requested: request.model, parent }, models.choices()).model
       : parent;
-    this.#host.checkWritable();
     this.#checkNothingIsLeft();
     this.#checkResultsWereRead(ctx);
-    supervisor.checkRoom();
-    supervisor.renew(tree.calls + 1);
+    commands.countCall();
     try {
       this.#plan = {
         prompt: request.prompt ?? (await this.#write(request.goal ?? "", ctx, signal)),
@@ -88,26 +87,26 @@ export class Handoff {
       };
       return model;
     } finally {
-      if (this.#bill) supervisor.renew(tree.calls, addUsage(tree.carried, fromPiUsage(this.#bill.usage)));
+      if (this.#bill) commands.renew(tree.calls, addUsage(tree.carried, fromPiUsage(this.#bill.usage)));
       if (!this.#plan) this.#stay();
     }
   }
 
   async command(goal: string, ctx: ExtensionCommandContext): Promise<void> {
     const plan = this.#plan?.stage === "due" ? this.#plan : undefined;
-    const { tree } = this.#host.supervisor;
+    const { tree } = this.#parts.state.agents;
     try {
       if (plan) this.#checkResultsWereRead(ctx);
       const limits = { calls: tree.calls, spent: addUsage(tree.carried, tree.root.total) };
       const prompt = plan?.prompt ?? (await this.#review(goal, ctx));
       if (!prompt?.trim()) return this.#stay();
-      await this.#depart(prompt, ctx, plan ? { model: plan.model, limits } : { model: modelName(ctx.model) });
+      await this.#switchSession(prompt, ctx, plan ? { model: plan.model, limits } : { model: modelName(ctx.model) });
     } catch (error) {
       // Once the session has been replaced, only pi can report an error.
-      if (!this.#host.socket.current) throw error;
+      if (!this.#parts.connection.current) throw error;
       this.#stay();
       if (goal && ctx.mode === "tui") ctx.ui.setEditorText(`${this.#command()} ${goal}`);
-      if (!plan) return this.#host.warn(messageOf(error));
+      if (!plan) return this.#parts.connection.warn(messageOf(error));
       const content = notice(HANDOFF_WORDING.failed(messageOf(error)));
       this.#pi.sendMessage({ customType: this.#entryType, content, display: true }, { triggerTurn: true });
       await ctx.waitForIdle();
@@ -116,11 +115,11 @@ export class Handoff {
 
   /** Runs in the new session, as it starts. */
   async arrive(data: unknown): Promise<void> {
-    const { model, thinking, bill, limits } = data as Baggage;
-    if (limits) this.#host.supervisor.renew(limits.calls, limits.spent);
+    const { model, thinking, bill, limits } = data as HandoffState;
+    if (limits) this.#parts.commands.renew(limits.calls, limits.spent);
     if (bill) this.#pi.appendUsage(bill);
-    const isCurrent = model === modelName(this.#host.socket.now.ctx.model);
-    if (!isCurrent) await this.#pi.setModel(findModel(this.#host.modelRuntime, model));
+    const isCurrent = model === modelName(this.#parts.connection.now.ctx.model);
+    if (!isCurrent) await this.#pi.setModel(this.#parts.models.find(model));
     this.#pi.setThinkingLevel(thinking);
   }
 
@@ -135,19 +134,19 @@ export class Handoff {
   }
 
   #write(goal: string, ctx: ExtensionContext, signal?: AbortSignal): Promise<string> {
-    return writePrompt(this.#host, ctx, goal, { signal, onBill: (bill) => (this.#bill = bill) });
+    return writePrompt(this.#parts.models, ctx, goal, { signal, onBill: (bill) => (this.#bill = bill) });
   }
 
-  async #depart(
+  async #switchSession(
     prompt: string,
     ctx: ExtensionCommandContext,
-    carried: Pick<Baggage, "model" | "limits">,
+    carried: Pick<HandoffState, "model" | "limits">,
   ): Promise<void> {
     this.#checkNothingIsLeft();
-    const baggage: Baggage = { ...carried, thinking: this.#pi.getThinkingLevel(), bill: this.#bill };
+    const state: HandoffState = { ...carried, thinking: this.#pi.getThinkingLevel(), bill: this.#bill };
     const { cancelled } = await ctx.newSession({
       parentSession: ctx.sessionManager.getSessionFile(),
-      setup: (session) => Promise.resolve(void session.appendCustomEntry(this.#entryType, baggage)),
+      setup: (session) => Promise.resolve(void session.appendCustomEntry(this.#entryType, state)),
       async withSession(next) {
         const { ui, hasUI } = next;
         // The conversation has just vanished from the screen, maybe without the person having asked for it.
@@ -174,17 +173,17 @@ export class Handoff {
     const branch = ctx.sessionManager.getBranch();
     const call = branch.findLastIndex((entry) => entry.type === "message" && hasToolCalls(entry.message));
     const letters = new Set(lettersIn(branch.slice(call)));
-    const senders = descendantsOf(this.#host.root).filter(({ result }) => result && letters.has(result.letter));
+    const senders = descendantsOf(this.#parts.state.root).filter(({ result }) => result && letters.has(result.letter));
     if (senders.length > 0)
       throw new Error(`Read the results of ${someOf(senders.map(labelOf))} first, then hand off.`);
   }
 
   #checkNothingIsLeft(): void {
-    const { mailbox, root } = this.#host;
-    const { tree } = this.#host.supervisor;
-    mailbox.confirm();
+    const { state, commands } = this.#parts;
+    const { tree } = state.agents;
+    commands.syncWithSession();
     const unsettled = [...tree.unsettled].map(agentLine);
-    const unread = [...tree.mailOf(root).values()].flatMap((letter) =>
+    const unread = [...tree.mailOf(state.root).values()].flatMap((letter) =>
       letter.kind === "result" ? labelOf(letter.result) : [],
     );
     const causes = [

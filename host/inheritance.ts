@@ -7,7 +7,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { Inheritance } from "../session/launch.ts";
 import { promptOptionsOf } from "../session/pi-private.ts";
-import type { Attachment } from "./attachment.ts";
+import type { Attachment } from "./connection.ts";
 import { UserExtensions } from "./policy/user-extensions.ts";
 
 /** What children take over from one load of the main conversation. */

@@ -3,58 +3,60 @@ import type { Down, Result, Runner, Start, Up } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { lazily } from "../lazy.ts";
 import { asLetter } from "../prompts/mail.ts";
-import { childRunner } from "../session/child.ts";
 import { confinedPrompt } from "../session/confinement.ts";
 import type { Launch } from "../session/launch.ts";
+import type { Reaper } from "../session/reaper.ts";
+import { isOffMachine } from "../session/runners.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
 import { lineage } from "../supervisor/tree.ts";
+import type { MailAllowance } from "./allowance.ts";
+import type { Backend, Backends } from "./backends.ts";
+import { withContextFiles } from "./bounds.ts";
+import type { Capabilities } from "./capabilities.ts";
 import {
   type AgentConfig,
-  type RunnerName,
   type TreeAgent,
   configOf,
   directoryOf,
-  landlordOf,
+  worktreeOwnerOf,
   mayFollowWork,
 } from "./config.ts";
-import { fitFor } from "./allowance.ts";
-import { withContextFiles } from "./bounds.ts";
-import type { Host } from "./host.ts";
+import type { PiConnection } from "./connection.ts";
 import { Pacer } from "./pacer.ts";
-import { providerSourcesFor, toolsFor, withStandIn } from "./policy/equipment.ts";
+import { toolsFor, withStandIn } from "./policy/equipment.ts";
+import type { Policy } from "./policy/policy.ts";
 import type { HostSide } from "./policy/side.ts";
-import type { Remote } from "./remote.ts";
 import { readWorktreeSettings } from "./settings.ts";
+import type { UserSetup } from "./setup.ts";
+import type { Transcripts } from "./transcripts.ts";
+import type { Trust } from "./trust.ts";
+
+interface Parts {
+  connection: PiConnection;
+  supervisor: Pick<Supervisor<AgentConfig>, "find" | "tree">;
+  backends: Pick<Backends, "get">;
+  capabilities: Capabilities;
+  policy: Policy;
+  trust: Pick<Trust, "project">;
+  transcripts: Pick<Transcripts, "reopen" | "pathOf">;
+  setup: UserSetup;
+  reaper: Reaper;
+  allowance: Pick<MailAllowance, "fit">;
+}
 
 type Task = Pick<Launch, "role" | "forkRole" | "contract">;
 
 /** Turns the journaled config of an agent into a launch, and starts that on the agent's runner. */
 export class Launcher {
-  readonly #host: Host;
+  readonly #parts: Parts;
   readonly #pacer = new Pacer();
-  #remote?: Promise<Remote>;
 
-  constructor(host: Host) {
-    this.#host = host;
-  }
-
-  /** Throws at spawn what would otherwise fail at the start. */
-  async check({ runner, worktree, cwd }: Pick<AgentConfig, "runner" | "worktree" | "cwd">): Promise<void> {
-    await this.#runnerNamed(runner);
-    if (worktree) await (await lazily(() => import("./worktrees.ts"))).checkRepository(cwd);
-    if (runner === "remote") await (await this.remote).check(cwd);
-  }
-
-  /** Loaded on first use. */
-  get remote(): Promise<Remote> {
-    return (this.#remote ??= lazily(() => import("./remote.ts")).then(({ Remote }) => new Remote(this.#host)));
-  }
-
-  async close(): Promise<void> {
-    await (await this.#remote)?.close();
+  constructor(parts: Parts) {
+    this.#parts = parts;
   }
 
   readonly run: Runner<AgentConfig> = (start, toSupervisor) => {
-    const { policy, supervisor } = this.#host;
+    const { policy, supervisor, backends, allowance } = this.#parts;
     const agent = supervisor.find(start.id);
     const side = policy.open(start, toSupervisor);
     const send = (message: Up): void => {
@@ -64,49 +66,35 @@ export class Launcher {
     const early: Down[] = [];
     let down = (message: Down): void => void early.push(message);
     const launch = async (): Promise<void> => {
-      const [runner, launched] = await Promise.all([
-        this.#runnerNamed(start.config.runner),
-        this.#prepare(agent, start, send, side),
-      ]);
+      const backend = await backends.get(start.config.runner);
+      const launched = await this.#prepare(agent, start, { backend, side, send });
       await this.#pacer.wait();
       if (early.some(({ type }) => type === "stop")) return send({ type: "exit", exit: { kind: "terminated" } });
-      down = runner(launched, send);
+      down = backend.run(launched, send);
       for (const message of early) down(message);
     };
     launch().catch((error: unknown) => send({ type: "exit", exit: { kind: "fatal", cause: messageOf(error) } }));
     return (message) => {
       if (side.takes(message)) return;
-      down(message.type === "mail" ? { ...message, letters: fitFor(this.#host, agent, message.letters) } : message);
+      down(message.type === "mail" ? { ...message, letters: allowance.fit(agent, message.letters) } : message);
     };
   };
-
-  #runnerNamed(name: RunnerName): Promise<Runner<Launch>> {
-    const { modelRuntime, reaper } = this.#host;
-    if (name === "local") return Promise.resolve(childRunner({ modelRuntime, reaper, isShared: true }));
-    if (name === "process")
-      return lazily(() => import("../session/process.ts")).then(({ processRunner }) =>
-        processRunner(modelRuntime, reaper),
-      );
-    if (name === "remote") return this.remote.then(({ run }) => run);
-    throw new Error(`There is no runner "${String(name)}".`);
-  }
 
   async #prepare(
     agent: TreeAgent,
     start: Start<AgentConfig>,
-    send: (message: Up) => void,
-    side: HostSide,
+    { backend, side, send }: { backend: Backend; side: HostSide; send: (message: Up) => void },
   ): Promise<Start<Launch>> {
-    const host = this.#host;
-    const { runner, worktree, thinking, role, skills, contract, fork } = start.config;
-    if (runner === "remote") await (await this.remote).enter(agent, send);
-    else if (worktree || landlordOf(agent) || mayFollowWork(agent))
-      await (await lazily(() => import("./worktrees.ts"))).enterWorktree(agent, host.supervisor.tree, send);
+    const { connection, supervisor, capabilities, policy, setup, transcripts, allowance } = this.#parts;
+    const { worktree, thinking, role, skills, contract, fork } = start.config;
+    if (backend.enter) await backend.enter(agent, send);
+    else if (worktree || worktreeOwnerOf(agent) || mayFollowWork(agent))
+      await (await lazily(() => import("./worktrees.ts"))).enterWorktree(agent, supervisor.tree, send);
     const task = { role: systemRoleOf(agent), forkRole: fork ? role : undefined, contract };
     const isConfined = lineage(agent).some(({ facts }) => facts.worktree);
     const confined = isConfined && (await this.#confine(agent, task, send));
-    const attachment = await host.socket.connected(start.config.tools);
-    const { capabilities, inheritor, policy, modelRuntime } = host;
+    const attachment = await connection.withMcpServers(start.config.tools);
+    const { inheritor } = setup;
     const { userExtensions } = inheritor;
     const sections = Object.entries(inheritor.sections).filter(
       ([name]) => (fork && agent.depth === 1) || name === "mcp_servers",
@@ -115,23 +103,21 @@ export class Launcher {
       cwd: directoryOf(agent),
       thinking,
       ...toolsFor(agent, { attachment, capabilities, policy, userExtensions }),
-      providerSources:
-        runner === "process" ? await providerSourcesFor(start.model, modelRuntime, userExtensions) : undefined,
+      ...backend.equip?.(start.model, userExtensions),
       hooks: policy.hooksFor(agent),
-      locksFiles: runner === "process",
       skills,
       sections: Object.fromEntries(sections),
       ...task,
       ...confined,
       mainSessionId: attachment.ctx.sessionManager.getSessionId(),
-      entries: start.resume || fork ? host.transcripts.reopen(agent) : [],
+      entries: start.resume || fork ? transcripts.reopen(agent) : [],
       inherited: withContextFiles(agent, inheritor.get()),
     };
-    const inputs = fitFor(host, agent, start.inputs.map(asLetter)).flatMap((letter): Result[] =>
+    const inputs = allowance.fit(agent, start.inputs.map(asLetter)).flatMap((letter): Result[] =>
       letter.kind === "result" ? [letter.result] : [],
     );
-    const launched = { ...start, config, inputs, mail: fitFor(host, agent, start.mail) };
-    return runner === "remote" ? withStandIn(launched, agent, side, policy) : launched;
+    const launched = { ...start, config, inputs, mail: allowance.fit(agent, start.mail) };
+    return isOffMachine(start.config) ? withStandIn(launched, agent, side, policy) : launched;
   }
 
   /** Gets the agent's worktree ready for work, and returns what keeps the agent in it. */
@@ -141,8 +127,9 @@ export class Launcher {
     send: (message: Up) => void,
   ): Promise<Task & Pick<Launch, "confinement">> {
     const { confinementOf, pathFor, prepareWorktree } = await lazily(() => import("./confinement.ts"));
-    await this.#host.socket.ready();
-    const { inheritor, reaper, transcripts, trust } = this.#host;
+    const { connection, setup, reaper, transcripts, trust } = this.#parts;
+    await connection.ready();
+    const { inheritor } = setup;
     const { settings, skills } = inheritor.get();
     const wanted = readWorktreeSettings(inheritor.userSettings, trust.project ? settings : inheritor.userSettings);
     const confinement = confinementOf(agent, wanted, dirname(transcripts.pathOf(agent)));

@@ -9,14 +9,23 @@ import type {
 import { type AgentEvent, type Letter, ROOT } from "../domain.ts";
 import { pausedRoster } from "../prompts/status.ts";
 import { type MailMessage, ToolReceipts, lettersIn, lettersOf, mailMessage } from "../session/receipts.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
 import { reportersOf } from "../supervisor/tree.ts";
-import { fitFor } from "./allowance.ts";
-import type { Host } from "./host.ts";
+import type { MailAllowance } from "./allowance.ts";
+import type { AgentConfig, TreeAgent } from "./config.ts";
+import type { PiConnection } from "./connection.ts";
 
 /** How often to look again while pi is busy with something that ends without an event, such as a compaction. */
 const RETRY_MS = 25;
 /** How long a prompt that has been typed may take to start its run. Waking pi in between would have it refused. */
 const PROMPT_START_MS = 500;
+
+interface Parts {
+ connection: PiConnection;
+ supervisor: Supervisor<AgentConfig>;
+ allowance: Pick<MailAllowance, "fit">;
+ journal: { readOnly?: string };
+}
 
 /**
  * The main conversation's end of its mailbox. Mail never waits in pi's own queues, which Escape empties: it is handed
@@ -24,7 +33,8 @@ const PROMPT_START_MS = 500;
  */
 export class RootMailbox {
   readonly receipts = new ToolReceipts();
-  readonly #host: Host;
+  readonly #parts: Parts;
+  readonly #root: TreeAgent;
   /** Sent to start a run that has not begun. pi may put that off, but it does not drop it. */
   readonly #inTransit = new Set<string>();
   /** The letters that started the current run. */
@@ -35,14 +45,9 @@ export class RootMailbox {
   #timer?: NodeJS.Timeout;
   #mustMentionPaused = true;
 
-  constructor(host: Host) {
-    this.#host = host;
-  }
-
-  /** What was owed when the session closed starts no turn. The next prompt carries it. */
-  reopen(): void {
-    this.confirm();
-    this.#host.supervisor.mailroom.mute(this.#host.root);
+  constructor(parts: Parts) {
+    this.#parts = parts;
+ this.#root = parts.supervisor.tree.root;
   }
 
   observe(event: AgentEvent): void {
@@ -60,7 +65,7 @@ export class RootMailbox {
     this.#waking = event.messageType === "custom" ? lettersOf(event.message.details) : [];
     for (const id of this.#waking) this.#inTransit.delete(id);
     const paused = this.#mustMentionPaused
-      ? reportersOf(this.#host.root).filter(({ status }) => status === "paused")
+      ? reportersOf(this.#root).filter(({ status }) => status === "paused")
       : [];
     this.#mustMentionPaused = false;
     const reminder: Letter[] =
@@ -80,30 +85,30 @@ export class RootMailbox {
   }
 
   runSettled({ aborted }: AgentSettledEvent): void {
-    const { supervisor, root } = this.#host;
+    const { supervisor } = this.#parts;
     this.#isRunning = false;
     this.#promptedAt = -Infinity;
     this.#reclaim();
     // Mail that pi could not store, as on a full disk, would wake it again and again. It waits for the next prompt.
-    const isUnstored = this.#waking.some((id) => supervisor.tree.mailOf(root).has(id));
-    if (aborted || isUnstored) supervisor.mailroom.mute(root);
+    const isUnstored = this.#waking.some((id) => supervisor.tree.mailOf(this.#root).has(id));
+    if (aborted || isUnstored) supervisor.muteMail();
     supervisor.rootRested(aborted);
     this.wakeSoon();
   }
 
   /** Counts as delivered whatever has reached the transcript, on any of its branches. */
   confirm(): void {
-    const { supervisor, root, socket } = this.#host;
-    if (supervisor.tree.mailOf(root).size === 0) return;
-    const entries = socket.now.ctx.sessionManager.getEntries();
+    const { supervisor, connection } = this.#parts;
+    if (supervisor.tree.mailOf(this.#root).size === 0) return;
+    const entries = connection.now.ctx.sessionManager.getEntries();
     const letters = lettersIn(entries.slice(this.#entriesSeen));
     this.#entriesSeen = entries.length;
     for (const id of letters) this.#inTransit.delete(id);
-    supervisor.mailroom.confirm(root, letters);
+    supervisor.confirmMail(letters);
   }
 
   wakeSoon(delayMs = 0): void {
-    if (this.#timer || !this.#host.supervisor.mailroom.isDue(this.#host.root)) return;
+    if (this.#timer || !this.#parts.supervisor.hasMail()) return;
     this.#timer = setTimeout(() => {
       this.#timer = undefined;
       this.#wake();
@@ -112,16 +117,16 @@ export class RootMailbox {
 
   /** What was handed to an earlier run, and has not reached the transcript, is owed again. */
   #reclaim(): void {
-    const { supervisor, root } = this.#host;
+    const { supervisor } = this.#parts;
     this.confirm();
-    const unconfirmed = [...supervisor.tree.mailOf(root).keys()].filter((id) => !this.#inTransit.has(id));
-    supervisor.mailroom.putBack(root, unconfirmed);
+    const unconfirmed = [...supervisor.tree.mailOf(this.#root).keys()].filter((id) => !this.#inTransit.has(id));
+    supervisor.returnMail(unconfirmed);
   }
 
   #wake(): void {
-    const { socket, supervisor, root } = this.#host;
-    if (!socket.current || !supervisor.mailroom.isDue(root)) return;
-    const { pi, ctx } = socket.current;
+    const { connection, supervisor } = this.#parts;
+    if (!connection.current || !supervisor.hasMail()) return;
+    const { pi, ctx } = connection.current;
     // A run that is under way gets its mail at a turn boundary, or calls this again as it settles.
     if (this.#isRunning && !ctx.isIdle()) return;
     if (!ctx.isIdle() || performance.now() - this.#promptedAt < PROMPT_START_MS) return this.wakeSoon(RETRY_MS);
@@ -132,16 +137,16 @@ export class RootMailbox {
   }
 
   #take(also: Letter[] = []): MailMessage | undefined {
-    const { supervisor, root, journal } = this.#host;
+    const { supervisor, allowance, journal } = this.#parts;
     const letters = journal.readOnly
       ? []
-      : [...fitFor(this.#host, root, supervisor.mailroom.take(root, true)), ...also];
+      : [...allowance.fit(this.#root, supervisor.takeMail()), ...also];
     return letters.length > 0 ? mailMessage(letters) : undefined;
   }
 
   async #awaitMail(signal: AbortSignal | undefined): Promise<void> {
-    const { supervisor, root } = this.#host;
-    const isOver = (): boolean => Boolean(signal?.aborted) || root.liveBelow === 0 || supervisor.mailroom.isDue(root);
+    const { supervisor } = this.#parts;
+    const isOver = (): boolean => Boolean(signal?.aborted) || this.#root.liveBelow === 0 || supervisor.hasMail();
     supervisor.rootRested(false);
     if (isOver()) return;
     const { promise, resolve } = Promise.withResolvers<void>();

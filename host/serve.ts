@@ -1,15 +1,18 @@
-import { type Agent, isLive } from "../domain.ts";
 import { lazily } from "../lazy.ts";
 import { toolForbidden } from "../prompts/policy.ts";
-import { liveRoster } from "../prompts/status.ts";
 import type { HostCalls, Verdict } from "../session/launch.ts";
-import { lineage, reportersOf } from "../supervisor/tree.ts";
-import { type TreeAgent, configOf } from "./config.ts";
+import { isOffMachine } from "../session/runners.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
+import { lineage } from "../supervisor/tree.ts";
 import { trespassOf } from "./bounds.ts";
-import type { Host } from "./host.ts";
+import type { Capabilities } from "./capabilities.ts";
+import { type AgentConfig, type TreeAgent, configOf } from "./config.ts";
+import type { PiConnection } from "./connection.ts";
+import type { Dialogs } from "./dialogs.ts";
 import { notifyFor } from "./policy/context.ts";
+import type { Policy } from "./policy/policy.ts";
 import { isSpawnTool } from "./policy/withholding.ts";
-import { runTool } from "./tool.ts";
+import { rosterOf } from "./roster.ts";
 
 type Handlers = {
   [Name in keyof HostCalls]: (
@@ -17,30 +20,32 @@ type Handlers = {
   ) => ReturnType<HostCalls[Name]> | Promise<ReturnType<HostCalls[Name]>>;
 };
 
-/** The reminder that an agent gets after a compaction, if it has agents at work. */
-export function rosterOf(owner: Agent): string | undefined {
-  const live = reportersOf(owner).filter(({ status }) => isLive(status));
-  return live.length > 0 ? liveRoster(live) : undefined;
+interface Parts {
+  connection: PiConnection;
+  supervisor: Pick<Supervisor<AgentConfig>, "seated">;
+  capabilities: Capabilities;
+  policy: Policy;
+  dialogs: Pick<Dialogs, "ask">;
 }
 
 /** Answers a child's call. What it may do is decided here, and never by the child. */
 export async function serve(
-  host: Host,
+  parts: Parts,
   caller: TreeAgent,
   name: string,
   args: unknown,
   signal: AbortSignal,
 ): Promise<unknown> {
-  const { ctx, tools } = await host.socket.ready();
-  const { capabilities, policy } = host;
+  const { connection, capabilities, policy, dialogs } = parts;
+  const { ctx, tools } = await connection.ready();
   const handlers: Handlers = {
-    vet: (call) => vet(host, caller, call, signal),
+    vet: (call) => vet(parts, caller, call, signal),
     hooks: () => policy.hooksFor(caller),
     hook: (event) => policy.filter(caller, event, signal),
     prepare: (call) => policy.prepare(caller, call),
     borrow(call) {
       // The `git` tool runs as a command of the user's own `bash`.
-      const isGit = call.name === "bash" && configOf(caller).runner !== "remote" && capabilities.mayCall(caller, "git");
+      const isGit = call.name === "bash" && !isOffMachine(configOf(caller)) && capabilities.mayCall(caller, "git");
       const refusal = !isGit && policy.refusalOf(caller, call);
       if (refusal) throw new Error(refusal);
       return policy.borrow(caller, call, signal);
@@ -54,13 +59,13 @@ export async function serve(
         caller,
         own.flatMap((tool) => (isSpawnTool(tool) ? [] : tool.name)),
       ),
-    dialog: (dialog) => host.dialogs.ask(caller, dialog, signal),
+    dialog: (dialog) => dialogs.ask(caller, dialog, signal),
     roster: () => rosterOf(caller),
     notify: ({ message, level }) => notifyFor(ctx.ui, caller, message, level),
     tool({ name, input, callId }) {
       const own = tools.find((tool) => tool.name === name);
       if (!own || own.audience === "main" || !capabilities.mayCall(caller, name)) throw new Error(toolForbidden(name));
-      return runTool(own, input, { host, caller, signal, callId });
+      return own.run(input, { caller, signal, callId });
     },
   };
   if (!Object.hasOwn(handlers, name)) throw new Error(`There is no call "${name}".`);
@@ -68,12 +73,12 @@ export async function serve(
 }
 
 async function vet(
-  { socket, policy, supervisor }: Pick<Host, "socket" | "policy" | "supervisor">,
+  { connection, policy, supervisor }: Parts,
   caller: TreeAgent,
   call: Parameters<HostCalls["vet"]>[0],
   signal: AbortSignal,
 ): Promise<Verdict> {
-  await socket.connected([call.name]);
+  await connection.withMcpServers([call.name]);
   const reason = policy.refusalOf(caller, call) ?? trespassOf(caller, call);
   if (reason) return { block: { block: true, reason } };
   if (lineage(caller).some(({ facts }) => facts.worktree))

@@ -1,5 +1,6 @@
 import { type Static, type TUnsafe, Type } from "typebox";
 import { WORDING } from "../prompts/tools.ts";
+import { RUNNER_NAMES } from "../session/runners.ts";
 
 const words = WORDING.create_agent;
 
@@ -25,7 +26,7 @@ export const SPAWN_ARGUMENTS = Type.Object({
   schema: Type.Optional(Type.Unsafe<object>({ type: "object", additionalProperties: true, description: words.schema })),
   fork: Type.Optional(Type.Boolean({ description: words.fork })),
   worktree: Type.Optional(Type.Boolean({ description: words.worktree })),
-  runner: Type.Optional(oneOf(["local", "process", "remote"], words.runner)),
+  runner: Type.Optional(oneOf(RUNNER_NAMES, words.runner)),
 });
 
 export type SpawnRequest = Static<typeof SPAWN_ARGUMENTS>;

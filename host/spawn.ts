@@ -12,17 +12,24 @@ import { NOTES } from "../prompts/spawn.ts";
 import { refuseUnknown } from "../session/arguments.ts";
 import type { Contract } from "../session/contract.ts";
 import { losesCacheWithTools } from "../session/estimate.ts";
-import { findModel } from "../session/open.ts";
+import { DEFAULT_RUNNER, isOffMachine } from "../session/runners.ts";
 import { checkSchema } from "../session/schema.ts";
 import { isUnpriced } from "../session/usage.ts";
 import { checkText } from "../supervisor/admission.ts";
+import type { Supervisor } from "../supervisor/supervisor.ts";
 import { lineage } from "../supervisor/tree.ts";
+import type { Backends } from "./backends.ts";
 import { checkBounds, staysInside } from "./bounds.ts";
+import type { Capabilities } from "./capabilities.ts";
 import { type AgentConfig, type TreeAgent, configOf, directoryOf } from "./config.ts";
-import type { Host } from "./host.ts";
+import type { PiConnection } from "./connection.ts";
+import type { SessionModels } from "./models.ts";
+import type { Policy } from "./policy/policy.ts";
+import type { SessionPresets } from "./presets.ts";
 import { chooseSkills, skillsOf } from "./skills.ts";
 import { SPAWN_ARGUMENTS, type SpawnRequest } from "./spawn-arguments.ts";
-import type { Asker } from "./trust.ts";
+import type { Transcripts } from "./transcripts.ts";
+import type { Asker, Trust } from "./trust.ts";
 
 const WRITING_TOOLS = ["write", "edit", "bash", "powershell"];
 
@@ -44,18 +51,30 @@ export interface Spawned {
   notes: string[];
 }
 
+interface Parts {
+  connection: PiConnection;
+  supervisor: Pick<Supervisor<AgentConfig>, "spawn" | "limits" | "tree">;
+  backends: Pick<Backends, "get">;
+  capabilities: Pick<Capabilities, "choose">;
+  policy: Pick<Policy, "notesOn">;
+  trust: Trust;
+  transcripts: Pick<Transcripts, "seed" | "read">;
+  presets: Pick<SessionPresets, "resolve">;
+  models: SessionModels;
+}
+
 const keyOf = (parent: TreeAgent, name = ""): string => `${parent.id} ${name}`;
 
 /** The one spawn path: it turns a request into a spec, and hands that to the supervisor. */
 export class Spawner {
-  readonly #host: Host;
+  readonly #parts: Parts;
   readonly #latest = new WeakMap<TreeAgent, Promise<unknown>>();
 
   /** Names whose latest spawn was refused. In `after` they must not come to mean an older agent. */
   readonly #refused = new Set<string>();
 
-  constructor(host: Host) {
-    this.#host = host;
+  constructor(parts: Parts) {
+    this.#parts = parts;
   }
 
   /** A caller's spawns register in the order of the calls, whatever each has to wait for. */
@@ -77,10 +96,9 @@ export class Spawner {
   }
 
   async #spawn(parent: TreeAgent, request: SpawnRequest, options: SpawnOptions): Promise<Spawned> {
-    const host = this.#host;
+    const { connection, supervisor, presets, models, transcripts } = this.#parts;
     refuseUnknown(SPAWN_ARGUMENTS, request);
-    await host.socket.ready();
-    host.checkWritable();
+    await connection.ready();
     if (!options.held) checkText("prompt", request.prompt);
     const unborn = request.after?.find(
       (name) =>
@@ -94,11 +112,11 @@ export class Spawner {
     const asker = { agent: parent, signal: options.signal ?? new AbortController().signal };
     const { preset, notes } = options.preset
       ? { preset: options.preset, notes: [] }
-      : await host.presets.resolve(request.agent, asker);
+      : await presets.resolve(request.agent, asker);
 
-    const { ctx } = await host.socket.ready();
+    const { ctx } = await connection.ready();
     const parentModel = parent.model ?? modelName(ctx.model);
-    const chosen = chooseModel({ requested: request.model, preset, parent: parentModel }, host.modelChoices());
+    const chosen = chooseModel({ requested: request.model, preset, parent: parentModel }, models.choices());
     notes.push(...chosen.notes);
     const sharedModel = chosen.model === parentModel ? parentModel : undefined;
     const config = await this.#configure(parent, request, preset, { ...options, sharedModel }, asker, notes);
@@ -117,19 +135,19 @@ export class Spawner {
       held: options.held,
       config,
     };
-    const { sessionManager } = (await host.socket.ready()).ctx;
+    const { sessionManager } = (await connection.ready()).ctx;
     asker.signal.throwIfAborted();
     this.#checkOutputIsFree(config);
-    const agent = host.supervisor.spawn(spec, { as: parent.id });
+    const agent = supervisor.spawn(spec, { as: parent.id });
     if (config.fork)
-      host.transcripts.seed(
+      transcripts.seed(
         agent,
         config.cwd,
-        parent.parent ? host.transcripts.read(parent) : sessionManager.getBranch(),
+        parent.parent ? transcripts.read(parent) : sessionManager.getBranch(),
       );
     const hasBudget =
-      host.supervisor.limits.maxBudget !== undefined || lineage(agent).some(({ budget }) => budget !== undefined);
-    if (hasBudget && isUnpriced(findModel(host.modelRuntime, chosen.model))) notes.push(NOTES.unpriced(chosen.model));
+      supervisor.limits.maxBudget !== undefined || lineage(agent).some(({ budget }) => budget !== undefined);
+    if (hasBudget && isUnpriced(models.find(chosen.model))) notes.push(NOTES.unpriced(chosen.model));
     return { agent, notes };
   }
 
@@ -141,21 +159,24 @@ export class Spawner {
     asker: Asker,
     notes: string[],
   ): Promise<AgentConfig> {
-    const host = this.#host;
+    const { connection, backends, capabilities, policy, trust, models } = this.#parts;
     const above = parent.spec.config;
-    const home = above ? directoryOf(parent) : host.socket.now.ctx.cwd;
+    const home = above ? directoryOf(parent) : connection.now.ctx.cwd;
     const elsewhere = request.working_dir ?? preset.workingDir;
-    const cwd = elsewhere ? await host.trust.directory(await pathFor(parent, elsewhere), home, asker) : home;
+    const cwd = elsewhere ? await trust.directory(await pathFor(parent, elsewhere), home, asker) : home;
     checkBounds(parent, preset, cwd);
-    if (preset.needsConsent && !options.byExtension) await host.trust.checkConsent(preset, asker);
+    if (preset.needsConsent && !options.byExtension) await trust.checkConsent(preset, asker);
     // An agent that was sent away must not start one on the user's machine.
-    const isAway = above?.runner === "remote";
-    const runner = isAway ? "remote" : (request.runner ?? preset.runner ?? "local");
-    const worktree = runner === "remote" || (request.worktree ?? preset.worktree);
+    const isAway = above !== undefined && isOffMachine(above);
+    const runner = isAway ? above.runner : (request.runner ?? preset.runner ?? DEFAULT_RUNNER);
+    const worktree = isOffMachine({ runner }) || (request.worktree ?? preset.worktree);
     if (isAway) notes.push(NOTES.remoteChild);
-    await host.launcher.check({ runner, worktree, cwd });
+    // What would fail at the start of the run fails here.
+    const backend = await backends.get(runner);
+    if (worktree) await (await lazily(() => import("./worktrees.ts"))).checkRepository(cwd);
+    await backend.check?.(cwd);
 
-    const { pi, ctx } = await host.socket.connected();
+    const { pi, ctx } = await connection.withMcpServers();
     const fork = request.fork ?? false;
     const toolRules = { tools: preset.tools, disallowedTools: preset.disallowedTools, limits: preset.limits };
     const { sharedModel } = options;
@@ -163,14 +184,14 @@ export class Spawner {
     const twin =
       fork &&
       sharedModel !== undefined &&
-      ((cwd === home && !worktree) || losesCacheWithTools(findModel(host.modelRuntime, sharedModel)));
+      ((cwd === home && !worktree) || losesCacheWithTools(models.find(sharedModel)));
     const wants = { spawning: request.spawning ?? preset.spawning, asking: options.asking ?? true, twin };
-    const { tools, notes: onTools } = host.capabilities.choose(parent, toolRules, wants);
-    const added = above?.extensions ?? (host.trust.project ? projectChildExtensions(ctx.cwd) : []);
+    const { tools, notes: onTools } = capabilities.choose(parent, toolRules, wants);
+    const added = above?.extensions ?? (trust.project ? projectChildExtensions(ctx.cwd) : []);
     const extensions = [...new Set([...added, ...preset.extensions])];
-    notes.push(...host.policy.notesOn(tools, { runner, worktree }, parent));
+    notes.push(...policy.notesOn(tools, { runner, worktree }, parent));
     const isBound = staysInside(parent) || preset.bounds?.staysInside === true;
-    const canRead = runner !== "remote" && !isBound && tools.some((name) => name === "read" || name === "bash");
+    const canRead = !isOffMachine({ runner }) && !isBound && tools.some((name) => name === "read" || name === "bash");
     const skills =
       preset.skills && chooseSkills(preset.skills, { installed: skillsOf(pi), allowed: above?.skills, canRead });
     notes.push(...onTools, ...(skills?.notes ?? []));
@@ -198,7 +219,7 @@ export class Spawner {
     const fileOf = ({ contract, cwd, worktree }: AgentConfig): string | undefined =>
       contract?.output && !worktree ? resolve(cwd, contract.output) : undefined;
     const file = fileOf(config);
-    const rival = file && [...this.#host.supervisor.tree.unsettled].find((other) => fileOf(configOf(other)) === file);
+    const rival = file && [...this.#parts.supervisor.tree.unsettled].find((other) => fileOf(configOf(other)) === file);
     if (rival) throw new Error(`${labelOf(rival)} is to write ${file} already. Choose another "output".`);
   }
 }

@@ -5,10 +5,10 @@ import type { Letter } from "../domain.ts";
 import type { HostTool } from "../session/launch.ts";
 import { isScriptCall } from "../session/receipts.ts";
 import type { TreeAgent } from "./config.ts";
-import type { Host } from "./host.ts";
+import type { Audience, OwnToolCall } from "./connection.ts";
+import type { Services } from "./services.ts";
 
-export interface ToolCall {
-  host: Host;
+export interface ToolCall extends Services {
   /** The root for the main conversation. */
   caller: TreeAgent;
   signal?: AbortSignal;
@@ -36,8 +36,7 @@ export interface TreeTool<Parameters extends TSchema = TSchema> {
   description: string;
   parameters: Parameters;
   outputSchema: TSchema;
-  /** Who has it: the main conversation and agents that may spawn, only children, or only the main conversation. */
-  audience: "parents" | "children" | "main";
+  audience: Audience;
   /** `model-only` keeps it from scripts. */
   exposure?: "model-only";
   run(args: Static<Parameters>, call: ToolCall): ToolAnswer | Promise<ToolAnswer>;
@@ -64,14 +63,11 @@ const toResult = ({ text, data, details, letters = [], terminate }: ToolAnswer):
 export async function runTool(
   tool: TreeTool,
   args: unknown,
-  call: Pick<ToolCall, "host" | "caller" | "signal"> & {
-    callId: string;
-    onUpdate?: (partial: AgentToolResult<unknown>) => void;
-  },
+  services: Services,
+  { caller, signal, callId, onUpdate }: OwnToolCall,
 ): Promise<AgentToolResult<unknown>> {
-  const { host, caller, signal, callId, onUpdate } = call;
   // A call may name an agent that an earlier call of the same message is still registering.
-  if (tool.name !== "create_agent") await host.spawner.settledFor(caller);
+  if (tool.name !== "create_agent") await services.commands.spawnsSettled(caller);
   const update = onUpdate && ((answer: ToolAnswer): void => onUpdate(toResult(answer)));
-  return toResult(await tool.run(args, { host, caller, signal, inScript: isScriptCall(callId), update }));
+  return toResult(await tool.run(args, { ...services, caller, signal, inScript: isScriptCall(callId), update }));
 }

@@ -10,7 +10,7 @@ import {
 import { oneLine } from "../format.ts";
 import { stampOf } from "../presets/files.ts";
 import { isInside, physical, resolveFrom } from "../presets/paths.ts";
-import type { Socket } from "./attachment.ts";
+import type { PiConnection } from "./connection.ts";
 import type { TreeAgent } from "./config.ts";
 import type { Dialogs } from "./dialogs.ts";
 
@@ -22,7 +22,7 @@ export interface Asker {
 
 /** The user's word on project presets, on presets that need consent and on outside directories. Each is asked once a session. */
 export class Trust {
-  readonly #socket: Socket;
+  readonly #connection: PiConnection;
   readonly #dialogs: Dialogs;
   readonly #questions = new Map<string, Promise<boolean | undefined>>();
   #projectAnswer?: boolean;
@@ -30,15 +30,15 @@ export class Trust {
   /** Noted at the start: a file that turns up later was never part of pi's decision. */
   readonly #piHadToDecide: boolean;
 
-  constructor(socket: Socket, dialogs: Dialogs, cwd: string) {
-    this.#socket = socket;
+  constructor(connection: PiConnection, dialogs: Dialogs, cwd: string) {
+    this.#connection = connection;
     this.#dialogs = dialogs;
     this.#piHadToDecide = hasTrustRequiringProjectResources(cwd);
   }
 
   /** Undefined until someone has decided. pi calls a project trusted, unasked, when it has nothing of its own to load. */
   get project(): boolean | undefined {
-    const { ctx } = this.#socket.now;
+    const { ctx } = this.#connection.now;
     if (!ctx.isProjectTrusted()) return false;
     const { projectTrustOverride } = parseArgs(process.argv.slice(2));
     return projectTrustOverride ?? (this.#piHadToDecide || (this.#saved(ctx.cwd) ?? this.#projectAnswer));
@@ -52,13 +52,13 @@ export class Trust {
   /** Throws unless the user lets a model start a preset that is marked as theirs alone to choose. */
   async checkConsent({ name, path }: { name: string; path: string }, asker: Asker): Promise<void> {
     const message = `${oneLine(path)} says that a model may not choose this agent by itself.`;
-    if (this.#socket.now.ctx.hasUI && (await this.#confirm(`as ${path}`, `Start ${name}?`, message, asker))) return;
+    if (this.#connection.now.ctx.hasUI && (await this.#confirm(`as ${path}`, `Start ${name}?`, message, asker))) return;
     throw new Error(`${message} The user has not allowed it.`);
   }
 
   /** The real path of a child's directory. Outside the project it would slip past guards that go by directory. */
   async directory(path: string, from: string, asker: Asker): Promise<string> {
-    const { ctx } = this.#socket.now;
+    const { ctx } = this.#connection.now;
     const directory = physical(resolveFrom(from, path));
     if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
       throw new Error(`working_dir ${oneLine(directory)} is not a directory. A relative path starts at ${from}.`);

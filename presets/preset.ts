@@ -1,6 +1,7 @@
 import { basename, dirname, extname } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { oneLine } from "../format.ts";
+import { type RunnerName, RUNNER_NAMES } from "../session/runners.ts";
 import { type Field, fieldsOf } from "./fields.ts";
 import type { Frontmatter } from "./frontmatter.ts";
 import { extensionPath, resolveFrom } from "./paths.ts";
@@ -25,7 +26,7 @@ export interface Preset extends Restrictions {
   maxRestarts?: number;
   /** Undefined if the file does not say. */
   worktree?: boolean;
-  runner?: "local" | "process" | "remote";
+  runner?: RunnerName;
   outputFormat?: "json";
   requiredSections: string[];
   class?: string;
@@ -79,7 +80,7 @@ export function toPreset(frontmatter: Frontmatter, path: string, source: string,
     maxRestarts: field("max_restarts").number("a whole number", /^(\d+)$/),
     fallbackModels: field("fallback_models").list() ?? [],
     worktree: worktreeOf(field("worktree"), field("isolation")),
-    runner: field("runner").choice(["local", "process", "remote"]),
+    runner: field("runner").choice(RUNNER_NAMES),
     outputFormat: field("output_format").is("json") ? "json" : undefined,
     requiredSections: field("required_sections").list() ?? [],
     class: frontmatter.prose("class") || undefined,

@@ -8,22 +8,28 @@ import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type FileEntry, SessionManager, type Theme, initTheme } from "@earendil-works/pi-coding-agent";
 import type { TUI } from "@earendil-works/pi-tui";
 import { type AgentSpec, type Up, NO_USAGE } from "../domain.ts";
-import { type Attachment, Socket } from "../host/attachment.ts";
+import { type Attachment, PiConnection } from "../host/connection.ts";
 import { Billing } from "../host/billing.ts";
+import { Commands } from "../host/commands.ts";
 import type { AgentConfig, TreeAgent } from "../host/config.ts";
 import { Dialogs } from "../host/dialogs.ts";
-import type { Host } from "../host/host.ts";
+import { MemoryJournal } from "../host/memory-journal.ts";
 import { Results } from "../host/results.ts";
+import { UserSetup } from "../host/setup.ts";
 import { Store } from "../host/store.ts";
 import { Transcripts } from "../host/transcripts.ts";
 import { FACT_RULES } from "../session/facts.ts";
 import { toPiUsage } from "../session/usage.ts";
-import { Board } from "../supervise/board.ts";
+import { Board, type ViewServices } from "../supervise/board.ts";
 import { Screen } from "../supervise/screen.ts";
 import { Supervisor } from "../supervisor/supervisor.ts";
 
 export interface Stage extends AsyncDisposable {
-  host: Host;
+  services: ViewServices;
+  supervisor: Supervisor<AgentConfig>;
+  dialogs: Dialogs;
+  /** With `readOnly` set, commands are refused. */
+  journal: { readOnly?: string };
   board: Board;
   screen: Screen;
   size: { rows: number };
@@ -83,6 +89,7 @@ export function stage(): Stage {
   );
   const senders = new Map<string, (message: Up) => void>();
   const supervisor = new Supervisor<AgentConfig>({
+    factRules: FACT_RULES,
     limits: { maxCalls: 10_000, maxRunning: 10_000 },
     factRules: FACT_RULES,
     runner({ id }, send) {
@@ -91,30 +98,38 @@ export function stage(): Stage {
         type === "stop" ? queueMicrotask(() => send({ type: "exit", exit: { kind: "terminated" } })) : undefined;
     },
   });
-  const socket = new Socket();
+  const connection = new PiConnection();
   const ctx = { cwd, hasUI: true, mode: "tui", sessionManager: SessionManager.inMemory(cwd) };
-  socket.plug({
+  connection.connect({
     ctx,
     pi: { getCommands: () => [] },
     tools: [],
     signal: new AbortController().signal,
   } as unknown as Attachment);
-  const host = {
-    socket,
-    supervisor,
-    root: supervisor.tree.root,
-    transcripts: new Transcripts(store),
-    results: new Results(store),
-    dialogs: new Dialogs(socket, supervisor),
-    billing: new Billing(socket, "stage"),
-    inheritor: { extensions: () => Promise.resolve([]), userExtensions: { shared: [], included: [] } },
-    checkWritable() {},
-  } as unknown as Host;
+  const transcripts = new Transcripts(store);
+  const dialogs = new Dialogs(connection, supervisor);
+  const billing = new Billing(connection, "stage");
+  const journal = new MemoryJournal();
+  const parts = { supervisor, connection, billing, journal, setup: new UserSetup(connection) };
+  const services: ViewServices = {
+    connection,
+    // No view spawns or waits by itself.
+    commands: new Commands(parts as unknown as ConstructorParameters<typeof Commands>[0]),
+    state: {
+      root: supervisor.tree.root,
+      agents: supervisor,
+      transcripts,
+      results: new Results(store),
+      approvals: dialogs,
+      billing,
+      userExtensions: () => ({ shared: [], included: [] }),
+    },
+  };
   const size = { rows: 40 };
-  const board = new Board(host, { terminal: size, requestRender() {} } as TUI, darkTheme());
+  const board = new Board(services, { terminal: size, requestRender() {} } as TUI, darkTheme());
   const screen = new Screen(board, { expanded: false, hidesThinking: false }, () => {});
   screen.focused = true;
-  for (const part of [host.transcripts, board, screen]) supervisor.subscribe((event) => part.observe(event));
+  for (const part of [transcripts, board, screen]) supervisor.subscribe((event) => part.observe(event));
 
   const config: AgentConfig = {
     preset: "worker",
@@ -128,7 +143,10 @@ export function stage(): Stage {
   const send: Stage["send"] = ({ id }, message) => senders.get(id)?.(message);
   let count = 0;
   return {
-    host,
+    services,
+ supervisor,
+ dialogs,
+ journal,
     board,
     screen,
     size,

@@ -1,7 +1,7 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Usage, NO_USAGE, addUsage, tokensOf } from "../domain.ts";
-import type { Host } from "../host/host.ts";
+import type { TreeState } from "../host/state.ts";
 import { fromPiUsage, isUnpriced } from "../session/usage.ts";
 
 export interface MainSpend {
@@ -10,7 +10,8 @@ export interface MainSpend {
   lastAt: number;
 }
 
-const known = new WeakMap<Host, MainSpend & { leaf: string | null }>();
+/** The sum for each session, as of its latest entry. */
+const known = new WeakMap<TreeState["billing"], MainSpend & { leaf: string | null }>();
 
 function usageIn(entry: SessionEntry): Usage {
   const carrier = entry.type === "message" ? entry.message : entry;
@@ -18,17 +19,16 @@ function usageIn(entry: SessionEntry): Usage {
 }
 
 /** All that pi counts for the session, on every branch, but for the agents' share. */
-export function mainSpend(host: Host): MainSpend {
-  const { sessionManager, model } = host.socket.now.ctx;
+export function mainSpend({ sessionManager, model }: ExtensionContext, billing: TreeState["billing"]): MainSpend {
   const leaf = sessionManager.getLeafId();
-  const cached = known.get(host);
+  const cached = known.get(billing);
   if (cached?.leaf === leaf) return cached;
   const entries = sessionManager.getEntries();
-  const own = entries.filter((entry) => !host.billing.isOurs(entry));
+  const own = entries.filter((entry) => !billing.isOurs(entry));
   const usage = own.reduce((sum, entry) => addUsage(sum, usageIn(entry)), NO_USAGE);
   const unpriced = tokensOf(usage) > 0 && model !== undefined && isUnpriced(model as Model<Api>);
   const timeAt = (index: number): number => Date.parse(entries.at(index)?.timestamp ?? "") || Date.now();
   const spend = { leaf, usage: { ...usage, unpriced }, startedAt: timeAt(0), lastAt: timeAt(-1) };
-  known.set(host, spend);
+  known.set(billing, spend);
   return spend;
 }

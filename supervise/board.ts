@@ -4,9 +4,13 @@ import { type AgentEvent, type Result, isSettled } from "../domain.ts";
 import { descendantsOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/dialogs.ts";
-import type { Host } from "../host/host.ts";
+import type { Services } from "../host/services.ts";
+import type { TreeState } from "../host/state.ts";
 import { lineage } from "../supervisor/tree.ts";
 import { Branches } from "./branches.ts";
+
+/** A view reads `state`, acts through `commands`, and reaches pi through `connection`. */
+export type ViewServices = Pick<Services, "state" | "commands" | "connection">;
 
 /** The first line in view: a block of the transcript, and a line of that. */
 export interface Anchor {
@@ -25,13 +29,15 @@ class Memory {
 }
 
 const MEMORIES = Symbol.for("pi-supervisor-tree.views");
-const memories = ((globalThis as Record<symbol, unknown>)[MEMORIES] ??= new WeakMap()) as WeakMap<Host, Memory>;
+const memories = ((globalThis as Record<symbol, unknown>)[MEMORIES] ??= new WeakMap()) as WeakMap<TreeState, Memory>;
 
 const MISHAPS = new Set<Result["reason"]>(["budget", "timeout", "max_turns", "loop"]);
 
-/** What every view draws from: the host, and the little that only views need to know. */
-export class Board {
-  readonly host: Host;
+/** What every view draws from: the host's services, and the little that only views need to know. */
+export class Board implements ViewServices {
+  readonly state: TreeState;
+  readonly commands: Services["commands"];
+  readonly connection: Services["connection"];
   readonly tui: TUI;
   readonly theme: Theme;
   readonly memory: Memory;
@@ -41,20 +47,22 @@ export class Board {
   readonly #writers = new Map<string, Set<TreeAgent>>();
   readonly #failed = new Set<TreeAgent>();
 
-  constructor(host: Host, tui: TUI, theme: Theme) {
-    this.host = host;
+  constructor({ state, commands, connection }: ViewServices, tui: TUI, theme: Theme) {
+    this.state = state;
+this.commands = commands;
+this.connection = connection;
     this.tui = tui;
     this.theme = theme;
-    this.memory = memories.get(host) ?? new Memory();
-    memories.set(host, this.memory);
-    for (const agent of descendantsOf(host.root)) {
+    this.memory = memories.get(state) ?? new Memory();
+    memories.set(state, this.memory);
+    for (const agent of descendantsOf(state.root)) {
       for (const { path } of agent.stint.files) this.#wrote(agent, path);
       if (agent.since >= performance.timeOrigin) this.#noteEnding(agent);
     }
   }
 
   observe(event: AgentEvent): void {
-    const agent = this.host.supervisor.tree.get(event.id);
+    const agent = this.state.agents.tree.get(event.id);
     if (!agent) return;
     if (event.type === "changed") this.#wrote(agent, event.file.path);
     else if (event.type === "reopened") this.#failed.delete(agent);
@@ -70,7 +78,7 @@ export class Board {
   }
 
   get paused(): TreeAgent[] {
-    return [...this.host.supervisor.tree.unsettled].filter(({ status }) => status === "paused");
+    return [...this.state.agents.tree.unsettled].filter(({ status }) => status === "paused");
   }
 
   see({ result }: TreeAgent): void {
@@ -78,12 +86,12 @@ export class Board {
   }
 
   approvalOf(agent: TreeAgent): Approval | undefined {
-    return this.host.dialogs.pending.find((approval) => approval.agent === agent);
+    return this.state.approvals.pending.find((approval) => approval.agent === agent);
   }
 
   /** Undefined for a card that a forked session was copied with: its id may be another agent's now. */
   authorOf({ id, letter }: Result): TreeAgent | undefined {
-    const agent = this.host.supervisor.tree.get(id);
+    const agent = this.state.agents.tree.get(id);
     return agent?.letters.includes(letter) ? agent : undefined;
   }
 

@@ -33,20 +33,20 @@ export const isTreeTool = (name: string): boolean => Object.hasOwn(VERBS, name);
 const textIn = (value: unknown): string => (typeof value === "string" ? value : "");
 
 /** The transcript keeps a call in the model's words, which may be another tool's. */
-function asMeant({ host }: Board, tool: string, args: unknown): Record<string, unknown> {
-  const parameters = host.socket.current?.tools.find(({ name }) => name === tool)?.parameters;
+function asMeant({ connection }: Board, tool: string, args: unknown): Record<string, unknown> {
+  const parameters = connection.current?.tools.find(({ name }) => name === tool)?.declaration.parameters;
   return { ...((parameters ? translate(parameters, args) : args) as object) };
 }
 
 function describe(
-  { host }: Board,
+  { state }: Board,
   tool: string,
   args: Record<string, unknown>,
 ): { subject: string; text: string; options: string } {
   const names = (references: unknown): string =>
     [references]
       .flat()
-      .map((reference) => host.supervisor.tree.get(textIn(reference))?.name ?? textIn(reference))
+      .map((reference) => state.agents.tree.get(textIn(reference))?.name ?? textIn(reference))
       .filter(Boolean)
       .join(", ");
   const { budget, presets } = args;

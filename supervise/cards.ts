@@ -54,7 +54,7 @@ function card(board: Board, letter: Letter, { expanded }: CardOptions, width: nu
 }
 
 function resultCard(board: Board, result: Result, expanded: boolean, width: number): string[] {
-  const { theme, host } = board;
+  const { theme, state } = board;
   const { status, steering, unread = [] } = result;
   const { glyph, color } = LOOKS[status];
   const inner = width - 2;
@@ -64,7 +64,7 @@ function resultCard(board: Board, result: Result, expanded: boolean, width: numb
   const heading = dotted(title, theme.fg("muted", figures));
   const isInline = !(expanded && result.cause) && visibleWidth(dotted(heading, remark)) <= width;
   const muted = (text: string): string[] => wrap(text, inner).map((line) => theme.fg("muted", line));
-  const output = expanded && board.authorOf(result) ? host.results.wholeText(result) : result.output;
+  const output = expanded && board.authorOf(result) ? state.results.wholeText(result) : result.output;
   const body = [
     ...(isInline || !remark ? [] : muted(expanded ? (result.cause ?? remark) : remark)),
     ...prose(board, output, expanded, inner),
@@ -133,7 +133,7 @@ function changeLines(board: Board, result: Result, expanded: boolean, width: num
   const lines = muted(list && status !== "done" ? `${list} kept` : list);
   return [
     ...(agent && status !== "done"
-      ? withHint(lines, theme.fg("dim", `${wayTo(board.host, agent)} to continue`), width)
+      ? withHint(lines, theme.fg("dim", `${wayTo(board, agent)} to continue`), width)
       : lines),
     ...clashes.flatMap((clash) => wrap(clash, width)).map((line) => theme.fg("warning", line)),
   ];

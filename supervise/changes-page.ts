@@ -60,7 +60,7 @@ export class ChangesPage implements Page {
   /** A card says to press `d`, but the tree may have opened on another agent. */
   get #nextToReview(): TreeAgent | undefined {
     const { board } = this.#screen;
-    const agents = descendantsOf(board.host.root);
+    const agents = descendantsOf(board.state.root);
     const at = agents.indexOf(this.#agent);
     return [...agents.slice(at + 1), ...agents.slice(0, at)].find((agent) => hasUnappliedWork(board, agent));
   }
@@ -141,10 +141,10 @@ export class ChangesPage implements Page {
   }
 
   async #decide(intent: keyof typeof QUESTIONS, worktree: Worktree): Promise<void> {
-    const { host, branches } = this.#screen.board;
+    const { commands, connection, branches } = this.#screen.board;
     const { applyWorktree, discardWorktree, undoApply } = await workspace();
-    host.checkWritable();
-    const result = await { apply: applyWorktree, undo: undoApply, discard: discardWorktree }[intent](worktree);
+    const change = { apply: applyWorktree, undo: undoApply, discard: discardWorktree }[intent];
+    const result = await commands.changeWork(() => change(worktree));
     // Applying or undoing one branch does the same to those that it started from.
     branches.recheckAll();
     await this.#read(worktree);
@@ -153,7 +153,7 @@ export class ChangesPage implements Page {
     this.#screen.say(DONE[intent], "success");
     // The model would act on what it was last told of the work.
     const content = notice(WORKTREE_DECISIONS[intent](this.#agent));
-    host.socket.current?.pi.sendMessage({ customType: ROSTER_TYPE, content, display: false }, { triggerTurn: false });
+    connection.current?.pi.sendMessage({ customType: ROSTER_TYPE, content, display: false }, { triggerTurn: false });
   }
 }
 

@@ -1,8 +1,9 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { descendantsOf, formatCost, messageOf, plain, treeLine } from "../format.ts";
-import type { Host } from "../host/host.ts";
-import { costTable } from "../stats/table.ts";
+import type { Services } from "../host/services.ts";
 import { resume, split } from "./actions.ts";
+import type { ViewServices } from "./board.ts";
+import { costTable } from "./cost-table.ts";
 import { agentCalled } from "./mentions.ts";
 import { outlineOf } from "./outline.ts";
 import type { Terminal } from "./terminal.ts";
@@ -10,8 +11,7 @@ import type { Command } from "./views.ts";
 
 const PLAIN_WIDTH = 160;
 
-interface Place {
-  host: Host;
+interface Place extends ViewServices, Pick<Services, "presets"> {
   ctx: ExtensionContext;
   /** Without one, commands answer in plain text. */
   terminal?: Terminal;
@@ -19,42 +19,45 @@ interface Place {
 
 /** Each returns what there is to say, if no view says it. */
 const COMMANDS: Record<Command, (args: string, place: Place) => Promise<string | void> | string | void> = {
-  async agents(args, { host, terminal }) {
+  async agents(args, place) {
+ const { state, presets, terminal } = place;
     const [, word, rest = ""] = /^(resume|presets)(?:\s+([^]*))?$/i.exec(args) ?? [];
-    if (word?.toLowerCase() === "resume") return resume(host, rest ? [agentCalled(host, rest)] : undefined);
+    if (word?.toLowerCase() === "resume") return resume(place, rest ? [agentCalled(state, rest)] : undefined);
     if (word) {
-      const { text } = await host.presets.search(rest || "*");
+      const { text } = await presets.search(rest || "*");
       return terminal ? terminal.showText("Presets", text) : text;
     }
-    const agent = args ? agentCalled(host, args) : undefined;
+    const agent = args ? agentCalled(state, args) : undefined;
     if (terminal) return agent ? terminal.drive(agent) : terminal.showTree(false);
-    const agents = agent ? [agent, ...descendantsOf(agent)] : descendantsOf(host.root);
-    const lines = agents.map((each) => treeLine(each, agent?.parent ?? host.root));
-    return lines.length > 0 ? [`Agents · ${formatCost(host.root.total)}`, ...lines].join("\n") : "No agents yet.";
+    const agents = agent ? [agent, ...descendantsOf(agent)] : descendantsOf(state.root);
+    const lines = agents.map((each) => treeLine(each, agent?.parent ?? state.root));
+    return lines.length > 0 ? [`Agents · ${formatCost(state.root.total)}`, ...lines].join("\n") : "No agents yet.";
   },
 
-  "agent-stat"(_args, { host, terminal }) {
-    host.billing.flush();
+  "agent-stat"(_args, place) {
+ const { state, commands, terminal } = place;
+ commands.syncWithSession();
     if (terminal) return terminal.showTree(true);
-    const { rows, width } = outlineOf(host.root, true);
-    const { head, main, lines, sum } = costTable(host, rows, width, PLAIN_WIDTH, ({ status }) => status);
+    const { rows, width } = outlineOf(state.root, true);
+    const { head, main, lines, sum } = costTable(place, rows, width, PLAIN_WIDTH, ({ status }) => status);
     return [head, main, ...lines, sum].join("\n");
   },
 
-  async split(task, { host, terminal }) {
+  async split(task, place) {
+ const { terminal } = place;
     if (!terminal) throw new Error("/split needs the terminal: it opens an agent for you to type to.");
-    terminal.drive(await split(host, task));
+    terminal.drive(await split(place, task));
   },
 };
 
 export async function runCommand(command: Command, args: string, place: Place): Promise<void> {
-  const { host, ctx, terminal } = place;
+  const { connection, ctx, terminal } = place;
   try {
     const answer = await COMMANDS[command](args, place);
     if (answer && ctx.hasUI) ctx.ui.notify(plain(answer));
-    else if (answer) host.warn(answer);
+    else if (answer) connection.warn(answer);
   } catch (error) {
-    host.warn(messageOf(error));
+    connection.warn(messageOf(error));
     if (terminal && args) ctx.ui.setEditorText(`/${command} ${args}`);
   }
 }

@@ -1,9 +1,9 @@
 import { CombinedAutocompleteProvider } from "@earendil-works/pi-tui";
 import { type Letter, isLive } from "../domain.ts";
 import { oneLine, plain } from "../format.ts";
-import { isCommand } from "../host/commands.ts";
+import { isCommand } from "../host/slash-commands.ts";
 import { type TreeAgent, directoryOf } from "../host/config.ts";
-import { budgetQuestion, parseDollars, send } from "./actions.ts";
+import { budgetQuestion, parseDollars } from "./actions.ts";
 import { LabelledEditor } from "./editor.ts";
 import type { Asked } from "./question.ts";
 import type { Screen } from "./screen.ts";
@@ -35,9 +35,9 @@ export class Composer {
   }
 
   render(width: number): string[] {
-    const { host, theme } = this.#screen.board;
+    const { state, theme } = this.#screen.board;
     const { status, progress } = this.#agent;
-    const queued = [...host.supervisor.tree.mailOf(this.#agent).values()].filter(isYours);
+    const queued = [...state.agents.tree.mailOf(this.#agent).values()].filter(isYours);
     const work = status === "running" && progress.tools ? "this command" : "this step";
     const step = this.#screen.board.approvalOf(this.#agent) ? "you have answered" : work;
     const lines = queued.slice(-QUEUED_LINES).map(({ text, followUp }, index, shown) => {
@@ -71,10 +71,10 @@ export class Composer {
   }
 
   leave(): void {
-    const { host, memory } = this.#screen.board;
+    const { commands, memory } = this.#screen.board;
     this.#hasLeft = true;
     memory.drafts.set(this.#agent, this.editor.getExpandedText());
-    if (!this.#agent.spec.held) host.supervisor.hold(this.#agent, false);
+    if (!this.#agent.spec.held) commands.hold(this.#agent, false);
   }
 
   #submit(text: string, followUp: boolean, budget?: number): void {
@@ -91,23 +91,22 @@ export class Composer {
   }
 
   async #perform(text: string, followUp: boolean, budget?: number): Promise<void> {
-    const { host } = this.#screen.board;
+    const { commands, connection } = this.#screen.board;
     const agent = this.#agent;
     const [, command, note] = /^\/([\w:-]+)(?:\s+([^]*))?$/.exec(text) ?? [];
     if (command === HANDOFF.name) {
-      host.checkWritable();
-      host.supervisor.handOff(agent, note);
+      commands.handBack(agent, note);
       const below = agent.unsettledBelow;
       if (below > 0)
-        host.socket.now.ctx.ui.notify(`${agent.name} hands off after the ${counted(below, "agent")} under it.`);
+        connection.now.ctx.ui.notify(`${agent.name} hands off after the ${counted(below, "agent")} under it.`);
       return this.#screen.close();
     }
-    if (command && (!note || isCommand(host.socket.now.pi, command))) {
+    if (command && (!note || isCommand(connection.now.pi, command))) {
       throw new Error(`/${command} belongs to the main conversation. The one command here is /handoff [note].`);
     }
     const question = budget === undefined && budgetQuestion(agent);
     if (question) return this.#askForBudget(question, text);
-    const sending = send(host, agent, text, { followUp, budget });
+    const sending = commands.message(agent, text, { followUp, budget, author: "person" });
     // Before its next step, so that it starts out held. One that was just ending is only open again after the wait.
     this.#hold();
     await sending;
@@ -116,7 +115,7 @@ export class Composer {
   }
 
   #hold(): void {
-    if (!this.#hasLeft) this.#screen.board.host.supervisor.hold(this.#agent, true);
+    if (!this.#hasLeft) this.#screen.board.commands.hold(this.#agent, true);
   }
 
   #askForBudget(question: string, text: string): void {
@@ -134,16 +133,14 @@ export class Composer {
   #interrupt(): void {
     if (!isLive(this.#agent.status)) return;
     this.#unqueue();
-    this.#screen.board.host.supervisor.interrupt(this.#agent);
+    this.#screen.board.commands.interrupt(this.#agent);
   }
 
   #unqueue(): void {
-    const { host } = this.#screen.board;
-    const { mailroom } = host.supervisor;
-    const queued = mailroom.peek(this.#agent).filter(isYours);
+    const { state, commands } = this.#screen.board;
+    const queued = state.agents.unreadMail(this.#agent).filter(isYours);
     if (queued.length === 0) return;
-    host.checkWritable();
-    for (const { id } of queued) mailroom.withdraw(this.#agent, id);
+    commands.withdraw(this.#agent, queued);
     this.#restore(queued.map(({ text }) => plain(text)));
   }
 

@@ -40,7 +40,7 @@ export class DrivePage implements Page {
   /** A question closes by itself once it is answered or withdrawn. */
   #open(): Open | undefined {
     const approval = this.#question?.approval;
-    if (approval && !this.#board.host.dialogs.pending.includes(approval)) this.#dismiss();
+    if (approval && !this.#board.state.approvals.pending.includes(approval)) this.#dismiss();
     return this.#question;
   }
 
@@ -73,7 +73,7 @@ export class DrivePage implements Page {
     if (open) return open.panel.hints();
     const hints = this.#composer.hints();
     if (this.#mayAnswer()) hints[0] = [keyOf("tui.input.submit"), "answer"];
-    if (this.#board.host.supervisor.tree.spawned > 1) hints.splice(-1, 0, ["shift+↑↓", "switch", "minor"]);
+    if (this.#board.state.agents.tree.spawned > 1) hints.splice(-1, 0, ["shift+↑↓", "switch", "minor"]);
     return hints;
   }
 
@@ -120,10 +120,10 @@ export class DrivePage implements Page {
   /** Why this agent is not moving, and who else needs the person. Neither takes the focus. */
   #banners(width: number): string[] {
     const board = this.#board;
-    const { theme, host } = board;
+    const { theme, state } = board;
     const look = lookOf(board, this.#agent);
     const detail = detailOf(board, this.#agent);
-    const other = host.dialogs.pending.find(({ agent }) => agent !== this.#agent)?.agent;
+    const other = state.approvals.pending.find(({ agent }) => agent !== this.#agent)?.agent;
     const lines = other ? [theme.fg("warning", ` ? ${other.name} needs you`)] : [];
     if (look === LOOKS.asking) {
       const hint = this.#mayAnswer() ? `${keyOf("tui.input.submit")} to answer` : "";
@@ -148,7 +148,7 @@ export class DrivePage implements Page {
   }
 
   #decide({ panel, approval, isErrand }: Open, data: string): void {
-    const { host, memory } = this.#board;
+    const { state, memory } = this.#board;
     if (pressed(data, "app.clear")) {
       if (panel.editor?.getText()) return panel.editor.setText("");
       approval?.answer(undefined);
@@ -163,14 +163,14 @@ export class DrivePage implements Page {
       return;
     }
     // The next question is only selected: it opens on a key of its own.
-    const next = host.dialogs.pending[0];
+    const next = state.approvals.pending[0];
     if (this.#open() || !isErrand || !next) return;
     memory.lastViewed = next.agent;
     this.#screen.back();
   }
 
   #switch(step: number): void {
-    const agents = descendantsOf(this.#board.host.root);
+    const agents = descendantsOf(this.#board.state.root);
     const next = agents.at((agents.indexOf(this.#agent) + step) % agents.length);
     if (next && next !== this.#agent) this.#screen.replace(new DrivePage(this.#screen, next));
   }

@@ -27,10 +27,10 @@ export function sandboxOf({ facts: { sandbox } }: TreeAgent): string | undefined
 
 export function inspectPage(screen: Screen, agent: TreeAgent): Page {
   const { board } = screen;
-  const { host, theme } = board;
+  const { state, theme } = board;
   const { spec, facts, stint } = agent;
   const config = configOf(agent);
-  const { shared, included } = host.inheritor.userExtensions;
+  const { shared, included } = state.userExtensions();
   const loaded = [...included.map(({ path }) => path), ...config.extensions];
   return new TextPage(screen, `Inspect ${trailOf(agent)}`, (width) =>
     factLines(
@@ -52,7 +52,7 @@ export function inspectPage(screen: Screen, agent: TreeAgent): Page {
         ["Restarts", String(stint.restarts)],
         ["Process", facts.processExit],
         ["Stderr", facts.stderr?.trimEnd()],
-        ["Transcript", host.transcripts.pathOf(agent)],
+        ["Transcript", state.transcripts.pathOf(agent)],
         ["Task", spec.prompt],
       ],
       width,

@@ -3,7 +3,6 @@ import { type Result, type Status, isLive, isSettled } from "../domain.ts";
 import { formatDuration, formatRateLimit, formatState, oneLine, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/dialogs.ts";
-import { STOPPED_BY_PERSON } from "../prompts/status.ts";
 import type { Board } from "./board.ts";
 import { dotted, marked } from "./text.ts";
 
@@ -62,9 +61,9 @@ export function causeOf({ cause, reason }: Result): string {
 export const questionOf = ({ dialog }: Approval): string =>
   marked(dialog.kind === "confirm" ? `${dialog.title}\n${dialog.message}` : dialog.title);
 
-const sourcesOf = ({ host }: Board, agent: TreeAgent): string =>
+const sourcesOf = ({ state }: Board, agent: TreeAgent): string =>
   someOf(
-    host.supervisor.tree.sourcesOf(agent).map(({ name }) => name),
+    state.agents.tree.sourcesOf(agent).map(({ name }) => name),
     5,
   );
 

@@ -5,8 +5,9 @@ import type { AutocompleteProvider } from "@earendil-works/pi-tui";
 import { isSettled } from "../domain.ts";
 import { descendantsOf, messageOf, oneLine, pathOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
-import type { Host } from "../host/host.ts";
-import { budgetQuestion, parseDollars, send } from "./actions.ts";
+import type { TreeState } from "../host/state.ts";
+import { budgetQuestion, parseDollars } from "./actions.ts";
+import type { ViewServices } from "./board.ts";
 import { LOOKS } from "./looks.ts";
 
 /** `@name message` in the main editor. */
@@ -15,40 +16,40 @@ const MAX_SUGGESTIONS = 8;
 const OUTCOMES = { answered: "Answered", sent: "Sent to", continued: "Continued" };
 
 /** By a path such as `migrate/orders`, a name or an id. Throws an error that lists the choices. */
-export const agentCalled = ({ root, supervisor }: Host, name: string): TreeAgent =>
-  descendantsOf(root).findLast((agent) => pathOf(agent) === name) ?? supervisor.find(name);
+export const agentCalled = ({ root, agents }: TreeState, name: string): TreeAgent =>
+  descendantsOf(root).findLast((agent) => pathOf(agent) === name) ?? agents.find(name);
 
 /** `@` is also how pi names a file, and the file comes first. */
-const isFile = (host: Host, name: string): boolean => existsSync(resolve(host.socket.current?.ctx.cwd ?? "", name));
+const isFile = (services: ViewServices, name: string): boolean => existsSync(resolve(services.connection.current?.ctx.cwd ?? "", name));
 
 /** What to type to reach the agent from the main editor. */
-export const wayTo = (host: Host, agent: TreeAgent): string =>
-  (isFile(host, pathOf(agent)) ? "/agents " : "@") + pathOf(agent);
+export const wayTo = (services: ViewServices, agent: TreeAgent): string =>
+  (isFile(services, pathOf(agent)) ? "/agents " : "@") + pathOf(agent);
 
 /** The longest, since a name may have spaces in it. */
-function nameIn(host: Host, text: string): string | undefined {
+function nameIn(services: ViewServices, text: string): string | undefined {
   if (!text.startsWith("@")) return undefined;
-  const name = descendantsOf(host.root)
+  const name = descendantsOf(services.state.root)
     .flatMap((agent) => [agent.name, pathOf(agent), agent.id])
     .filter((each) => text.startsWith(each, 1) && !text.charAt(each.length + 1).trim())
     .toSorted((a, b) => b.length - a.length)[0];
-  return name && !isFile(host, name) ? name : undefined;
+  return name && !isFile(services, name) ? name : undefined;
 }
 
 /** A name alone opens the agent. What cannot be sent goes back into the editor. */
 export async function routeMention(
-  host: Host,
+  services: ViewServices,
   { text, source, images }: InputEvent,
   open: (agent: TreeAgent) => void,
 ): Promise<InputEventResult | undefined> {
-  const name = source === "interactive" && nameIn(host, text);
+  const name = source === "interactive" && nameIn(services, text);
   if (!name) return undefined;
-  const { ui } = host.socket.now.ctx;
+  const { ui } = services.connection.now.ctx;
   try {
-    const agent = agentCalled(host, name);
+    const agent = agentCalled(services.state, name);
     const message = text.slice(name.length + 1).trim();
     if (images?.length) throw new Error("Only text can be sent to an agent. Name the image's file instead.");
-    if (message) await deliver(host, agent, message);
+    if (message) await deliver(services, agent, message);
     else open(agent);
   } catch (error) {
     ui.notify(oneLine(messageOf(error), 400), "warning");
@@ -57,17 +58,18 @@ export async function routeMention(
   return { action: "handled" };
 }
 
-async function deliver(host: Host, agent: TreeAgent, message: string): Promise<void> {
-  const { ui } = host.socket.now.ctx;
+async function deliver(services: ViewServices, agent: TreeAgent, message: string): Promise<void> {
+  const { ui } = services.connection.now.ctx;
   const question = budgetQuestion(agent);
   const dollars = question && (await ui.input(question));
   if (question && !dollars) throw new Error(`Not sent: ${agent.name} needs a new budget.`);
-  const outcome = await send(host, agent, message, { budget: dollars ? parseDollars(dollars) : undefined });
+  const budget = dollars ? parseDollars(dollars) : undefined;
+const outcome = await services.commands.message(agent, message, { budget, author: "person" });
   ui.notify(`${OUTCOMES[outcome]} ${agent.name}: ${oneLine(message)}`);
 }
 
 /** Puts agents before files when a prompt starts with `@`: those that have not ended, and then the newest. */
-export function completeAgents(host: Host, base: AutocompleteProvider): AutocompleteProvider {
+export function completeAgents(services: ViewServices, base: AutocompleteProvider): AutocompleteProvider {
   return {
     triggerCharacters: base.triggerCharacters,
     applyCompletion: (...args) => base.applyCompletion(...args),
@@ -75,15 +77,15 @@ export function completeAgents(host: Host, base: AutocompleteProvider): Autocomp
     async getSuggestions(lines, row, column, options) {
       const files = await base.getSuggestions(lines, row, column, options);
       const prefix = row === 0 ? /^@\S*$/.exec(lines[0]?.slice(0, column) ?? "")?.[0] : undefined;
-      if (!prefix || !host.socket.current) return files;
+      if (!prefix || !services.connection.current) return files;
       const typed = prefix.slice(1).toLowerCase();
-      const newest = new Map(descendantsOf(host.root).map((agent) => [pathOf(agent), agent]));
+      const newest = new Map(descendantsOf(services.state.root).map((agent) => [pathOf(agent), agent]));
       const items = [...newest]
         .filter(([path, { name }]) => [path, name].some((each) => each.toLowerCase().startsWith(typed)))
         .toReversed()
         .toSorted(([, a], [, b]) => Number(isSettled(a.status)) - Number(isSettled(b.status)))
         .slice(0, MAX_SUGGESTIONS)
-        .filter(([path]) => !isFile(host, path))
+        .filter(([path]) => !isFile(services, path))
         .map(([path, { status }]) => ({
           value: `@${path}`,
           label: `@${path}`,

@@ -114,11 +114,11 @@ export class QuestionPanel {
 }
 
 /** A child's dialog, labelled with who asks, what for and where. */
-export function askedBy({ host }: Board, approval: Approval): Asked {
+export function askedBy({ state, connection }: Board, approval: Approval): Asked {
   const { agent, dialog, since } = approval;
-  const { pending } = host.dialogs;
+  const { pending } = state.approvals;
   const directory = directoryOf(agent);
-  const place = directory === host.socket.now.ctx.cwd ? "your checkout" : oneLine(directory);
+  const place = directory === connection.now.ctx.cwd ? "your checkout" : oneLine(directory);
   return {
     title: (width) =>
       dotted(

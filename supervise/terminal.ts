@@ -4,11 +4,10 @@ import { type Component, isKeyRelease } from "@earendil-works/pi-tui";
 import { type AgentEvent, ROOT, isLive } from "../domain.ts";
 import { messageOf, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
-import type { Host } from "../host/host.ts";
 import { asLetter } from "../prompts/mail.ts";
 import { focusedIn } from "../session/pi-private.ts";
 import type { MailDetails } from "../session/receipts.ts";
-import { Board } from "./board.ts";
+import { Board, type ViewServices } from "./board.ts";
 import { type CallRenderers, callRenderers } from "./calls.ts";
 import { type CardOptions, mailCards } from "./cards.ts";
 import { DrivePage } from "./drive-page.ts";
@@ -29,7 +28,7 @@ const BURST_MS = 700;
 
 /** Ties the views to pi's terminal, for one load of the extension. */
 export class Terminal {
-  readonly #host: Host;
+  readonly #services: ViewServices;
   readonly #ui: ExtensionUIContext;
   readonly #board: Board;
   readonly #leaveCard: (details: MailDetails) => void;
@@ -40,21 +39,22 @@ export class Terminal {
   #frame?: NodeJS.Timeout;
   #tick?: NodeJS.Timeout;
 
-  constructor(host: Host, leaveCard: (details: MailDetails) => void) {
-    const { pi, ctx, signal } = host.socket.now;
+  constructor(services: ViewServices, leaveCard: (details: MailDetails) => void) {
+    const { state, connection } = services;
+    const { pi, ctx, signal } = connection.now;
     const ui = (this.#ui = ctx.ui);
-    this.#host = host;
+    this.#services = services;
     this.#leaveCard = leaveCard;
     this.#isKept = ctx.sessionManager.getSessionFile() !== undefined;
     this.#board = this.#showWidget();
     const refresh = (): void => this.#refresh();
     const confirmLeaving = (): Promise<{ cancel: boolean }> => this.#confirmLeaving();
-    host.dialogs.on("change", refresh);
-    ui.addAutocompleteProvider((base) => completeAgents(host, base));
+    state.approvals.on("change", refresh);
+    ui.addAutocompleteProvider((base) => completeAgents(services, base));
     const undo = [
-      host.supervisor.subscribe((event) => this.#observe(event)),
+      state.agents.subscribe((event) => this.#observe(event)),
       ui.onTerminalInput((data) => (this.#isStray(data) || this.#intercepts(data) ? { consume: true } : undefined)),
-      pi.on("input", (event) => routeMention(host, event, (agent) => this.drive(agent))),
+      pi.on("input", (event) => routeMention(services, event, (agent) => this.drive(agent))),
       pi.on("tool_execution_end", ({ toolName }) =>
         toolName === "bash" ? this.#board.branches.recheckAll() : undefined,
       ),
@@ -65,7 +65,7 @@ export class Terminal {
     signal.addEventListener("abort", () => {
       this.#screen?.close();
       for (const each of undo) each();
-      host.dialogs.off("change", refresh);
+      state.approvals.off("change", refresh);
       clearTimeout(this.#frame);
       clearTimeout(this.#tick);
     });
@@ -95,10 +95,9 @@ export class Terminal {
 
   /** pi has given the terminal back by now. */
   sayGoodbye(): void {
-    const { supervisor, root } = this.#host;
+    const { agents, root } = this.#services.state;
     const paused = this.#board.paused.length;
-    const wereStopped = supervisor.mailroom
-      .peek(root)
+    const wereStopped = agents.unreadMail(root)
       .some((letter) => letter.kind === "result" && letter.result.reason === "terminated");
     if (paused > 0)
       process.stdout.write(`${counted(paused, "agent")} paused. Reopen with pi -c, then /agents resume.\n`);
@@ -110,7 +109,7 @@ export class Terminal {
   #showWidget(): Board {
     let made: Board | undefined;
     this.#ui.setWidget("agents", (tui, theme) => {
-      const board = (made = new Board(this.#host, tui, theme));
+      const board = (made = new Board(this.#services, tui, theme));
       return { render: (width) => renderWidget(board, width, tui.terminal.rows), invalidate() {} };
     });
     if (!made) throw new Error("pi did not draw the widget.");
@@ -121,7 +120,7 @@ export class Terminal {
     if (this.#screen) return this.#screen.push(pageOn(this.#screen));
     const display = {
       expanded: this.#ui.getToolsExpanded(),
-      hidesThinking: this.#host.socket.now.pi.getSettings().hideThinkingBlock ?? false,
+      hidesThinking: this.#services.connection.now.pi.getSettings().hideThinkingBlock ?? false,
     };
     this.#ui
       .custom<void>(
@@ -136,11 +135,11 @@ export class Terminal {
         },
         { overlay: true, overlayOptions: { width: "100%", maxHeight: "100%", row: 0, col: 0 } },
       )
-      .catch((error: unknown) => this.#host.warn(messageOf(error)));
+      .catch((error: unknown) => this.#services.connection.warn(messageOf(error)));
   }
 
   #observe(event: AgentEvent): void {
-    const { tree } = this.#host.supervisor;
+    const { tree } = this.#services.state.agents;
     this.#board.observe(event);
     this.#screen?.observe(event);
     if (this.#screen || event.type !== "detail") this.#refresh();
@@ -154,7 +153,7 @@ export class Terminal {
     const { agentLetters = [], mail } = {
       ...(message.role === "toolResult" && (message.details as Partial<MailDetails>)),
     };
-    const mailbox = this.#host.supervisor.tree.mailOf(this.#host.root);
+    const mailbox = this.#services.state.agents.tree.mailOf(this.#services.state.root);
     const letters = mail ? [] : agentLetters.flatMap((id) => mailbox.get(id) ?? []);
     if (letters.length > 0) this.#leaveCard({ mail: letters });
   }
@@ -170,7 +169,7 @@ export class Terminal {
   }
 
   #working(): TreeAgent[] {
-    return [...this.#host.supervisor.tree.unsettled].filter(({ status }) => status !== "paused");
+    return [...this.#services.state.agents.tree.unsettled].filter(({ status }) => status !== "paused");
   }
 
   /** A dialog of pi's can take the focus in mid-sentence. The Enter that was to end the message must not answer it. */
@@ -192,7 +191,7 @@ export class Terminal {
     if (isKeyRelease(data) || !(editor instanceof CustomEditor) || editor.isShowingAutocomplete()) return false;
     const isEscape = pressedBack(data) || pressed(data, "app.clear");
     if (isEscape && performance.now() - this.#closedAt < ESCAPE_GUARD_MS) return true;
-    const opens = pressed(data, "tui.editor.cursorDown") && !editor.getText() && this.#host.root.children.length > 0;
+    const opens = pressed(data, "tui.editor.cursorDown") && !editor.getText() && this.#services.state.root.children.length > 0;
     if (opens && !this.#screen) this.showTree(false);
     return opens;
   }

@@ -31,7 +31,7 @@ export class TranscriptView {
     this.#board = board;
     this.#agent = agent;
     this.#display = display;
-    const entries = board.host.transcripts.read(agent);
+    const entries = board.state.transcripts.read(agent);
     this.append(agent.spec.config?.fork ? ownEntries(entries) : entries);
   }
 
@@ -117,15 +117,15 @@ export class TranscriptView {
     const block = this.blocks[index];
     if (!block) return this.#underWay();
     const isOpen = block.kind === "tool" && this.#open.get(block.call.id) === index;
-    const live = isOpen && this.#board.host.transcripts.unstoredOf(this.#agent)?.tools.get(block.call.id);
+    const live = isOpen && this.#board.state.transcripts.unstoredOf(this.#agent)?.tools.get(block.call.id);
     if (!isOpen || !live) return this.#draw(block, block);
     return this.#draw(live, { ...block, output: { ...live.result, isError: live.isError } });
   }
 
   #underWay(): string[] {
-    const { host, theme } = this.#board;
+    const { state, theme } = this.#board;
     const agent = this.#agent;
-    const unstored = host.transcripts.unstoredOf(agent);
+    const unstored = state.transcripts.unstoredOf(agent);
     const message = unstored?.reply;
     if (message?.role === "assistant") {
       // A reply in this process is one object that grows, so it is told apart by the progress that came with it.

@@ -3,11 +3,11 @@ import { isSettled } from "../domain.ts";
 import { descendantsOf, formatCost, someOf } from "../format.ts";
 import { STOPPED_BY_PERSON } from "../prompts/status.ts";
 import type { TreeAgent } from "../host/config.ts";
-import { costTable } from "../stats/table.ts";
 import { lineage } from "../supervisor/tree.ts";
 import { resume } from "./actions.ts";
 import type { Board } from "./board.ts";
 import { ChangesPage } from "./changes-page.ts";
+import { costTable } from "./cost-table.ts";
 import { DrivePage } from "./drive-page.ts";
 import { helpPage, inspectPage, sandboxOf } from "./fact-pages.ts";
 import { detailOf, lookOf, stateOf } from "./looks.ts";
@@ -50,20 +50,20 @@ export class TreePage implements Page {
     const board = (this.#board = screen.board);
     this.#screen = screen;
     this.#showsCosts = showsCosts;
-    const { host, memory } = board;
-    const unreviewed = descendantsOf(host.root).findLast(
+    const { state, memory } = board;
+    const unreviewed = descendantsOf(state.root).findLast(
       (agent) => agent.result && !memory.seen.has(agent.result) && hasUnappliedWork(board, agent),
     );
-    const [first] = host.supervisor.tree.unsettled;
-    memory.lastViewed = host.dialogs.pending[0]?.agent ?? board.unseen[0] ?? unreviewed ?? memory.lastViewed ?? first;
+    const [first] = state.agents.tree.unsettled;
+    memory.lastViewed = state.approvals.pending[0]?.agent ?? board.unseen[0] ?? unreviewed ?? memory.lastViewed ?? first;
   }
 
   get #selected(): TreeAgent | undefined {
-    return (this.#board.memory.lastViewed ??= this.#board.host.root.children.at(-1));
+    return (this.#board.memory.lastViewed ??= this.#board.state.root.children.at(-1));
   }
 
   render(width: number, height: number): string[] {
-    const { theme, host } = this.#board;
+    const { theme, state } = this.#board;
     const agent = this.#selected;
     const question = indent(this.#doomed ? wrap(stopQuestion(this.#doomed), width - 2) : []).slice(0, height - 1);
     const sandbox = height > 8 && question.length === 0 && !this.#showsCosts ? this.#sandbox(width) : [];
@@ -71,11 +71,11 @@ export class TreePage implements Page {
     let lines: string[];
     if (this.#showsCosts) lines = this.#costs(width, room);
     else if (!agent) lines = indent([theme.bold("Agents"), "", ...wrap(NO_AGENTS, width - 2)]);
-    else if (width < PREVIEW_FROM) lines = this.#list(width - 1, room, formatCost(host.root.total), false);
+    else if (width < PREVIEW_FROM) lines = this.#list(width - 1, room, formatCost(state.root.total), false);
     else {
       const left = clamp(this.#rows().width + 44, Math.floor(width * 0.4), Math.floor(width / 2));
       const preview = this.#preview(agent, width - left - 2, room);
-      const list = fill(this.#list(left, room, formatCost(host.root.total), true), room);
+      const list = fill(this.#list(left, room, formatCost(state.root.total), true), room);
       lines = list.map((line, row) => `${fit(line, left)} ${theme.fg("borderMuted", "│")}${preview[row] ?? ""}`);
     }
     return [...fill(lines, room), ...sandbox, ...question.map((line) => theme.fg("warning", line))];
@@ -115,7 +115,7 @@ export class TreePage implements Page {
     else if (matchesKey(data, "x")) this.#askToStop(agent);
     else if (matchesKey(data, "d")) screen.push(new ChangesPage(screen, agent));
     else if (matchesKey(data, "i")) screen.push(inspectPage(screen, agent));
-    else if (matchesKey(data, "r")) screen.say(resume(this.#board.host), "success");
+    else if (matchesKey(data, "r")) screen.say(resume(this.#board), "success");
     else this.scroll(stepOf(data, this.#pageSize));
   }
 
@@ -130,11 +130,11 @@ export class TreePage implements Page {
   }
 
   #rows(): Outline {
-    const { host, memory } = this.#board;
+    const { state, memory } = this.#board;
     const parent = this.#selected?.parent;
     for (const above of parent ? lineage(parent) : []) memory.folded.delete(above);
-    const key = [host.supervisor.tree.spawned, this.#showsCosts, ...[...memory.folded].map(({ id }) => id)].join();
-    if (this.#outline?.key !== key) this.#outline = { key, ...outlineOf(host.root, this.#showsCosts, memory.folded) };
+    const key = [state.agents.tree.spawned, this.#showsCosts, ...[...memory.folded].map(({ id }) => id)].join();
+    if (this.#outline?.key !== key) this.#outline = { key, ...outlineOf(state.root, this.#showsCosts, memory.folded) };
     return this.#outline;
   }
 
@@ -166,7 +166,7 @@ export class TreePage implements Page {
     const board = this.#board;
     const { theme } = board;
     const { rows, place } = this.#window(height - 4);
-    const { head, main, lines, sum } = costTable(board.host, rows, this.#rows().width, width - 4, (agent) => {
+    const { head, main, lines, sum } = costTable(board, rows, this.#rows().width, width - 4, (agent) => {
       const { color, word } = lookOf(board, agent);
       return theme.fg(color, word);
     });
@@ -215,7 +215,7 @@ export class TreePage implements Page {
   }
 
   #stop({ id }: TreeAgent): void {
-    this.#screen.attempt(() => this.#board.host.supervisor.stop([id], { cause: STOPPED_BY_PERSON }));
+    this.#screen.attempt(() => this.#board.commands.stop([id], { cause: STOPPED_BY_PERSON, stoppedBy: "person" }));
   }
 }
 

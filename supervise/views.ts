@@ -37,26 +37,27 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
     };
   };
 
-  hosting.onStart(async (host, ctx, signal) => {
+  hosting.onStart(async (services, ctx, signal) => {
+ const { state, connection } = services;
     mode = ctx.mode;
     if (mode !== "tui") return;
     const leaveCard = (details: MailDetails): void => pi.appendEntry(CARD_TYPE, details);
     let loading: Promise<Terminal | undefined> | undefined;
     load = () =>
       (loading ??= lazily(() => import("./terminal.ts"))
-        .then(({ Terminal }) => (signal.aborted ? undefined : (terminal = new Terminal(host, leaveCard))))
+        .then(({ Terminal }) => (signal.aborted ? undefined : (terminal = new Terminal(services, leaveCard))))
         .catch((error: unknown) => {
-          host.warn(`The agent views did not load: ${messageOf(error)}`);
+          connection.warn(`The agent views did not load: ${messageOf(error)}`);
           return undefined;
         }));
-    const unsubscribe = host.supervisor.subscribe(() => load?.());
+    const unsubscribe = state.agents.subscribe(() => load?.());
     signal.addEventListener("abort", unsubscribe);
-    if (isWanted || host.root.children.length > 0) await load();
+    if (isWanted || state.root.children.length > 0) await load();
   });
 
   const run = async (command: Command, args: string, ctx: ExtensionContext): Promise<void> => {
     const { runCommand } = await lazily(() => import("./commands.ts"));
-    await runCommand(command, args.trim(), { host: await hosting.host(), ctx, terminal: await load?.() });
+    await runCommand(command, args.trim(), { ...(await hosting.services()), ctx, terminal: await load?.() });
   };
   for (const [command, description] of Object.entries(COMMANDS)) {
     pi.registerCommand(command, { description, handler: (args, ctx) => run(command as Command, args, ctx) });

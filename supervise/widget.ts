@@ -13,7 +13,7 @@ type Groups = [Look, TreeAgent[]][];
 
 /** The lines above the editor. There are none while no agent is at work, paused or newly failed. */
 export function renderWidget(board: Board, columns: number, rows: number): string[] {
-  const agents = Map.groupBy([...board.host.supervisor.tree.unsettled, ...board.unseen], (agent) =>
+  const agents = Map.groupBy([...board.state.agents.tree.unsettled, ...board.unseen], (agent) =>
     lookOf(board, agent),
   );
   const groups: Groups = BY_URGENCY.flatMap((look) => (agents.has(look) ? [[look, agents.get(look) ?? []]] : []));
@@ -25,7 +25,7 @@ export function renderWidget(board: Board, columns: number, rows: number): strin
   return [summary(board, groups, width, isTight), ...lines].map((line) => clip(line, columns));
 }
 
-function summary({ host, theme }: Board, groups: Groups, width: number, isTight: boolean): string {
+function summary({ state, theme }: Board, groups: Groups, width: number, isTight: boolean): string {
   const counts = groups.map(([look, members]) => {
     const [first] = members;
     // With no rows below it, the line itself has to say who.
@@ -38,7 +38,7 @@ function summary({ host, theme }: Board, groups: Groups, width: number, isTight:
   const isPaused = groups.some(([look]) => look === paused);
   const hint = isPaused ? `${down} then r${isTight ? "" : " to resume"}` : `${down} open`;
   const title = isTight ? " " : ` ${theme.bold("agents")}  `;
-  const cost = ` · ${formatCost(host.root.total)}`;
+  const cost = ` · ${formatCost(state.root.total)}`;
   const room = width - visibleWidth(title + cost + hint) - 2;
   while (counts.length > 1 && visibleWidth(dotted(...counts)) > room) counts.pop();
   return spread(title + clip(dotted(...counts), room) + cost, theme.fg("dim", hint), width);

@@ -2,7 +2,7 @@ import { Type } from "typebox";
 import { isSettled } from "../domain.ts";
 import { formatState, messageOf, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
-import type { Host } from "../host/host.ts";
+import type { Attachment } from "../host/connection.ts";
 import { type ToolAnswer, type ToolCall, type TreeTool, treeTool } from "../host/tool.ts";
 import type { Preset } from "../presets/preset.ts";
 import { selectTools } from "../presets/tools.ts";
@@ -38,14 +38,15 @@ export function teamDelegate(mode: TeamMode): TreeTool {
     });
   }
 
-  async function start(team: Team, assignment: Assignment, { host, signal }: ToolCall): Promise<TreeAgent> {
+  async function start(team: Team, assignment: Assignment, call: ToolCall): Promise<TreeAgent> {
+    const { commands, connection, caller, signal } = call;
     const { member, task } = assignment;
     const known = mode.agentOf(member);
-    if (known) return host.supervisor.message(known.id, task).then(() => known);
+    if (known) return commands.message(known, task).then(() => known);
     const { model, thinking } = mode.settingsOf(member);
     const request = { prompt: task, name: member.name, model, reasoning_effort: thinking };
-    const options = { preset: presetOf(team, member, host), asking: false, signal };
-    const { agent, notes } = await host.spawner.spawn(host.root, request, options);
+    const options = { preset: presetOf(team, member, connection.now), asking: false, signal };
+    const { agent, notes } = await commands.spawn(caller, request, options);
     mode.enlist(member, agent);
     assignment.notes.push(...notes);
     return agent;
@@ -67,7 +68,6 @@ export function teamDelegate(mode: TeamMode): TreeTool {
     async run({ tasks }, call) {
       const { team } = mode;
       if (!team) throw new Error("No team is active. Call team_activate first.");
-      call.host.checkWritable();
       const assignments = assign(team, tasks);
       for (const { member } of assignments) engaged.add(member);
       try {
@@ -87,19 +87,20 @@ export function teamDelegate(mode: TeamMode): TreeTool {
 
 /** Cancelling stops the members instead of the wait, so that what they had so far is delivered here, and only here. */
 async function collect(assignments: Assignment[], call: ToolCall, isReleased: boolean): Promise<ToolAnswer> {
-  const { host, signal } = call;
+  const { commands, caller, signal, inScript } = call;
   const ids = assignments.flatMap(({ agent }) => agent?.id ?? []);
   const remarks = assignments.flatMap(({ member, failure, notes }) =>
     (failure ? [TEAM_WORDING.unstarted(failure)] : notes).map((remark) => `${member.name}: ${remark}`),
   );
   if (ids.length === 0) throw new Error(remarks.join("\n"));
   // It fails only when the session is closing, which ends them too.
-  const cancel = (): void => void host.supervisor.stop(ids).catch(() => {});
+  const cancel = (): void => void commands.stop(ids).catch(() => {});
   if (signal?.aborted || isReleased) cancel();
   signal?.addEventListener("abort", cancel);
   const stopShowing = showRows(assignments, call);
   try {
-    const answer = await answerClaim(await host.supervisor.claim(ids, { caller: "deaf" }), call);
+    const claim = await commands.wait(ids, { caller, inScript, onQuestion: "escalate" });
+ const answer = await answerClaim(claim, call);
     const unstarted = assignments.flatMap(({ member, failure }) => (failure ? [[member.name, failure] as const] : []));
     return {
       ...answer,
@@ -115,8 +116,7 @@ async function collect(assignments: Assignment[], call: ToolCall, isReleased: bo
 }
 
 /** A preset turns the supervisor tools on as a set, while a member's allowlist names them like any other. */
-function presetOf(team: Team, member: Role, host: Host): Preset {
-  const { pi, tools } = host.socket.now;
+function presetOf(team: Team, member: Role, { pi, tools }: Attachment): Preset {
   const ours = tools.map(({ name }) => name);
   const granted = selectTools(member, ours).tools;
   const isOurs = (entry: string): boolean =>

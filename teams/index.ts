@@ -12,7 +12,7 @@ const isTeamEntry = (entry: SessionEntry): boolean => entry.type === "custom" &&
 
 /** Wire it last: a leader's command yields to every command that is there by then. */
 export function teams(pi: ExtensionAPI, hosting: Hosting): void {
-  hosting.onStart((host) => void host.presets.listings.delete("teams"));
+  hosting.onStart(({ presets }) => void presets.listings.delete("teams"));
   pi.on("session_start", async (_event, ctx) => {
     const folder = join(getAgentDir(), "agents", "pi-subagents-team");
     let started: Promise<Command> | undefined;

@@ -3,13 +3,14 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { isSettled } from "../domain.ts";
 import { modelName } from "../format.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
-import type { Host } from "../host/host.ts";
+import type { Services } from "../host/services.ts";
 import { chooseModel } from "../presets/models.ts";
 import { DISCOVERY_TOOLS, SEARCH_TOOLS } from "../presets/tool-names.ts";
 import { allowsAll, selectTools } from "../presets/tools.ts";
-import { findModel } from "../session/open.ts";
 import { checkAllowlists } from "./allowlists.ts";
 import type { Role, Team } from "./files.ts";
+
+type Parts = Omit<Services, "presets">;
 
 const TEAM_TOOLS = ["team_activate", "team_delegate"];
 
@@ -32,14 +33,14 @@ interface State {
 /** Which team the main conversation leads, and the way in and out. */
 export class TeamMode {
   readonly #pi: ExtensionAPI;
-  readonly #host: Host;
+  readonly #parts: Parts;
   readonly #teams: Team[];
   readonly #entryType: string;
   #active?: { team: Team; state: State };
 
-  constructor(pi: ExtensionAPI, host: Host, teams: Team[], entryType: string) {
+  constructor(pi: ExtensionAPI, parts: Parts, teams: Team[], entryType: string) {
     this.#pi = pi;
-    this.#host = host;
+    this.#parts = parts;
     this.#teams = teams;
     this.#entryType = entryType;
   }
@@ -50,17 +51,17 @@ export class TeamMode {
 
   /** Takes up what the session's branch records. */
   async follow(): Promise<void> {
-    const branch = this.#host.socket.now.ctx.sessionManager.getBranch();
+    const branch = this.#parts.connection.now.ctx.sessionManager.getBranch();
     const at = branch.findLastIndex((entry) => entry.type === "custom" && entry.customType === this.#entryType);
     const entry = branch[at];
     const state = entry?.type === "custom" ? (structuredClone(entry.data) as State) : undefined;
     const team = this.#teams.find(({ id }) => id === state?.team);
     const left = this.#active?.state.before;
     this.#active = team && state && { team, state };
-    this.#host.capabilities.rootTools = undefined;
+    this.#parts.capabilities.rootTools = undefined;
     if (team) return this.narrowTools(true);
     if (state?.team) {
-      this.#host.warn(`Team ${state.team} can no longer be loaded, so team mode has ended.`);
+      this.#parts.connection.warn(`Team ${state.team} can no longer be loaded, so team mode has ended.`);
       return this.#leave(state);
     }
     if (left) await this.#restore(left);
@@ -100,7 +101,7 @@ export class TeamMode {
   /** A role's own model and thinking level, or else those from before. */
   settingsOf(role: Role): { model: string; thinking: ThinkingLevel } {
     const { model: parent, thinking } = this.#before();
-    const { model } = chooseModel({ requested: role.model, parent }, this.#host.modelChoices());
+    const { model } = chooseModel({ requested: role.model, parent }, this.#parts.models.choices());
     return { model, thinking: role.thinking ?? thinking };
   }
 
@@ -118,7 +119,7 @@ export class TeamMode {
     const active = this.#pi.getActiveTools();
     const setAside = state.before.tools;
     const arrivals = active.filter((name) => !setAside.includes(name) && !this.#wasAdded(team, name));
-    this.#host.capabilities.rootTools = state.before.tools = [...setAside, ...arrivals];
+    this.#parts.capabilities.rootTools = state.before.tools = [...setAside, ...arrivals];
     if (arrivals.length > 0) this.#save(state);
     const allowed = [...this.#leaderTools(team), ...TEAM_TOOLS];
     const kept = active.filter((name) => allowed.includes(name));
@@ -140,12 +141,12 @@ export class TeamMode {
 
   /** A forked session has its parent's records, but a tree of its own. */
   #find(team: string | undefined, member: string, id = ""): TreeAgent | undefined {
-    const agent = this.#host.supervisor.tree.get(id);
+    const agent = this.#parts.state.agents.tree.get(id);
     return agent && configOf(agent).preset === `${team}/${member}` ? agent : undefined;
   }
 
   #before(): Before {
-    const current = { model: modelName(this.#host.socket.now.ctx.model), thinking: this.#pi.getThinkingLevel() };
+    const current = { model: modelName(this.#parts.connection.now.ctx.model), thinking: this.#pi.getThinkingLevel() };
     return this.#active?.state.before ?? current;
   }
 
@@ -156,8 +157,8 @@ export class TeamMode {
   }
 
   #leaderTools({ leader }: Team): string[] {
-    const { capabilities, root } = this.#host;
-    return selectTools(leader, [...capabilities.ceilingOf(root), ...DISCOVERY_TOOLS], this.#pi.getAllTools()).tools;
+    const { capabilities, state } = this.#parts;
+    return selectTools(leader, [...capabilities.ceilingOf(state.root), ...DISCOVERY_TOOLS], this.#pi.getAllTools()).tools;
   }
 
   /** Whether it is active only for the leader's sake. */
@@ -174,25 +175,22 @@ export class TeamMode {
   }
 
   async #leave({ team, before, members }: State): Promise<void> {
-    const { supervisor, root, capabilities, journal } = this.#host;
+    const { commands, capabilities } = this.#parts;
     const busy = members.flatMap(([name, id]) => (isSettled(this.#find(team, name, id)?.status ?? "done") ? [] : id));
     this.#active = capabilities.rootTools = undefined;
     this.#save({ before, members: [] });
     await this.#restore(before);
-    if (busy.length === 0 || journal.readOnly) return;
-    await supervisor.stop(busy);
-    // What they had so far goes along with the next prompt, and is not worth a turn of its own.
-    supervisor.mailroom.mute(root);
+    if (busy.length > 0) await commands.dismiss(busy);
   }
 
   async #restore({ model, thinking, tools }: Before): Promise<void> {
     if (tools) this.#pi.setActiveTools(tools);
-    await this.#use(model, thinking).catch(() => this.#host.warn(`The earlier model, ${model}, is no longer there.`));
+    await this.#use(model, thinking).catch(() => this.#parts.connection.warn(`The earlier model, ${model}, is no longer there.`));
   }
 
   async #use(model: string, thinking: ThinkingLevel): Promise<void> {
-    const isCurrent = model === modelName(this.#host.socket.now.ctx.model);
-    if (!isCurrent && !(await this.#pi.setModel(findModel(this.#host.modelRuntime, model)))) {
+    const isCurrent = model === modelName(this.#parts.connection.now.ctx.model);
+    if (!isCurrent && !(await this.#pi.setModel(this.#parts.models.find(model)))) {
       throw new Error(`Model ${model} has no credentials.`);
     }
     this.#pi.setThinkingLevel(thinking);

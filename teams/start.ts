@@ -1,7 +1,7 @@
 import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import { agentLine, messageOf, oneLine, someOf } from "../format.ts";
-import { isCommand } from "../host/commands.ts";
+import { isCommand } from "../host/slash-commands.ts";
 import type { Hosting } from "../host/lifecycle.ts";
 import { type TreeTool, treeTool } from "../host/tool.ts";
 import { matchesSearch } from "../presets/text.ts";
@@ -23,10 +23,11 @@ export async function startTeams(
   folder: string,
   entryType: string,
 ): Promise<Command> {
-  const host = await hosting.host();
+  const services = await hosting.services();
+  const { connection, commands, presets } = services;
   const { teams, broken } = readTeams(folder);
   const problems = broken.map(({ problem }) => problem);
-  const mode = new TeamMode(pi, host, teams, entryType);
+  const mode = new TeamMode(pi, services, teams, entryType);
 
   const find = (id: string): Team => {
     const team = teams.find((each) => each.id === id) ?? teams.find((each) => sameName(each.id, id));
@@ -40,9 +41,9 @@ export async function startTeams(
   };
   const tell = (ctx: ExtensionCommandContext, text: string): void =>
     ctx.hasUI ? ctx.ui.notify(text, "info") : void process.stderr.write(`${text}\n`);
-  const showStatus = (): void => host.socket.current?.ctx.ui.setStatus("team", mode.team && `team ${mode.team.id}`);
+  const showStatus = (): void => connection.current?.ctx.ui.setStatus("team", mode.team && `team ${mode.team.id}`);
   const enter = (team: Team): Promise<void> => mode.enter(team).finally(showStatus);
-  const warn = (error: unknown): void => host.warn(messageOf(error));
+  const warn = (error: unknown): void => connection.warn(messageOf(error));
 
   // Under pi -p the next argument is the leader's task, which must not run without the leader's limits.
   const fail = (error: unknown, ctx: ExtensionCommandContext): void => {
@@ -57,7 +58,7 @@ export async function startTeams(
     await enter(team);
     if (!task)
       return ctx.ui.notify(`This conversation is now ${team.leader.name}, of ${team.id}. /team exit ends that.`);
-    host.supervisor.renew();
+    commands.renew();
     await prompt(pi, ctx, task);
   };
 
@@ -87,7 +88,7 @@ export async function startTeams(
     hosting.addTool(teamDelegate(mode));
     bindLeader(pi, mode, warn);
   }
-  host.presets.listings.set("teams", list);
+  presets.listings.set("teams", list);
   if (problems.length > 0) warn(problems.join("\n"));
   pi.on("session_tree", () => mode.move().finally(showStatus));
   await mode.follow().finally(showStatus);

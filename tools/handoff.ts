@@ -16,9 +16,9 @@ export function sessionHandoff(pi: ExtensionAPI, hosting: Hosting): void {
   const command = (): string => `/${pi.getCommands().find(({ description }) => description === DESCRIPTION)?.name}`;
   let loading: Promise<Handoff> | undefined;
   const load = async (): Promise<Handoff> => {
-    const host = await hosting.host();
+    const services = await hosting.services();
     const { Handoff } = await lazily(() => import("../host/handoff.ts"));
-    return new Handoff(pi, host, { entryType: ENTRY_TYPE, command });
+    return new Handoff(pi, services, { entryType: ENTRY_TYPE, command });
   };
   const handoff = (): Promise<Handoff> => (loading ??= load());
 

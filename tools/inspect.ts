@@ -17,21 +17,21 @@ export const checkAgent = treeTool({
   parameters: Type.Object({ id: Type.String() }),
   outputSchema: Type.Object({ ...AGENT_FIELDS, activity: Type.String(), output: Type.String() }),
   async run({ id }, call) {
-    const { host, caller } = call;
-    const agent = host.supervisor.find(id, { as: caller.id });
+    const { state, caller } = call;
+    const agent = state.agents.find(id, { as: caller.id });
     const result = currentResult(agent);
     const { activity = "", output: live } = agent.progress;
-    const stored = result ? host.results.wholeText(result) : undefined;
-    const said = stored ?? live ?? (agent.status === "paused" ? host.transcripts.lastWords(agent) : "");
+    const stored = result ? state.results.wholeText(result) : undefined;
+    const said = stored ?? live ?? (agent.status === "paused" ? state.transcripts.lastWords(agent) : "");
     const output = said.slice(-LATEST_OUTPUT_CHARS).toWellFormed();
-    const { tree } = host.supervisor;
+    const { tree } = state.agents;
     const isOwed = result !== undefined && tree.mailOf(caller).has(result.letter);
     const isToCome = isOwed && !tree.isPromised(result);
     const lines = [
       `${agentLine(agent)} · ${agent.model} · ${formatTokens(tokensOf(agent.total))} tokens`,
       activity && quoteOutput(activity),
       !isToCome && output && quoteOutput(output),
-      result ? whereResultIs(agent, host.results.pathOf(result), caller, isOwed) : whyNoResult(agent),
+      result ? whereResultIs(agent, state.results.pathOf(result), caller, isOwed) : whyNoResult(agent),
     ];
     return { text: lines.filter(Boolean).join("\n"), data: { ...agentData(agent), activity, output } };
   },
@@ -49,9 +49,9 @@ export const listAgent = treeTool({
     ),
     problems: Type.Optional(Type.Array(Type.String())),
   }),
-  async run({ presets: search }, { host, caller }) {
+  async run({ presets: search }, { presets: catalog, caller }) {
     if (search) {
-      const { text, presets, problems } = await host.presets.search(search);
+      const { text, presets, problems } = await catalog.search(search);
       return {
         text,
         data: { presets: presets.map(({ name, description, source }) => ({ name, description, source })), problems },

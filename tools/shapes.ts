@@ -3,7 +3,7 @@ import { Type } from "typebox";
 import { type Result, currentResult, tokensOf } from "../domain.ts";
 import { head } from "../format.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
-import type { Host } from "../host/host.ts";
+import type { TreeState } from "../host/state.ts";
 import { lazily } from "../lazy.ts";
 import { parseAnswer } from "../session/contract.ts";
 
@@ -49,10 +49,10 @@ export const RESULTS = Type.Record(
   { description: "By agent id" },
 );
 
-async function resultData(host: Host, agent: TreeAgent, result: Result, inScript: boolean): Promise<object> {
+async function resultData(state: TreeState, agent: TreeAgent, result: Result, inScript: boolean): Promise<object> {
   const { reason, cause, outputPath, notes, files, worktree } = result;
   const { contract } = configOf(agent);
-  const text = inScript ? host.results.wholeText(result) : result.output;
+  const text = inScript ? state.results.wholeText(result) : result.output;
   const isJson = inScript && reason === "finished" && (contract?.schema ?? contract?.json);
   // A file with an absolute path was written outside the worktree.
   const hasBranch = worktree && files.some(({ path }) => !isAbsolute(path));
@@ -69,11 +69,11 @@ async function resultData(host: Host, agent: TreeAgent, result: Result, inScript
   };
 }
 
-export async function resultsData(host: Host, agents: TreeAgent[], inScript: boolean): Promise<Record<string, object>> {
+export async function resultsData(state: TreeState, agents: TreeAgent[], inScript: boolean): Promise<Record<string, object>> {
   const results: Record<string, object> = {};
   for (const agent of agents) {
     const result = currentResult(agent);
-    results[agent.id] = { ...agentData(agent), ...(result && (await resultData(host, agent, result, inScript))) };
+    results[agent.id] = { ...agentData(agent), ...(result && (await resultData(state, agent, result, inScript))) };
   }
   return results;
 }

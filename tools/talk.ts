@@ -18,11 +18,10 @@ export const messageAgent = treeTool({
     budget: Type.Optional(Type.Number({ description: WORDING.message_agent.budget })),
   }),
   outputSchema: Type.Object({ ...AGENT_FIELDS, outcome: Type.String({ description: "answered, sent or continued" }) }),
-  async run({ id, message, budget }, { host, caller }) {
-    const agent = host.supervisor.find(id, { as: caller.id });
-    host.checkWritable();
+  async run({ id, message, budget }, { state, commands, caller }) {
+    const agent = state.agents.find(id, { as: caller.id });
     const wasBlocked = currentResult(agent)?.reason === "dependency";
-    const outcome = await host.supervisor.message(agent.id, message, { as: caller.id, budget });
+    const outcome = await commands.message(agent, message, { as: caller.id, budget });
     const siblings = outcome === "continued" ? (agent.parent?.children ?? []) : [];
     const steps = siblings.filter(({ stint, status }) => stint.restartedFor === agent.id && !isSettled(status));
     const next =
@@ -41,8 +40,8 @@ export const askParent = treeTool({
   audience: "children",
   parameters: Type.Object({ question: Type.String() }),
   outputSchema: Type.Object({ answer: Type.String() }),
-  async run({ question }, { host, caller, signal }) {
-    const answer = (await host.supervisor.ask(caller, question, signal)) ?? NOBODY_ANSWERS;
+  async run({ question }, { commands, caller, signal }) {
+    const answer = (await commands.ask(caller, question, signal)) ?? NOBODY_ANSWERS;
     return { text: answer, data: { answer } };
   },
 });

@@ -1,19 +1,15 @@
 /** The parts of a launch that depend on the user's extensions. */
-import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { Start } from "../../domain.ts";
-import { lazily } from "../../lazy.ts";
-import type { Launch, ProviderSources } from "../../session/launch.ts";
-import { findModel } from "../../session/open.ts";
+import type { Launch } from "../../session/launch.ts";
+import { isOffMachine } from "../../session/runners.ts";
 import { isReplaceable } from "../../session/tool-calls.ts";
-import type { Attachment } from "../attachment.ts";
+import type { Attachment } from "../connection.ts";
 import type { Capabilities } from "../capabilities.ts";
 import { type TreeAgent, configOf } from "../config.ts";
-import { declarationOf } from "../tool.ts";
 import { declarationOfLent } from "./borrowing.ts";
-import { sourceAt } from "./extension-code.ts";
 import type { Policy } from "./policy.ts";
 import type { HostSide } from "./side.ts";
-import { type UserExtensions, hasFile } from "./user-extensions.ts";
+import type { UserExtensions } from "./user-extensions.ts";
 
 interface Sources {
   attachment: Attachment;
@@ -32,7 +28,7 @@ export function toolsFor(
   { attachment, capabilities, policy, userExtensions }: Sources,
 ): Pick<Launch, "tools" | "onDemand" | "hostTools" | "readsGit" | "extensions"> {
   const config = configOf(agent);
-  const isAway = config.runner === "remote";
+  const isAway = isOffMachine(config);
   const lent = policy.lentTo(config);
   const granted = capabilities.toolsOf(agent);
   const replaced = isAway && granted.find((name) => isReplaceable(name) && lent.has(name));
@@ -52,24 +48,10 @@ export function toolsFor(
     onDemand: capabilities.onDemand(tools),
     hostTools: [
       ...[...lent.values()].filter(({ info }) => wanted.has(info.name)).map(declarationOfLent),
-      ...attachment.tools.filter(({ name }) => wanted.has(name)).map(declarationOf),
+      ...attachment.tools.filter(({ name }) => wanted.has(name)).map(({ declaration }) => declaration),
     ],
     extensions: [...new Set([...included, ...config.extensions])],
   };
-}
-
-/** Code cannot be sent to a subprocess, so that loads it again. pi does not record which extension brought a model. */
-export async function providerSourcesFor(
-  model: string | undefined,
-  runtime: ModelRuntime,
-  userExtensions: UserExtensions,
-): Promise<ProviderSources | undefined> {
-  const { codedProviders } = await lazily(() => import("../../session/process.ts"));
-  const providers = codedProviders(runtime, findModel(runtime, model));
-  if (!providers) return undefined;
-  const all = userExtensions.all.filter(hasFile).map(({ path }) => path);
-  const likely = all.filter((path) => /\bregister(?:Provider|VirtualModel)\b/.test(sourceAt(path) ?? ""));
-  return { providers, likely, all };
 }
 
 /** A remote agent's own extensions cannot load on its worker, so they load here and join the user's. */

@@ -10,8 +10,9 @@ import {
   type ToolStep,
   type Verdict,
 } from "../../session/launch.ts";
+import { isOffMachine } from "../../session/runners.ts";
 import { lineage } from "../../supervisor/tree.ts";
-import type { Socket } from "../attachment.ts";
+import type { PiConnection } from "../connection.ts";
 import { type AgentConfig, type TreeAgent, configOf } from "../config.ts";
 import { BorrowedCall, type Lent, lentTools } from "./borrowing.ts";
 import { type AgentServices, type Occasion, onBehalfOf } from "./context.ts";
@@ -21,7 +22,7 @@ import type { UserExtensions } from "./user-extensions.ts";
 import { type Place, withholdingOf } from "./withholding.ts";
 
 export interface PolicyParts extends AgentServices {
-  socket: Socket;
+  connection: PiConnection;
   userExtensions(): UserExtensions;
   mayCall(agent: TreeAgent, tool: string): boolean;
 }
@@ -29,7 +30,7 @@ export interface PolicyParts extends AgentServices {
 type Placed = Pick<AgentConfig, "runner" | "worktree">;
 
 function placeOf({ runner, worktree }: Placed, within: TreeAgent): Place {
-  if (runner === "remote") return "worker";
+  if (isOffMachine({ runner })) return "worker";
   return worktree || lineage(within).some(({ facts }) => facts.worktree) ? "worktree" : "checkout";
 }
 
@@ -69,7 +70,7 @@ export class Policy {
 
   /** The tools that agents with this config can borrow, by name. */
   lentTo(config: Placed): Map<string, Lent> {
-    return lentTools(this.#parts.socket.now, this.#liveFor(config));
+    return lentTools(this.#parts.connection.now, this.#liveFor(config));
   }
 
   /** Those of the tools that an agent does not get at all. `within` is the agent, or its parent before it exists. */
@@ -94,7 +95,7 @@ export class Policy {
   hooksFor(agent: TreeAgent): Hook[] {
     const extensions = this.#extensionsFor(agent);
     // A worker's headers hold its own credentials.
-    const isAway = configOf(agent).runner === "remote";
+    const isAway = isOffMachine(configOf(agent));
     return HOOKS.filter(
       (hook) =>
         !(isAway && hook === "before_provider_headers") && extensions.some(({ handlers }) => handlers.has(hook)),
@@ -119,7 +120,7 @@ export class Policy {
     const { toolName, input } = event as { toolName?: string; input?: unknown };
     const subject = toolName && subjectOf(toolName, input);
     // A provider's payload is not about the agent's files, and a log of it must not end up among them.
-    const cwd = event.type.startsWith("before_provider") ? this.#parts.socket.now.ctx.cwd : undefined;
+    const cwd = event.type.startsWith("before_provider") ? this.#parts.connection.now.ctx.cwd : undefined;
     return this.#ask(agent, HOOKS, { signal, subject, cwd }, (audience) => askFilters(event, audience));
   }
 
@@ -129,7 +130,7 @@ export class Policy {
 
   borrow(agent: TreeAgent, request: Parameters<HostCalls["borrow"]>[0], signal: AbortSignal): Promise<ToolStep> {
     const { name, input, callId, marks } = request;
-    const { ctx, runnable } = this.#parts.socket.now;
+    const { ctx, runnable } = this.#parts.connection.now;
     const { tool } = this.#lent(agent, name);
     const side = this.sideOf(agent);
     const call = new BorrowedCall(callId);
@@ -189,7 +190,7 @@ export class Policy {
   /** A worker loads none of the user's extensions, so for its agents even the included ones act from here. */
   #liveFor({ runner }: Placed): Extension[] {
     const { all, shared } = this.#parts.userExtensions();
-    return runner === "remote" ? all : shared;
+    return isOffMachine({ runner }) ? all : shared;
   }
 
   #extensionsFor(agent: TreeAgent): Extension[] {
@@ -204,7 +205,7 @@ export class Policy {
     ask: (audience: Audience) => Promise<Answer>,
   ): Promise<Partial<Answer>> {
     for (;;) {
-      const { ctx, signal: stale } = await this.#parts.socket.ready();
+      const { ctx, signal: stale } = await this.#parts.connection.ready();
       const extensions = this.#extensionsFor(agent).filter(({ handlers }) => events.some((each) => handlers.has(each)));
       if (extensions.length === 0) return {};
       const occasion = { ctx, agent, side: this.sideOf(agent), ...about };

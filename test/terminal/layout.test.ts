@@ -62,7 +62,7 @@ function faultsIn(lines, width) {
 /** A stage with an agent in each state, all speaking `text`, and a function that draws every view of it. */
 async function crowded(text) {
   const s = stage();
-  const { host, board, screen } = s;
+  const { supervisor, dialogs, board, screen } = s;
   const named = (name, spec = {}, parent?) =>
     s.spawn({ name: name + text, prompt: text, model: text, ...spec }, parent);
   const lead = await named("lead", { budget: 2, group: text });
@@ -85,12 +85,12 @@ async function crowded(text) {
   s.send(deep, { type: "progress", progress: { delay: text } });
   s.send(deep, { type: "usage", usage: { ...NO_USAGE, input: 5e6, cost: 0.001, unpriced: true } });
   for (const agent of [failed, done]) s.send(agent, { type: "changed", file: { path: text, added: 1, removed: 2 } });
-  for (const agent of [lead, done]) await host.supervisor.message(agent.id, text, { author: "person", followUp: true });
+  for (const agent of [lead, done]) await supervisor.message(agent.id, text, { author: "person", followUp: true });
   s.send(failed, { type: "exit", exit: { kind: "fatal", cause: text, output: text } });
   s.send(done, { type: "exit", exit: { kind: "handoff", output: text } });
   const { signal } = new AbortController();
-  void host.dialogs.ask(asker, { kind: "select", title: text, options: range(9).map((n) => n + text) }, signal);
-  void host.dialogs.ask(typist, { kind: "editor", title: text, prefill: text }, signal);
+  void dialogs.ask(asker, { kind: "select", title: text, options: range(9).map((n) => n + text) }, signal);
+  void dialogs.ask(typist, { kind: "editor", title: text, prefill: text }, signal);
   await tick();
 
   const mail = [

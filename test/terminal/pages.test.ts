@@ -39,7 +39,7 @@ function seated() {
   };
   const ask = async (agent, dialog) => {
     const asking = { answer: "none", withdrawal: new AbortController() };
-    void s.host.dialogs.ask(agent, dialog, asking.withdrawal.signal).then((answer) => (asking.answer = answer));
+    void s.dialogs.ask(agent, dialog, asking.withdrawal.signal).then((answer) => (asking.answer = answer));
     await tick();
     return asking;
   };
@@ -124,9 +124,7 @@ test("drafts and scroll positions are kept for each agent, and looking holds nob
 test("a message that is refused comes back as the draft", async () => {
   const s = seated();
   const a = await s.spawn({ name: "a" });
-  s.host.checkWritable = () => {
-    throw new Error("Another pi has this session.");
-  };
+  s.journal.readOnly = "Another pi has this session.";
   s.screen.push(new DrivePage(s.screen, a));
   await s.press("h", "i", ENTER);
   expect(s.text()).toMatch(/\n hi[^]*Another pi has this session/);
@@ -141,7 +139,7 @@ test("a command of pi's own is not sent to the agent, while a sentence that star
   expect(s.text()).toMatch(/\/model mini[^]*belongs to the main conversation/);
   s.screen.replace(new DrivePage(s.screen, await s.spawn({ name: "b" })));
   await s.press(..."/tmp is full".split(""), ENTER);
-  expect(s.host.root.children.map(({ stint }) => stint.steering)).toEqual([[], ["/tmp is full"]]);
+  expect(s.supervisor.tree.root.children.map(({ stint }) => stint.steering)).toEqual([[], ["/tmp is full"]]);
 });
 
 test("the tree folds, scrolls to its selection, shows ties and why an agent waits, and never says $0 for no price", async () => {
@@ -177,9 +175,9 @@ test("a failure stays in the widget until it is seen, and the widget is absent w
 
 test("a card does not offer @name for an agent that is named like a folder, which pi would get instead", async () => {
   const s = seated();
-  mkdirSync(join(s.host.socket.now.ctx.cwd, "docs"));
+  mkdirSync(join(s.services.connection.now.ctx.cwd, "docs"));
   const agents = [await s.spawn({ name: "docs" }), await s.spawn({ name: "cart" })];
-  await s.host.supervisor.stop(["docs", "cart"]);
+  await s.supervisor.stop(["docs", "cart"]);
   const mail = agents.map(({ result }) => asLetter(result));
   expect(cardLines(s.board, mail, { expanded: false }, 80).join("\n")).toMatch(
     /\/agents docs to continue[^]*@cart to continue/,
@@ -189,8 +187,8 @@ test("a card does not offer @name for an agent that is named like a folder, whic
 test("@ offers a running agent before any number of newer ones that have ended", async () => {
   const s = seated();
   await s.spawn({ name: "auth" });
-  for (const n of range(10)) await s.host.supervisor.stop([await s.spawn({ name: `n${n}` })]);
-  const { items } = await completeAgents(s.host, { getSuggestions: async () => null }).getSuggestions(["@"], 0, 1, {});
+  for (const n of range(10)) await s.supervisor.stop([await s.spawn({ name: `n${n}` })]);
+  const { items } = await completeAgents(s.services, { getSuggestions: async () => null }).getSuggestions(["@"], 0, 1, {});
   expect(items.slice(0, 2).map(({ value }) => value)).toEqual(["@auth", "@n9"]);
 });
 

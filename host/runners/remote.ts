@@ -1,12 +1,12 @@
 import PQueue from "p-queue";
-import { type AgentId, type Runner, type Up, isLive } from "../domain.ts";
-import { Dispatch } from "../remote/dispatch.ts";
-import { Fleet } from "../remote/fleet.ts";
-import { checkRemote, remoteUrl, withdraw } from "../remote/mirror.ts";
-import type { Launch } from "../session/launch.ts";
-import type { TreeAgent } from "./config.ts";
-import type { Host } from "./host.ts";
-import { enterWorktree } from "./worktrees.ts";
+import { type AgentId, type Runner, type Up, isLive } from "../../domain.ts";
+import { Dispatch } from "../../remote/dispatch.ts";
+import { Fleet } from "../../remote/fleet.ts";
+import { checkRemote, remoteUrl, withdraw } from "../../remote/mirror.ts";
+import type { Launch } from "../../session/launch.ts";
+import type { Backend, BackendContext, CreateBackend } from "../backends.ts";
+import type { TreeAgent } from "../config.ts";
+import { enterWorktree } from "../worktrees.ts";
 
 const DEFAULT_LEASE_SECONDS = 20;
 
@@ -17,8 +17,8 @@ function leaseMs(): number {
 }
 
 /** The remote runner of one host. Every remote agent has a worktree here, which follows its checkout on the worker. */
-export class Remote {
-  readonly #host: Host;
+class Remote implements Backend {
+  readonly #context: BackendContext;
   /** Each agent's latest run, until that has ended. */
   readonly #runs = new Map<AgentId, Dispatch>();
   /** Agents whose runs ended in this process, and so left no refs behind. */
@@ -28,9 +28,9 @@ export class Remote {
   readonly #snapshots = new PQueue({ concurrency: 2 });
   #fleet?: Promise<Fleet>;
 
-  constructor(host: Host) {
-    this.#host = host;
-    host.supervisor.subscribe((event) => {
+  constructor(context: BackendContext) {
+    this.#context = context;
+    context.supervisor.subscribe((event) => {
       if (event.type !== "status") return;
       this.#runs.get(event.id)?.setWaiting(event.status === "waiting" || event.status === "idle");
     });
@@ -47,13 +47,13 @@ export class Remote {
   /** Makes its worktree. Those of a batch take turns, so that workers have the first before the last is made. */
   async enter(agent: TreeAgent, send: (message: Up) => void): Promise<void> {
     await this.#snapshots.add(async () => {
-      if (isLive(agent.status)) await enterWorktree(agent, this.#host.supervisor.tree, send);
+      if (isLive(agent.status)) await enterWorktree(agent, this.#context.supervisor.tree, send);
     });
   }
 
   readonly run: Runner<Launch> = (start, send) => {
     const { id } = start;
-    const { worktree } = this.#host.supervisor.find(id).facts;
+    const { worktree } = this.#context.supervisor.find(id).facts;
     if (!worktree) throw new Error("A remote agent needs a worktree.");
     const run = new Dispatch(start, send, {
       fleet: () => this.#connected(),
@@ -82,7 +82,7 @@ export class Remote {
   }
 
   async #urlFor(cwd: string): Promise<string> {
-    const url = this.#urls.get(cwd) ?? (await remoteUrl(cwd, (await this.#host.socket.ready()).ctx.cwd));
+    const url = this.#urls.get(cwd) ?? (await remoteUrl(cwd, (await this.#context.connection.ready()).ctx.cwd));
     if (![...this.#urls.values()].includes(url)) await checkRemote(cwd, url);
     this.#urls.set(cwd, url);
     return url;
@@ -95,3 +95,5 @@ export class Remote {
     }));
   }
 }
+
+export const createBackend: CreateBackend = (context) => new Remote(context);

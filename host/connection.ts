@@ -1,12 +1,32 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { AgentTool } from "@earendil-works/pi-agent-core";
+import type { AgentTool, AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { plain } from "../format.ts";
 import type { OfferedDirectory } from "../presets/offers.ts";
-import type { TreeTool } from "./tool.ts";
+import type { HostTool } from "../session/launch.ts";
+import type { TreeAgent } from "./config.ts";
 
 /** How long after a start or a reload MCP servers are waited for. */
 const CONNECT_MS = 10_000;
 const POLL_MS = 25;
+
+/** Who has a tool: the main conversation and agents that may spawn, only children, or only the main conversation. */
+export type Audience = "parents" | "children" | "main";
+
+/** One of this package's tools, ready to run for a caller at any depth. */
+export interface OwnTool {
+  name: string;
+  audience: Audience;
+  declaration: HostTool;
+  run(args: unknown, call: OwnToolCall): Promise<AgentToolResult<unknown>>;
+}
+
+export interface OwnToolCall {
+  caller: TreeAgent;
+  callId: string;
+  signal?: AbortSignal;
+  onUpdate?: (partial: AgentToolResult<unknown>) => void;
+}
 
 /** One load of the extension. `/reload` replaces it while the agents run on. */
 export interface Attachment {
@@ -14,16 +34,16 @@ export interface Attachment {
   ctx: ExtensionContext;
   /** Aborts just before `pi` and `ctx` go stale. */
   signal: AbortSignal;
-  tools: TreeTool[];
+  tools: OwnTool[];
   /** The main conversation's tools, ready to run. */
   runnable: () => readonly AgentTool[];
   offered: () => OfferedDirectory[];
 }
 
 /** The only way to pi, so that nothing can hold on to a stale context. */
-export class Socket {
+export class PiConnection {
   #current?: Attachment;
-  #pluggedAt = 0;
+  #connectedAt = 0;
   #next = Promise.withResolvers<Attachment>();
 
   /** Undefined during a reload, and after the session has closed. */
@@ -44,19 +64,25 @@ export class Socket {
   }
 
   /** Also waits for MCP servers that are still connecting: those of these tools, or else all. */
-  async connected(tools?: string[]): Promise<Attachment> {
+  async withMcpServers(tools?: string[]): Promise<Attachment> {
     const wanted = tools?.filter((name) => name.startsWith("mcp__"));
     for (; ; await sleep(POLL_MS)) {
       const attachment = await this.ready();
       const { pi } = attachment;
-      if (wanted?.length === 0 || performance.now() - this.#pluggedAt > CONNECT_MS) return attachment;
+      if (wanted?.length === 0 || performance.now() - this.#connectedAt > CONNECT_MS) return attachment;
       const known = new Set(wanted && pi.getAllTools().map(({ name }) => name));
       if (wanted ? wanted.every((name) => known.has(name)) : pi.getPendingNamespaces().length === 0) return attachment;
     }
   }
 
-  plug(attachment: Attachment): void {
-    this.#pluggedAt = performance.now();
+  warn(message: string): void {
+    const ctx = this.#current?.ctx;
+    if (ctx?.hasUI) ctx.ui.notify(plain(message), "warning");
+    else process.stderr.write(`${plain(message)}\n`);
+  }
+
+  connect(attachment: Attachment): void {
+    this.#connectedAt = performance.now();
     this.#current = attachment;
     this.#next.resolve(attachment);
     attachment.signal.addEventListener("abort", () => {
