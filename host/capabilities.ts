@@ -52,7 +52,9 @@ export class Capabilities {
       (this.#audienceOf(name) === "parents" && wants.spawning) ||
       (wants.twin && (name === "handoff" || this.#audienceOf(name) === "children"));
     const asking = wants.asking && !wants.twin && rules.tools?.length !== 0;
-    const own = this.#connection.now.tools.flatMap(({ name, audience }) => (asking && audience === "children" ? name : []));
+    const own = this.#connection.now.tools.flatMap(({ name, audience }) =>
+      asking && audience === "children" ? name : [],
+    );
     const wanted = new Set([...offered.filter(isWanted), ...this.#insteadOfShell(parent, rules, ordinary), ...own]);
     // A list of allowed tools says nothing of this package's own, but a denial does.
     const denials = [...rules.disallowedTools, ...(rules.limits ?? []).flatMap(({ deny = [] }) => deny)];

@@ -1,5 +1,9 @@
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
-import type { BeforeAgentStartEvent, BeforeAgentStartEventResult } from "@earendil-works/pi-coding-agent";
+import {
+  type BeforeAgentStartEvent,
+  type BeforeAgentStartEventResult,
+  estimateTokens,
+} from "@earendil-works/pi-coding-agent";
 import { writableSession } from "../session/pi-private.ts";
 import { remind } from "../session/transcript.ts";
 import { warmIfCheaper } from "../session/warming.ts";
@@ -13,7 +17,7 @@ import { rosterOf } from "./roster.ts";
 import type { UserSetup } from "./setup.ts";
 
 interface Parts {
-  supervisor: Pick<Supervisor<AgentConfig>, "tree" | "renew" | "returnMail">;
+  supervisor: Pick<Supervisor<AgentConfig>, "tree" | "renew" | "returnMail" | "noteHiddenReasoning">;
   setup: UserSetup;
   mailbox: RootMailbox;
   billing: Pick<Billing, "flush">;
@@ -39,6 +43,11 @@ export class MainConversation {
       pi.on("turn_start", () => mailbox.confirm()),
       pi.on("turn_start", () => presets.warmSoon()),
       pi.on("message_end", ({ message }) => supervisor.returnMail(mailbox.receipts.stamp(message))),
+      pi.on("message_end", ({ message }) => {
+        if (message.role !== "assistant" || message.usage.output === 0) return;
+        const hidden = Math.max(0, message.usage.output - estimateTokens(message));
+        supervisor.noteHiddenReasoning(`${message.provider}/${message.model}`, hidden);
+      }),
       pi.on("turn_end", async (event, ctx) => {
         const boundary = await mailbox.turnEnded(event, ctx);
         billing.flush();

@@ -73,9 +73,7 @@ export class Handoff {
     if (!request.prompt && !request.goal) throw new Error('Give "prompt", or a "goal" to have the prompt written.');
     checkText(request.prompt ? "prompt" : "goal", request.prompt ?? request.goal ?? "");
     const parent = modelName(ctx.model);
-    const model = request.model
-      ? chooseModel({ requested: request.model, parent }, models.choices()).model
-      : parent;
+    const model = request.model ? chooseModel({ requested: request.model, parent }, models.choices()).model : parent;
     this.#checkNothingIsLeft();
     this.#checkResultsWereRead(ctx);
     commands.countCall();

@@ -110,11 +110,12 @@ export function createHost(ctx: ExtensionContext, handover?: Handover): Host {
     services: { state, commands, connection, presets, models, capabilities },
     conversation,
     attach(attachment) {
- opener.attach(attachment);
- conversation.follow(attachment);
-},
+      opener.attach(attachment);
+      conversation.follow(attachment);
+    },
     handOver: () => shutDown(supervisor.pause(), true),
     // The agents of a session that is not kept could never resume. Stopping them commits their worktrees.
-    close: async () => void (await shutDown(files.isKept ? supervisor.pause() : supervisor[Symbol.asyncDispose](), false)),
+    close: async () =>
+      void (await shutDown(files.isKept ? supervisor.pause() : supervisor[Symbol.asyncDispose](), false)),
   };
 }

@@ -13,14 +13,7 @@ import type { MailAllowance } from "./allowance.ts";
 import type { Backend, Backends } from "./backends.ts";
 import { withContextFiles } from "./bounds.ts";
 import type { Capabilities } from "./capabilities.ts";
-import {
-  type AgentConfig,
-  type TreeAgent,
-  configOf,
-  directoryOf,
-  worktreeOwnerOf,
-  mayFollowWork,
-} from "./config.ts";
+import { type AgentConfig, type TreeAgent, configOf, directoryOf, worktreeOwnerOf, mayFollowWork } from "./config.ts";
 import type { PiConnection } from "./connection.ts";
 import { Pacer } from "./pacer.ts";
 import { toolsFor, withStandIn } from "./policy/equipment.ts";
@@ -113,9 +106,9 @@ export class Launcher {
       entries: start.resume || fork ? transcripts.reopen(agent) : [],
       inherited: withContextFiles(agent, inheritor.get()),
     };
-    const inputs = allowance.fit(agent, start.inputs.map(asLetter)).flatMap((letter): Result[] =>
-      letter.kind === "result" ? [letter.result] : [],
-    );
+    const inputs = allowance
+      .fit(agent, start.inputs.map(asLetter))
+      .flatMap((letter): Result[] => (letter.kind === "result" ? [letter.result] : []));
     const launched = { ...start, config, inputs, mail: allowance.fit(agent, start.mail) };
     return isOffMachine(start.config) ? withStandIn(launched, agent, side, policy) : launched;
   }

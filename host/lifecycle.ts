@@ -89,7 +89,12 @@ export function hostSession(pi: ExtensionAPI): Hosting {
     addTool(tool, extras) {
       const { name, audience } = tool;
       const declaration = declarationOf(tool);
-      tools.push({ name, audience, declaration, run: async (args, call) => runTool(tool, args, await services(), call) });
+      tools.push({
+        name,
+        audience,
+        declaration,
+        run: async (args, call) => runTool(tool, args, await services(), call),
+      });
       if (audience === "children") return;
       const definition = defineHostTool(declaration, async (callId, args, signal, onUpdate) => {
         const { services, conversation, root } = await host();

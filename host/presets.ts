@@ -11,10 +11,10 @@ import type { Asker, Trust } from "./trust.ts";
 const WARM_DELAY_MS = 150;
 
 interface Parts {
- connection: PiConnection;
- setup: UserSetup;
- trust: Pick<Trust, "project" | "confirmProject">;
- models: Pick<SessionModels, "choices">;
+  connection: PiConnection;
+  setup: UserSetup;
+  trust: Pick<Trust, "project" | "confirmProject">;
+  models: Pick<SessionModels, "choices">;
 }
 
 /** The preset catalog, tied to one session's packages and trust. */

@@ -4,7 +4,7 @@ import { nanoid } from "nanoid";
 import type { Agent, Letter, Outcome, Result } from "../domain.ts";
 import { head } from "../format.ts";
 import { MAX_MAIL_BYTES, bothEnds, fitMail, mapResults } from "../prompts/mail.ts";
-import type { Store } from "./store.ts";
+import type { Store } from "../storage/store.ts";
 
 /** How much of a result stays in memory and in the journal. */
 const INLINE_BYTES = 4000;

@@ -21,10 +21,10 @@ const RETRY_MS = 25;
 const PROMPT_START_MS = 500;
 
 interface Parts {
- connection: PiConnection;
- supervisor: Supervisor<AgentConfig>;
- allowance: Pick<MailAllowance, "fit">;
- journal: { readOnly?: string };
+  connection: PiConnection;
+  supervisor: Supervisor<AgentConfig>;
+  allowance: Pick<MailAllowance, "fit">;
+  journal: { readOnly?: string };
 }
 
 /**
@@ -47,7 +47,7 @@ export class RootMailbox {
 
   constructor(parts: Parts) {
     this.#parts = parts;
- this.#root = parts.supervisor.tree.root;
+    this.#root = parts.supervisor.tree.root;
   }
 
   observe(event: AgentEvent): void {
@@ -64,9 +64,7 @@ export class RootMailbox {
     this.#reclaim();
     this.#waking = event.messageType === "custom" ? lettersOf(event.message.details) : [];
     for (const id of this.#waking) this.#inTransit.delete(id);
-    const paused = this.#mustMentionPaused
-      ? reportersOf(this.#root).filter(({ status }) => status === "paused")
-      : [];
+    const paused = this.#mustMentionPaused ? reportersOf(this.#root).filter(({ status }) => status === "paused") : [];
     this.#mustMentionPaused = false;
     const reminder: Letter[] =
       paused.length > 0
@@ -138,9 +136,7 @@ export class RootMailbox {
 
   #take(also: Letter[] = []): MailMessage | undefined {
     const { supervisor, allowance, journal } = this.#parts;
-    const letters = journal.readOnly
-      ? []
-      : [...allowance.fit(this.#root, supervisor.takeMail()), ...also];
+    const letters = journal.readOnly ? [] : [...allowance.fit(this.#root, supervisor.takeMail()), ...also];
     return letters.length > 0 ? mailMessage(letters) : undefined;
   }
 

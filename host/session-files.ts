@@ -2,11 +2,11 @@ import { existsSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Reaper } from "../session/reaper.ts";
+import { FileJournal } from "../storage/journal.ts";
+import { Store } from "../storage/store.ts";
 import type { AgentConfig } from "./config.ts";
-import { FileJournal } from "./journal.ts";
 import { MemoryJournal } from "./memory-journal.ts";
 import { Results } from "./results.ts";
-import { Store } from "./store.ts";
 import { Transcripts } from "./transcripts.ts";
 
 /** The agents of a session that is not kept, on their way to an updated package. Later versions must read this. */
@@ -37,7 +37,7 @@ export class SessionFiles {
       moveIfThere(join(carried.folder, "session"), store.pathOf(""));
       rmSync(carried.folder, { recursive: true, force: true });
     }
-    this.journal = folder ? new FileJournal(store, false) : new MemoryJournal(carried?.journal);
+    this.journal = folder ? new FileJournal(store) : new MemoryJournal(carried?.journal);
     this.transcripts = new Transcripts(store);
     this.results = new Results(store);
   }

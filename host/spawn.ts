@@ -140,11 +140,7 @@ export class Spawner {
     this.#checkOutputIsFree(config);
     const agent = supervisor.spawn(spec, { as: parent.id });
     if (config.fork)
-      transcripts.seed(
-        agent,
-        config.cwd,
-        parent.parent ? transcripts.read(parent) : sessionManager.getBranch(),
-      );
+      transcripts.seed(agent, config.cwd, parent.parent ? transcripts.read(parent) : sessionManager.getBranch());
     const hasBudget =
       supervisor.limits.maxBudget !== undefined || lineage(agent).some(({ budget }) => budget !== undefined);
     if (hasBudget && isUnpriced(models.find(chosen.model))) notes.push(NOTES.unpriced(chosen.model));

@@ -5,7 +5,7 @@ import type { Agent, AgentEvent, AgentId } from "../domain.ts";
 import type { Detail } from "../session/launch.ts";
 import { reportOf, wordsIn } from "../session/report.ts";
 import { asInherited, ownEntries, parseTranscript, transcriptLines } from "../session/transcript.ts";
-import type { Store } from "./store.ts";
+import type { Store } from "../storage/store.ts";
 
 /** What an agent has under way that is not in its transcript yet. */
 export interface Unstored {

@@ -34,7 +34,9 @@ function sourcesIn(folder: string): string[] {
 
 /** Closes a host of other code, so that new code never meets its objects. */
 export async function takeOver(host: AnyHost): Promise<Handover> {
-  const paused = descendantsOf(host.root).flatMap(({ id, status }) => (isSettled(status) || status === "paused" ? [] : id));
+  const paused = descendantsOf(host.root).flatMap(({ id, status }) =>
+    isSettled(status) || status === "paused" ? [] : id,
+  );
   if (host.handOver) return { paused, carried: await host.handOver() };
   await host.close();
   return { paused };

@@ -16,7 +16,7 @@ import { Dialogs } from "../host/dialogs.ts";
 import { MemoryJournal } from "../host/memory-journal.ts";
 import { Results } from "../host/results.ts";
 import { UserSetup } from "../host/setup.ts";
-import { Store } from "../host/store.ts";
+import { Store } from "../storage/store.ts";
 import { Transcripts } from "../host/transcripts.ts";
 import { FACT_RULES } from "../session/facts.ts";
 import { toPiUsage } from "../session/usage.ts";
@@ -89,7 +89,6 @@ export function stage(): Stage {
   );
   const senders = new Map<string, (message: Up) => void>();
   const supervisor = new Supervisor<AgentConfig>({
-    factRules: FACT_RULES,
     limits: { maxCalls: 10_000, maxRunning: 10_000 },
     factRules: FACT_RULES,
     runner({ id }, send) {
@@ -144,9 +143,9 @@ export function stage(): Stage {
   let count = 0;
   return {
     services,
- supervisor,
- dialogs,
- journal,
+    supervisor,
+    dialogs,
+    journal,
     board,
     screen,
     size,

@@ -49,8 +49,8 @@ export class Board implements ViewServices {
 
   constructor({ state, commands, connection }: ViewServices, tui: TUI, theme: Theme) {
     this.state = state;
-this.commands = commands;
-this.connection = connection;
+    this.commands = commands;
+    this.connection = connection;
     this.tui = tui;
     this.theme = theme;
     this.memory = memories.get(state) ?? new Memory();

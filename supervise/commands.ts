@@ -20,7 +20,7 @@ interface Place extends ViewServices, Pick<Services, "presets"> {
 /** Each returns what there is to say, if no view says it. */
 const COMMANDS: Record<Command, (args: string, place: Place) => Promise<string | void> | string | void> = {
   async agents(args, place) {
- const { state, presets, terminal } = place;
+    const { state, presets, terminal } = place;
     const [, word, rest = ""] = /^(resume|presets)(?:\s+([^]*))?$/i.exec(args) ?? [];
     if (word?.toLowerCase() === "resume") return resume(place, rest ? [agentCalled(state, rest)] : undefined);
     if (word) {
@@ -35,8 +35,8 @@ const COMMANDS: Record<Command, (args: string, place: Place) => Promise<string |
   },
 
   "agent-stat"(_args, place) {
- const { state, commands, terminal } = place;
- commands.syncWithSession();
+    const { state, commands, terminal } = place;
+    commands.syncWithSession();
     if (terminal) return terminal.showTree(true);
     const { rows, width } = outlineOf(state.root, true);
     const { head, main, lines, sum } = costTable(place, rows, width, PLAIN_WIDTH, ({ status }) => status);
@@ -44,7 +44,7 @@ const COMMANDS: Record<Command, (args: string, place: Place) => Promise<string |
   },
 
   async split(task, place) {
- const { terminal } = place;
+    const { terminal } = place;
     if (!terminal) throw new Error("/split needs the terminal: it opens an agent for you to type to.");
     terminal.drive(await split(place, task));
   },

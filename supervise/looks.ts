@@ -51,8 +51,8 @@ const ENDINGS: Partial<Record<Result["reason"], string>> = {
 };
 
 /** A provider's error is a status and a JSON body, of which a person needs only the message. */
-export function causeOf({ cause, reason }: Result): string {
-  if (cause === STOPPED_BY_PERSON) return "by you";
+export function causeOf({ cause, reason, stoppedBy }: Result): string {
+  if (stoppedBy === "person") return "by you";
   const line = oneLine(cause ?? ENDINGS[reason] ?? "", 400);
   const [, status, message] = /^(\d{3}):? \{.*?"message": ?"((?:[^"\\]|\\.)+)"/.exec(line) ?? [];
   return message ? `${status} ${message.replaceAll(String.raw`\"`, '"')}` : line;

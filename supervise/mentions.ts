@@ -20,7 +20,8 @@ export const agentCalled = ({ root, agents }: TreeState, name: string): TreeAgen
   descendantsOf(root).findLast((agent) => pathOf(agent) === name) ?? agents.find(name);
 
 /** `@` is also how pi names a file, and the file comes first. */
-const isFile = (services: ViewServices, name: string): boolean => existsSync(resolve(services.connection.current?.ctx.cwd ?? "", name));
+const isFile = (services: ViewServices, name: string): boolean =>
+  existsSync(resolve(services.connection.current?.ctx.cwd ?? "", name));
 
 /** What to type to reach the agent from the main editor. */
 export const wayTo = (services: ViewServices, agent: TreeAgent): string =>
@@ -64,7 +65,7 @@ async function deliver(services: ViewServices, agent: TreeAgent, message: string
   const dollars = question && (await ui.input(question));
   if (question && !dollars) throw new Error(`Not sent: ${agent.name} needs a new budget.`);
   const budget = dollars ? parseDollars(dollars) : undefined;
-const outcome = await services.commands.message(agent, message, { budget, author: "person" });
+  const outcome = await services.commands.message(agent, message, { budget, author: "person" });
   ui.notify(`${OUTCOMES[outcome]} ${agent.name}: ${oneLine(message)}`);
 }
 

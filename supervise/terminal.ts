@@ -97,7 +97,8 @@ export class Terminal {
   sayGoodbye(): void {
     const { agents, root } = this.#services.state;
     const paused = this.#board.paused.length;
-    const wereStopped = agents.unreadMail(root)
+    const wereStopped = agents
+      .unreadMail(root)
       .some((letter) => letter.kind === "result" && letter.result.reason === "terminated");
     if (paused > 0)
       process.stdout.write(`${counted(paused, "agent")} paused. Reopen with pi -c, then /agents resume.\n`);
@@ -191,7 +192,8 @@ export class Terminal {
     if (isKeyRelease(data) || !(editor instanceof CustomEditor) || editor.isShowingAutocomplete()) return false;
     const isEscape = pressedBack(data) || pressed(data, "app.clear");
     if (isEscape && performance.now() - this.#closedAt < ESCAPE_GUARD_MS) return true;
-    const opens = pressed(data, "tui.editor.cursorDown") && !editor.getText() && this.#services.state.root.children.length > 0;
+    const opens =
+      pressed(data, "tui.editor.cursorDown") && !editor.getText() && this.#services.state.root.children.length > 0;
     if (opens && !this.#screen) this.showTree(false);
     return opens;
   }

@@ -55,7 +55,8 @@ export class TreePage implements Page {
       (agent) => agent.result && !memory.seen.has(agent.result) && hasUnappliedWork(board, agent),
     );
     const [first] = state.agents.tree.unsettled;
-    memory.lastViewed = state.approvals.pending[0]?.agent ?? board.unseen[0] ?? unreviewed ?? memory.lastViewed ?? first;
+    memory.lastViewed =
+      state.approvals.pending[0]?.agent ?? board.unseen[0] ?? unreviewed ?? memory.lastViewed ?? first;
   }
 
   get #selected(): TreeAgent | undefined {

@@ -38,7 +38,7 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
   };
 
   hosting.onStart(async (services, ctx, signal) => {
- const { state, connection } = services;
+    const { state, connection } = services;
     mode = ctx.mode;
     if (mode !== "tui") return;
     const leaveCard = (details: MailDetails): void => pi.appendEntry(CARD_TYPE, details);

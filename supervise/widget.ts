@@ -13,9 +13,7 @@ type Groups = [Look, TreeAgent[]][];
 
 /** The lines above the editor. There are none while no agent is at work, paused or newly failed. */
 export function renderWidget(board: Board, columns: number, rows: number): string[] {
-  const agents = Map.groupBy([...board.state.agents.tree.unsettled, ...board.unseen], (agent) =>
-    lookOf(board, agent),
-  );
+  const agents = Map.groupBy([...board.state.agents.tree.unsettled, ...board.unseen], (agent) => lookOf(board, agent));
   const groups: Groups = BY_URGENCY.flatMap((look) => (agents.has(look) ? [[look, agents.get(look) ?? []]] : []));
   if (groups.length === 0) return [];
   const width = Math.max(columns, MIN_WIDTH) - 1;

@@ -158,7 +158,8 @@ export class TeamMode {
 
   #leaderTools({ leader }: Team): string[] {
     const { capabilities, state } = this.#parts;
-    return selectTools(leader, [...capabilities.ceilingOf(state.root), ...DISCOVERY_TOOLS], this.#pi.getAllTools()).tools;
+    return selectTools(leader, [...capabilities.ceilingOf(state.root), ...DISCOVERY_TOOLS], this.#pi.getAllTools())
+      .tools;
   }
 
   /** Whether it is active only for the leader's sake. */
@@ -185,7 +186,9 @@ export class TeamMode {
 
   async #restore({ model, thinking, tools }: Before): Promise<void> {
     if (tools) this.#pi.setActiveTools(tools);
-    await this.#use(model, thinking).catch(() => this.#parts.connection.warn(`The earlier model, ${model}, is no longer there.`));
+    await this.#use(model, thinking).catch(() =>
+      this.#parts.connection.warn(`The earlier model, ${model}, is no longer there.`),
+    );
   }
 
   async #use(model: string, thinking: ThinkingLevel): Promise<void> {

@@ -69,7 +69,11 @@ async function resultData(state: TreeState, agent: TreeAgent, result: Result, in
   };
 }
 
-export async function resultsData(state: TreeState, agents: TreeAgent[], inScript: boolean): Promise<Record<string, object>> {
+export async function resultsData(
+  state: TreeState,
+  agents: TreeAgent[],
+  inScript: boolean,
+): Promise<Record<string, object>> {
   const results: Record<string, object> = {};
   for (const agent of agents) {
     const result = currentResult(agent);

@@ -2,7 +2,7 @@ import type { AgentTool, AgentToolCallOutcome, AgentToolResult } from "@earendil
 import type { Extension, ExtensionContext, ToolDefinition, ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { HostTool, ToolStep } from "../../session/launch.ts";
 import { extensionsOf } from "../../session/pi-private.ts";
-import type { Attachment } from "../attachment.ts";
+import type { Attachment } from "../connection.ts";
 
 /** A tool of the main conversation that agents call there, instead of having an instance of their own. */
 export interface Lent {

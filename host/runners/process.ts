@@ -9,8 +9,10 @@ import { type UserExtensions, hasFile } from "../policy/user-extensions.ts";
 /** Runs each agent in a subprocess of its own. */
 export const createBackend: CreateBackend = ({ modelRuntime, reaper }) => ({
   run: processRunner(modelRuntime, reaper),
-  equip: (model, userExtensions) =>
-    ({ providerSources: providerSourcesFor(model, modelRuntime, userExtensions), locksFiles: true }),
+  equip: (model, userExtensions) => ({
+    providerSources: providerSourcesFor(model, modelRuntime, userExtensions),
+    locksFiles: true,
+  }),
 });
 
 /** Code cannot be sent to a subprocess, so the subprocess loads it again. pi does not record which extension brought a model. */

@@ -188,7 +188,12 @@ test("@ offers a running agent before any number of newer ones that have ended",
   const s = seated();
   await s.spawn({ name: "auth" });
   for (const n of range(10)) await s.supervisor.stop([await s.spawn({ name: `n${n}` })]);
-  const { items } = await completeAgents(s.services, { getSuggestions: async () => null }).getSuggestions(["@"], 0, 1, {});
+  const { items } = await completeAgents(s.services, { getSuggestions: async () => null }).getSuggestions(
+    ["@"],
+    0,
+    1,
+    {},
+  );
   expect(items.slice(0, 2).map(({ value }) => value)).toEqual(["@auth", "@n9"]);
 });
 

@@ -1,1 +1,0 @@
-export { Store } from "../storage/store.ts";
