@@ -115,7 +115,8 @@ export function createHost(ctx: ExtensionContext, handover?: Handover): Host {
     },
     handOver: () => shutDown(supervisor.pause(), true),
     // The agents of a session that is not kept could never resume. Stopping them commits their worktrees.
-    close: async () =>
-      void (await shutDown(files.isKept ? supervisor.pause() : supervisor[Symbol.asyncDispose](), false)),
+    async close() {
+      await shutDown(files.isKept ? supervisor.pause() : supervisor[Symbol.asyncDispose](), false);
+    },
   };
 }

@@ -18,7 +18,7 @@ import {
   planWorktree,
   worktreeState,
 } from "../workspace/worktree.ts";
-import { type AgentConfig, type TreeAgent, configOf, worktreeOwnerOf } from "./config.ts";
+import { type AgentConfig, type TreeAgent, configOf, landlordOf } from "./config.ts";
 import { changesElsewhere, pathFor } from "./confinement.ts";
 
 export { checkRepository } from "../workspace/worktree.ts";
@@ -82,7 +82,7 @@ export async function enterWorktree(
   // A run that was stopped meanwhile is not heard any more, and nobody would close its checkout.
   if (isSettled(agent.status)) return;
   if (agent.facts.worktree) return openWorktree(agent.facts.worktree);
-  const landlord = worktreeOwnerOf(agent);
+  const landlord = landlordOf(agent);
   if (!landlord?.facts.worktree) return;
   tenants.set(landlord, (tenants.get(landlord) ?? new Set<TreeAgent>()).add(agent));
   // Only an agent that is continued or resumed, and those below it, can find it closed or in an older form.
@@ -92,7 +92,7 @@ export async function enterWorktree(
 
 /** The agent whose worktree is to be closed as this one ends, if it has any. */
 function vacate(agent: TreeAgent): TreeAgent {
-  const landlord = worktreeOwnerOf(agent);
+  const landlord = landlordOf(agent);
   const others = landlord && tenants.get(landlord);
   others?.delete(agent);
   return landlord && isSettled(landlord.status) && !others?.size ? landlord : agent;
@@ -100,7 +100,7 @@ function vacate(agent: TreeAgent): TreeAgent {
 
 /** Commits the work in the owner's worktree. A follower that added nothing leaves no branch. */
 async function close(owner: TreeAgent, worktree: Worktree): Promise<{ files: FileChange[]; notes: string[] }> {
-  const users = [owner, ...descendantsOf(owner).filter((below) => worktreeOwnerOf(below) === owner)];
+  const users = [owner, ...descendantsOf(owner).filter((below) => landlordOf(below) === owner)];
   const keep = users.flatMap((user) => {
     const output = configOf(user).contract?.output;
     return output ? pathFor(user, output) : [];
