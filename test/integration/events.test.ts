@@ -41,7 +41,7 @@ test.each([
   expect(s.of("a")[0].tools).not.toContain("ask_parent");
   await s.pi.prompt("ROOT go");
   expect((await s.asked("root")).heard).toBe("ROOT go");
-  expect(await s.cost()).toBeGreaterThanOrEqual(0.02);
+  await expect.poll(s.cost).toBeGreaterThanOrEqual(0.02);
 });
 
 test("messages, stops, limits and bad requests; an unclaimed result goes to the conversation, unforged", async () => {

@@ -11,7 +11,7 @@ test("clocks move once a second while an agent is live, and nothing ticks when n
   const setWidget = (_key, make) => make({ requestRender }, s.board.theme);
   Object.assign(pi, { on: listen });
   Object.assign(ctx, { ui: { setWidget, onTerminalInput: listen, addAutocompleteProvider: listen } });
-  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setInterval"] });
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval"] });
   onTestFinished(() => void vi.useRealTimers());
 
   expect(new Terminal(s.services, () => {})).toBeDefined();
