@@ -7,7 +7,12 @@ import { addTools, handle } from "./pi-private.ts";
 const keyOf = (tool: string, args: unknown): string => `${tool} ${JSON.stringify(args)}`;
 
 /** Declares the tools of the main conversation's extensions in an agent. Their live instances run the calls. */
-export function borrowTools(extension: Extension, tools: HostTool[], call: CallHost, spawnHook?: BashSpawnHook): void {
+export function borrowTools(
+  { first, last }: Record<"first" | "last", Extension>,
+  tools: HostTool[],
+  call: CallHost,
+  spawnHook?: BashSpawnHook,
+): void {
   /** pi wants prepared arguments at once, so they are fetched as the reply that holds the calls ends. */
   const prepared = new Map<string, { input: unknown } | { error: unknown }>();
 
@@ -37,11 +42,12 @@ export function borrowTools(extension: Extension, tools: HostTool[], call: CallH
       return step.result;
     },
   });
-  addTools(extension, tools.map(define));
+  addTools(first, tools.map(define));
 
   const preparing = new Set(tools.flatMap(({ name, preparesArguments }) => (preparesArguments ? name : [])));
   if (preparing.size === 0) return;
-  handle<MessageEndEvent>(extension, "message_end", async ({ message }) => {
+  // Last, since a filter may have rewritten the calls.
+  handle<MessageEndEvent>(last, "message_end", async ({ message }) => {
     if (message.role !== "assistant") return;
     prepared.clear();
     for (const part of message.content) {

@@ -11,8 +11,8 @@ import {
   createToolSearchExtension,
 } from "@earendil-works/pi-coding-agent";
 import { splitModelName } from "../format.ts";
-import type { Launch } from "./launch.ts";
-import { registerModels, setFlags } from "./pi-private.ts";
+import { FILTERS, type Launch } from "./launch.ts";
+import { blankExtension, registerModels, setFlags, suppliersOf } from "./pi-private.ts";
 import { SELF_CHANNEL, type Self, answerSelf } from "./self.ts";
 
 /** Scripts that wait for agents hold one of the process's script workers, and by default there are two. */
@@ -27,7 +27,7 @@ export async function loadExtensionsWithModels(
 ): Promise<LoadExtensionsResult> {
   const { providers = [], likely = [], all = [] } = launch.providerSources ?? {};
   const attempt = async (sources: string[]): Promise<LoadExtensionsResult> => {
-    const loaded = await loadExtensions(launch, self, sources);
+    const loaded = await loadExtensions(launch, self, sources, [...providers, splitModelName(model)[0]]);
     await registerModels(loaded.runtime, runtime);
     return loaded;
   };
@@ -42,6 +42,7 @@ export async function loadExtensions(
   launch: Launch,
   self: Self,
   providerSources: string[] = [],
+  providers: string[] = [],
 ): Promise<LoadExtensionsResult> {
   const { cwd, inherited, extensions, tools } = launch;
   const paths = [...new Set([...extensions, ...providerSources])];
@@ -79,12 +80,22 @@ export async function loadExtensions(
   const failure = loaded.errors.find((error) => !isForModels(error));
   if (failure)
     throw new Error(`The extension ${failure.path} cannot load, so the agent did not start. ${failure.error}`);
-  loaded.extensions = loaded.extensions.filter((extension) => !isForModels(extension));
+  const suppliers = suppliersOf(loaded.runtime, providers);
+  loaded.extensions = loaded.extensions.flatMap((extension) => {
+    if (!isForModels(extension)) return extension;
+    return suppliers.includes(extension.path) ? startAndEndOf(extension) : [];
+  });
   setFlags(loaded.runtime, inherited.flags);
   return loaded;
 }
 
-const PROTECTIONS = ["tool_call", "tool_result", "context", "context_with_system", "before_provider_request"];
+/** A provider may set itself up as the session starts. All else of its extension is the live instance's job. */
+function startAndEndOf({ path, handlers }: Extension): Extension {
+  const kept = [...handlers].filter(([event]) => event === "session_start" || event === "session_shutdown");
+  return { ...blankExtension(path), handlers: new Map(kept) };
+}
+
+const PROTECTIONS = ["tool_call", ...FILTERS];
 
 /** Whether an agent would be less protected without this extension. */
 export const isGuard = ({ handlers }: Extension): boolean => PROTECTIONS.some((event) => handlers.has(event));

@@ -1,13 +1,16 @@
+import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type {
   BeforeAgentStartEvent,
   Extension,
   ExtensionContext,
   MessageEndEvent,
 } from "@earendil-works/pi-coding-agent";
+import { NO_USAGE } from "../domain.ts";
 import { UNVETTED_RESULT } from "../prompts/policy.ts";
 import { confinedText } from "./confinement.ts";
 import type { CallHost, Hook, Launch } from "./launch.ts";
 import { handle } from "./pi-private.ts";
+import { toPiUsage } from "./usage.ts";
 
 const WITHHELD = { content: [{ type: "text", text: UNVETTED_RESULT }], details: {}, isError: true };
 
@@ -63,12 +66,17 @@ export function relayHooks(relay: Extension, launch: Launch, call: CallHost): vo
     return hooks.includes(event.type) ? ask(event, ctx).catch(() => WITHHELD) : undefined;
   });
 
-  // Only here is it a filter. Other messages would be counted as the main conversation's own.
-  handle<MessageEndEvent>(relay, "message_end", (event, ctx) =>
-    event.message.role === "toolResult" && hooks.includes(event.type)
-      ? ask(event, ctx).catch(() => ({ message: { ...event.message, ...WITHHELD } }))
-      : undefined,
-  );
+  // An agent's task and mail are not what the user typed, so only results and replies are passed on.
+  handle<MessageEndEvent>(relay, "message_end", async (event, ctx) => {
+    const { message } = event;
+    if (!hooks.includes(event.type)) return undefined;
+    if (message.role === "toolResult") return ask(event, ctx).catch(() => ({ message: { ...message, ...WITHHELD } }));
+    if (message.role !== "assistant" || message.content.length === 0) return undefined;
+    // An extension that adds up usage would count the reply as the main conversation's own.
+    const unbilled = { ...event, message: { ...message, usage: toPiUsage(NO_USAGE) } };
+    const filtered = (await askOrAbort(unbilled, ctx)) as { message?: AssistantMessage } | undefined;
+    return filtered?.message && { message: { ...message, content: filtered.message.content } };
+  });
 }
 
 /** The rendered prompt is costly to make, and the host renders it again from the options. */

@@ -106,9 +106,8 @@ export type Dialog =
 /** `confirm` is answered with a boolean, `custom` with whatever its screen gives, the others with text. Undefined is a refusal. */
 export type DialogAnswer = string | boolean | { value: unknown } | undefined;
 
-/** The events, besides `tool_call`, at which the user's extensions filter or add to what an agent's model gets. */
-export const HOOKS = [
-  "before_agent_start",
+/** The events at which an extension can filter what a model gets or says. */
+export const FILTERS = [
   "context",
   "context_with_system",
   "before_provider_request",
@@ -116,6 +115,9 @@ export const HOOKS = [
   "tool_result",
   "message_end",
 ] as const;
+
+/** The events of an agent, besides `tool_call`, that the user's extensions hear. */
+export const HOOKS = ["before_agent_start", ...FILTERS] as const;
 export type Hook = (typeof HOOKS)[number];
 
 /** What the user's extensions did besides answering. */

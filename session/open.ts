@@ -23,9 +23,17 @@ import { relayHooks } from "./hook-relay.ts";
 import { defineHostTool } from "./host-tools.ts";
 import type { CallHost, Inheritance, Launch } from "./launch.ts";
 import { lockingTools, ownBash } from "./own-tools.ts";
-import { addTools, blankExtension, denyHavingUI, forgiveLateCalls, handle, skipInputHooks } from "./pi-private.ts";
+import {
+  addTools,
+  blankExtension,
+  denyHavingUI,
+  forgiveLateCalls,
+  handle,
+  skipInputHooks,
+  uiOf,
+} from "./pi-private.ts";
 import type { ToolReceipts } from "./receipts.ts";
-import { ToolCalls } from "./tool-calls.ts";
+import { ToolCalls, screenCheck } from "./tool-calls.ts";
 import { remind } from "./transcript.ts";
 
 export interface SessionParts {
@@ -87,7 +95,10 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
   };
   const prompt = promptOf(launch);
   const { first, last } = surround(ownExtensions, { ...parts, settingsManager, dialogs, prompt });
-  loaded.extensions = [first, ...loaded.extensions, ...(parts.extensions ?? []), last];
+  const checked = loaded.extensions.flatMap((each) =>
+    ownExtensions.includes(each) ? [each, screenCheck(dialogs)] : each,
+  );
+  loaded.extensions = [first, ...checked, ...(parts.extensions ?? []), last];
 
   const { session }: { session: AgentSession } = await createAgentSession({
     cwd,
@@ -141,7 +152,8 @@ function surround(
     ),
   );
   addTools(first, servedTools);
-  borrowTools(first, borrowed, call, spawnHook);
+  relayHooks(last, launch, call);
+  borrowTools({ first, last }, borrowed, call, spawnHook);
   if (launch.locksFiles) {
     addTools(
       first,
@@ -157,7 +169,6 @@ function surround(
     Object.assign(systemPromptOptions.sections, parts.prompt.sections);
   });
   handle(first, "session_compact", async () => remind(sessionManager, await call("roster", null)));
-  relayHooks(last, launch, call);
   return { first, last };
 }
 
@@ -172,7 +183,7 @@ async function startExtensions(
     void call("notify", { message, level }).catch(() => {});
   const failures: ExtensionError[] = [];
   await session.bindExtensions({
-    uiContext: { ...session.extensionRunner.getUIContext(), ...dialogsFor(dialogs), notify },
+    uiContext: { ...uiOf(session), ...dialogsFor(dialogs), notify },
     mode: launch.inherited.hasUI ? "rpc" : "print",
     onError: (failure) => failure.event === "session_start" && failures.push(failure),
   });

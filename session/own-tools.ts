@@ -8,8 +8,9 @@ import {
   createLocalBashOperations,
   createWriteToolDefinition,
 } from "@earendil-works/pi-coding-agent";
-import { confinedCommand, targetOf } from "./confinement.ts";
+import { confinedCommand } from "./confinement.ts";
 import type { CallHost, Launch } from "./launch.ts";
+import { fileOf } from "./tool-calls.ts";
 
 /** pi's `bash`, in the agent's sandbox if it has one, and with processes that can be found again. */
 export function ownBash({ cwd, confinement }: Launch, settings: SettingsManager, hook?: BashSpawnHook): ToolDefinition {
@@ -41,7 +42,7 @@ export function lockingTools(
     .map((tool) => ({
       ...tool,
       async execute(callId, input, signal, ...rest) {
-        const path = targetOf(undefined, cwd, String((input as { path?: unknown }).path).replace(/^@/, ""));
+        const path = fileOf(undefined, cwd, (input as { path?: unknown }).path);
         try {
           await call("lock", { path, callId }, signal);
           return await tool.execute(callId, input, signal, ...rest);

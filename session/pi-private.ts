@@ -6,6 +6,7 @@ import {
   type ExtensionAPI,
   type ExtensionContext,
   type ExtensionRuntime,
+  type ExtensionUIContext,
   type ModelRuntime,
   type SessionManager,
   type ToolDefinition,
@@ -62,6 +63,28 @@ const runnerOf = (ctx: ExtensionContext): OpenRunner => findRunner(ctx) as OpenR
 
 /** A session's live extensions, in the order in which pi asks them. */
 export const extensionsOf = (ctx: ExtensionContext): Extension[] => runnerOf(ctx).extensions;
+
+/** The methods of `actionsOf` and of `ctx.ui` that are overwritten, so that an extension can act for an agent. */
+export const ACTIONS = [
+  "sendMessage",
+  "sendUserMessage",
+  "appendUsage",
+  "setModel",
+  "setThinkingLevel",
+  "setActiveTools",
+  "setSessionName",
+  "setLabel",
+] as const;
+export const DIALOGS = ["confirm", "select", "input", "editor", "custom"] as const;
+
+/** Calls back before any extension hears that the session shuts down. */
+export function beforeShutdown(ctx: ExtensionContext, listener: () => void): void {
+  const handlers = extensionsOf(ctx)[0]?.handlers;
+  handlers?.set("session_shutdown", [async () => listener(), ...(handlers.get("session_shutdown") ?? [])]);
+}
+
+/** Until a session is bound to a UI, this one does nothing. */
+export const uiOf = (session: AgentSession): ExtensionUIContext => session.extensionRunner.getUIContext();
 
 /** What `pi.sendMessage` and the other actions of all those extensions end in. */
 export const actionsOf = (ctx: ExtensionContext): ExtensionRuntime => runnerOf(ctx).runtime;
@@ -161,6 +184,15 @@ export function setFlags(runtime: ExtensionRuntime, flags: [string, string | boo
   for (const [name, value] of flags) runtime.flagValues.set(name, value);
 }
 
+/** The paths of the extensions that have registered one of these providers, or a virtual model of one. */
+export function suppliersOf(extensions: ExtensionRuntime, providers: string[]): string[] {
+  return [
+    ...extensions.pendingProviderRegistrations.filter(({ name }) => providers.includes(name)),
+    ...extensions.pendingNativeProviderRegistrations.filter(({ provider }) => providers.includes(provider.id)),
+    ...extensions.pendingVirtualModelRegistrations.filter(({ definition }) => providers.includes(definition.provider)),
+  ].map(({ extensionPath }) => extensionPath);
+}
+
 /** A session would do this as it is made, which is too late if its own model is among them. */
 export async function registerModels(extensions: ExtensionRuntime, models: ModelRuntime): Promise<void> {
   const providers = extensions.pendingProviderRegistrations.splice(0);
@@ -200,6 +232,7 @@ const EMITTERS = [
   "Context",
   "BeforeAgentStart",
   "BeforeProviderRequest",
+  "BeforeProviderHeaders",
 ];
 
 /** What to do about a pi that lacks something. A newer pi has dropped it, so updating pi would not help. */
@@ -211,6 +244,9 @@ export const remedyFor = (version: string): string =>
 const has = (owner: object | undefined, ...methods: string[]): boolean =>
   methods.every((name) => owner && typeof Reflect.get(owner, name) === "function");
 
+const canOverwrite = (owner: object | undefined, methods: readonly string[]): boolean =>
+  has(owner, ...methods) && methods.every((name) => Object.getOwnPropertyDescriptor(owner, name)?.writable);
+
 function neededOfSession(ctx: ExtensionContext): Record<string, unknown> {
   const runner = ExtensionRunner && findRunner(ctx);
   return {
@@ -218,7 +254,8 @@ function neededOfSession(ctx: ExtensionContext): Record<string, unknown> {
     "ctx.modelRegistry.runtime": has(modelRuntimeOf(ctx), "streamSimple", "getAuth", "settleCredentialWrites"),
     "ctx.sessionManager.appendCustomMessageEntry": has(ctx.sessionManager, "appendCustomMessageEntry"),
     "ExtensionRunner.extensions": runner?.extensions?.[0]?.handlers instanceof Map,
-    "ExtensionRunner.runtime": has(runner?.runtime, "sendMessage", "refreshTools"),
+    "ExtensionRunner.runtime": has(runner?.runtime, "refreshTools") && canOverwrite(runner?.runtime, ACTIONS),
+    "ctx.ui's dialogs": canOverwrite(ctx.ui, DIALOGS),
     "ExtensionRunner.compactFn": has(runner, "compactFn"),
     "Agent.beforeToolCall": Agent && "beforeToolCall" in new Agent({ streamFn: () => undefined as never }),
   };
@@ -227,13 +264,25 @@ function neededOfSession(ctx: ExtensionContext): Record<string, unknown> {
 /** What this pi lacks, as a sentence for the user. */
 export function whatPiLacks(pi: ExtensionAPI, ctx?: ExtensionContext): string | undefined {
   const runner = ExtensionRunner?.prototype;
+  const runtime = createExtensionRuntime?.();
   const needs: Record<string, unknown> = {
     "pi.appendUsage": has(pi, "appendUsage"),
     "pi.getSettings": has(pi, "getSettings"),
     "pi.getPendingNamespaces": has(pi, "getPendingNamespaces"),
-    "ExtensionRunner's contexts": has(runner, "hasUI", "invalidate", "createContext", "createCommandContext"),
+    "ExtensionRunner's contexts": has(
+      runner,
+      "hasUI",
+      "invalidate",
+      "createContext",
+      "createCommandContext",
+      "getUIContext",
+    ),
     "ExtensionRunner's emitters": has(runner, ...EMITTERS.map((event) => `emit${event}`)),
-    "ExtensionRuntime.flagValues": createExtensionRuntime?.().flagValues,
+    "ExtensionRuntime.flagValues": runtime?.flagValues,
+    "ExtensionRuntime's pending registrations":
+      runtime?.pendingProviderRegistrations &&
+      runtime.pendingNativeProviderRegistrations &&
+      runtime.pendingVirtualModelRegistrations,
     parseArgs,
     ModelRegistry,
     ProjectTrustStore,

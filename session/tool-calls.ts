@@ -6,10 +6,21 @@ import { type DialogTarget, subjectOf } from "./dialogs.ts";
 import { GIT_TOOL, gitCommand, gitScript } from "./git-tool.ts";
 import { replaceFields } from "./hook-relay.ts";
 import type { CallHost, Launch } from "./launch.ts";
-import { handle } from "./pi-private.ts";
+import { blankExtension, handle } from "./pi-private.ts";
 
 /** Whether pi has a tool of this name that an extension may replace, and bind to the directory that pi started in. */
 export const isReplaceable = (tool: string): boolean => isShell(tool) || FILE_TOOLS.includes(tool);
+
+/** The file that the `path` of one of pi's file tools means. Those drop a leading `@`. */
+export const fileOf = (confinement: Launch["confinement"], cwd: string, path: unknown = "."): string =>
+  targetOf(confinement, cwd, String(path).replace(/^@/, "") || ".");
+
+/** Stands after each of an agent's own extensions, so that the next one's dialog cannot answer for this one's screen. */
+export function screenCheck(dialogs: DialogTarget): Extension {
+  const check = blankExtension("<agent-tree-screen>");
+  handle(check, "tool_call", () => (dialogs.isUnanswered ? { block: true, reason: GUARD_UNANSWERED } : undefined));
+  return check;
+}
 
 /** A call as the guards see it. */
 interface Shown {
@@ -74,10 +85,9 @@ export class ToolCalls {
   }
 
   async #vet(event: CallEvent, ctx: ExtensionContext): Promise<ToolCallEventResult | undefined> {
-    const { call, dialogs } = this.#parts;
+    const { call } = this.#parts;
     const { toolName, input, toolCallId: callId, parentToolCallId: parentCallId } = event;
     const isGit = this.#gitCalls.delete(callId);
-    if (dialogs.isUnanswered) return { block: true, reason: GUARD_UNANSWERED };
     const request = { name: isGit ? "git" : toolName, shownAs: toolName, input, callId, parentCallId };
     const verdict = await call("vet", request, ctx.signal);
     if (verdict.aborts) ctx.abort();
@@ -101,14 +111,15 @@ export class ToolCalls {
   async #relocate({ toolName, input }: Shown): Promise<void> {
     const { confinement, cwd, inherited } = this.#parts.launch;
     if (cwd === inherited.projectDir && !confinement) return;
-    const { command, path = "." } = input;
+    const { command, path } = input;
     if (!isShell(toolName)) {
-      input.path = targetOf(confinement, cwd, String(path).replace(/^@/, "") || ".");
+      input.path = fileOf(confinement, cwd, path);
     } else if (toolName === "powershell") {
       input.command = `Set-Location -ErrorAction Stop -LiteralPath '${cwd.replaceAll("'", "''")}'\n${String(command)}`;
     } else {
       const confined = confinement ? await confinedCommand(confinement, String(command)) : String(command);
-      input.command = `cd '${cwd.replaceAll("'", `'\\''`)}' || exit\n${confined}`;
+      // A subshell, since the tool may keep one shell for the main conversation and all agents.
+      input.command = `(cd '${cwd.replaceAll("'", `'\\''`)}' || exit\n${confined}\n)`;
     }
   }
 }

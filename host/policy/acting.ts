@@ -5,7 +5,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ExtensionAPI, ExtensionContext, ExtensionRuntime } from "@earendil-works/pi-coding-agent";
 import { type DialogTarget, dialogsFor } from "../../session/dialogs.ts";
-import { actionsOf } from "../../session/pi-private.ts";
+import { ACTIONS, DIALOGS, actionsOf } from "../../session/pi-private.ts";
 import type { Self } from "../../session/self.ts";
 
 /** One call into the user's extensions on an agent's behalf. */
@@ -13,23 +13,20 @@ export interface Acting extends DialogTarget {
   self: Self;
   /** What becomes of the main conversation's actions. The others, such as `appendEntry`, stay as they are. */
   actions: Partial<Pick<ExtensionRuntime, Action>>;
+  /** Set if the commands that it starts need another directory or environment. */
+  processes?: {
+    /** The directory that pi's extensions are bound to. */
+    projectDir: string;
+    /** Added to the environment, so that the agent's processes end with it. */
+    marks?: NodeJS.ProcessEnv;
+    isTool?: boolean;
+  };
   aborts?: boolean;
-  /** A timer or a server that was started in the call belongs to the main conversation afterwards. */
+  /** What the call left running speaks to the main conversation afterwards, but stays in the agent's directory. */
   isOver?: boolean;
 }
 
-const ACTIONS = [
-  "sendMessage",
-  "sendUserMessage",
-  "appendUsage",
-  "setModel",
-  "setThinkingLevel",
-  "setActiveTools",
-  "setSessionName",
-  "setLabel",
-] as const;
 type Action = (typeof ACTIONS)[number];
-const DIALOGS = ["confirm", "select", "input", "editor", "custom"] as const;
 
 /** A host outlives `/reload`, and must share this with the load that follows. */
 const STORAGE = Symbol.for("pi-supervisor-tree.acting");
@@ -39,6 +36,9 @@ export function currentActing(): Acting | undefined {
   const acting = storage.getStore();
   return acting?.isOver ? undefined : acting;
 }
+
+/** The call that the running code stems from, even if that has returned. */
+export const originalActing = (): Acting | undefined => storage.getStore();
 
 export async function actFor<Value>(acting: Acting, work: () => Promise<Value>): Promise<Value> {
   try {

@@ -6,12 +6,12 @@ import {
   type ModelRuntime,
 } from "@earendil-works/pi-coding-agent";
 import { oneLine, pathOf, splitModelName } from "../../format.ts";
-import { dialogsFor } from "../../session/dialogs.ts";
+import { type DialogTarget, dialogsFor } from "../../session/dialogs.ts";
 import type { Dialog, DialogAnswer } from "../../session/launch.ts";
-import { contextWith } from "../../session/pi-private.ts";
+import { DIALOGS, contextWith } from "../../session/pi-private.ts";
 import { type TreeAgent, configOf, directoryOf } from "../config.ts";
-import { type Acting, actFor, currentActing, divertActions, notActing } from "./acting.ts";
-import { adoptProcesses } from "./processes.ts";
+import { type Acting, actFor, currentActing, divertActions, notActing, originalActing } from "./acting.ts";
+import { watchProcesses } from "./processes.ts";
 import type { HostSide } from "./side.ts";
 
 export interface Occasion {
@@ -22,6 +22,8 @@ export interface Occasion {
   /** The tool call that it is about. After one the agent has another turn, in which it can read a message. */
   subject?: string;
   marks?: NodeJS.ProcessEnv;
+  /** A borrowed tool runs, and not a hook. */
+  isTool?: boolean;
   /** In place of the agent's directory. */
   cwd?: string;
 }
@@ -38,7 +40,7 @@ export function onBehalfOf<Value>(
   services: AgentServices,
   work: (context: ExtensionContext, acting: Acting) => Promise<Value>,
 ): Promise<Value> {
-  const { ctx, agent, signal, subject, marks, cwd = directoryOf(agent) } = occasion;
+  const { ctx, agent, signal, subject, marks, isTool, cwd = directoryOf(agent) } = occasion;
   divertActions(ctx);
   const acting: Acting = {
     self: { id: agent.id, name: agent.name, cwd },
@@ -47,8 +49,12 @@ export function onBehalfOf<Value>(
     ask: (dialog, until) => notActing(() => services.ask(agent, dialog, until)),
     actions: actionsFor(occasion, services),
   };
+  if (marks || cwd !== ctx.cwd) {
+    acting.processes = { projectDir: ctx.cwd, marks, isTool };
+    watchProcesses();
+  }
   const context = contextFor(acting, occasion, services);
-  return actFor(acting, () => adoptProcesses(acting, { projectDir: ctx.cwd, marks }, () => work(context, acting)));
+  return actFor(acting, () => work(context, acting));
 }
 
 function actionsFor({ agent, side, subject }: Occasion, services: AgentServices): Acting["actions"] {
@@ -78,12 +84,14 @@ function contextFor(acting: Acting, { ctx, agent, side }: Occasion, { models }: 
     const percent = agent.progress.contextPercent ?? null;
     return { contextWindow, percent, tokens: percent && Math.round((percent * contextWindow) / 100) };
   };
+  // Work that the call started and did not wait for is still about the agent.
+  const isReleased = (): boolean => Boolean(acting.isOver) && originalActing() !== acting;
   return contextWith(ctx, {
     get ui() {
       return acting.isOver ? ctx.ui : uiFor(acting, agent, ctx.ui);
     },
     get cwd() {
-      return acting.isOver ? ctx.cwd : acting.self.cwd;
+      return isReleased() ? ctx.cwd : acting.self.cwd;
     },
     get signal() {
       return acting.isOver ? ctx.signal : acting.signal;
@@ -99,18 +107,42 @@ function contextFor(acting: Acting, { ctx, agent, side }: Occasion, { models }: 
     },
     isIdle: () => Boolean(acting.isOver) && ctx.isIdle(),
     getContextUsage: () => (acting.isOver ? ctx.getContextUsage() : usage()),
-    abort: () => void (acting.aborts = true),
-    compact() {},
-    shutdown() {},
+    abort() {
+      if (isReleased()) notActing(() => ctx.abort());
+      else acting.aborts = true;
+    },
+    compact(options?: Parameters<ExtensionContext["compact"]>[0]) {
+      if (isReleased()) notActing(() => ctx.compact(options));
+    },
+    shutdown() {
+      if (isReleased()) notActing(() => ctx.shutdown());
+    },
   });
 }
 
 /** Widgets and status lines are the live instance's own, and stay. The user's editor is not an agent's to type in. */
 function uiFor(acting: Acting, agent: TreeAgent, main: ExtensionUIContext): ExtensionUIContext {
-  // A guard's own queue can lose track of who it acts for. The context that it was given still knows.
-  const dialogs = currentActing() ? {} : dialogsFor(acting);
+  const dialogs = DIALOGS.map((kind) => [
+    kind,
+    (...args: unknown[]): unknown =>
+      Reflect.apply((acting.isOver ? main : dialogsFor(askerFor(acting)))[kind], main, args),
+  ]);
   const notify: ExtensionUIContext["notify"] = (message, level) => notifyFor(main, agent, message, level);
-  return { ...main, ...dialogs, notify, setEditorText() {}, pasteToEditor() {} };
+  return { ...main, ...(Object.fromEntries(dialogs) as object), notify, setEditorText() {}, pasteToEditor() {} };
+}
+
+/**
+ * A guard with a queue asks about one call while it runs for another, and one that keeps its latest context does the
+ * reverse. The two cannot be told apart, so a screen that gets no answer blocks both calls.
+ */
+function askerFor(acting: Acting): DialogTarget {
+  const running = currentActing() ?? acting;
+  return {
+    ...acting,
+    set isUnanswered(value: boolean) {
+      acting.isUnanswered = running.isUnanswered = value;
+    },
+  };
 }
 
 /** Every agent would repeat what an extension says in passing, so only what went wrong is passed on. */

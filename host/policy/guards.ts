@@ -1,15 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import type {
   BeforeAgentStartEvent,
+  BeforeAgentStartEventResult,
   Extension,
   ExtensionContext,
   ExtensionRunner,
+  MessageEndEvent,
   ToolCallEvent,
 } from "@earendil-works/pi-coding-agent";
 import { GUARD_BLOCKED, GUARD_UNANSWERED } from "../../prompts/policy.ts";
 import type { Hook, HostCalls, Verdict } from "../../session/launch.ts";
-import { emitterTo } from "../../session/pi-private.ts";
-import type { Acting } from "./acting.ts";
+import { actionsOf, emitterTo } from "../../session/pi-private.ts";
+import { type Acting, notActing } from "./acting.ts";
 
 /** The extensions that hear an event, and what they hear it with. */
 export interface Audience {
@@ -36,21 +38,42 @@ export async function askGuards(
   return { input: isDeepStrictEqual(input, asked) ? undefined : input, aborts: acting.aborts };
 }
 
-type Emit = (runner: ExtensionRunner, event: never) => Promise<unknown>;
+const passedOn = new WeakMap<ExtensionContext, Set<string>>();
+
+/**
+ * A message from `before_agent_start` speaks to the main conversation, and its extension may not say it again. So the
+ * main conversation gets it with its next prompt, unless it has had it.
+ */
+function passOn(message: NonNullable<BeforeAgentStartEventResult["message"]>, ctx: ExtensionContext): void {
+  const keyOf = ({ customType, content }: Pick<typeof message, "customType" | "content">): string =>
+    JSON.stringify([customType, content]);
+  const key = keyOf(message);
+  const passed = passedOn.get(ctx) ?? new Set();
+  if (passed.has(key)) return;
+  passedOn.set(ctx, passed.add(key));
+  if (ctx.sessionManager.getBranch().some((entry) => entry.type === "custom_message" && keyOf(entry) === key)) return;
+  notActing(() => actionsOf(ctx).sendMessage(message, { deliverAs: "nextTurn" }));
+}
+
+type Emit = (runner: ExtensionRunner, event: never, ctx: ExtensionContext) => Promise<unknown>;
 
 const filterContext: Emit = async (runner, { messages }) => ({ messages: await runner.emitContext(messages) });
 
 /** Each answers as a handler of that event would. */
 const EMIT: Record<Hook, Emit> = {
-  // The messages that handlers return speak to the main conversation, as "carry out the plan" does, and are left out.
-  before_agent_start: async (runner, event: BeforeAgentStartEvent) =>
-    (await runner.emitBeforeAgentStart(event, event.systemPromptOptions)).systemPromptOptions,
+  async before_agent_start(runner, event: BeforeAgentStartEvent, ctx) {
+    const { messages, systemPromptOptions } = await runner.emitBeforeAgentStart(event, event.systemPromptOptions);
+    for (const message of messages) passOn(message, ctx);
+    return systemPromptOptions;
+  },
   context: filterContext,
   context_with_system: filterContext,
   before_provider_request: (runner, { payload }) => runner.emitBeforeProviderRequest(payload),
   before_provider_headers: (runner, { headers }) => runner.emitBeforeProviderHeaders(headers),
   tool_result: (runner, event) => runner.emitToolResult(event),
-  message_end: async (runner, event) => ({ message: await runner.emitMessageEnd(event) }),
+  message_end: async (runner, event: MessageEndEvent) => ({
+    message: (await runner.emitMessageEnd(event)) ?? event.message,
+  }),
 };
 
 /** Puts a result or a request to the user's filters. */
@@ -58,6 +81,6 @@ export async function askFilters(
   event: { type: Hook },
   { ctx, extensions, context, acting }: Audience,
 ): Promise<ReturnType<HostCalls["hook"]>> {
-  const value = await EMIT[event.type](emitterTo(ctx, extensions, context), event as never);
+  const value = await EMIT[event.type](emitterTo(ctx, extensions, context), event as never, ctx);
   return { value, aborts: acting.aborts };
 }

@@ -139,7 +139,7 @@ export class Policy {
       runnable().filter((each) => this.#parts.mayCall(agent, each.name));
     const onUpdate = (result: unknown): void =>
       side.link.send({ type: "detail", detail: { kind: "tool", callId, result } });
-    const occasion = { ctx, agent, side, signal: call.signal, subject: subjectOf(name, input), marks };
+    const occasion = { ctx, agent, side, signal: call.signal, subject: subjectOf(name, input), marks, isTool: true };
     call.end(
       onBehalfOf(occasion, this.#parts, async (context, acting) => {
         const execute = tool.execute.bind(tool) as (...args: unknown[]) => ReturnType<typeof tool.execute>;

@@ -1,53 +1,65 @@
-import { subscribe, unsubscribe } from "node:diagnostics_channel";
-import { type Acting, currentActing } from "./acting.ts";
+/**
+ * Makes the commands that an extension runs for an agent that agent's. `pi.exec` is bound to pi's directory, so a
+ * formatter or a checkpoint would otherwise work on the user's files.
+ */
+import { subscribe } from "node:diagnostics_channel";
+import { resolve } from "node:path";
+import { type Acting, originalActing } from "./acting.ts";
 
-/** What Node hands to a new ChildProcess to start it. */
+/** What Node starts a process with, once it has checked the caller's arguments. */
 interface SpawnOptions {
+  args: string[];
   cwd?: string;
   envPairs?: string[];
   stdio?: unknown;
 }
 
-interface Unstarted {
+interface Spawner {
   spawn(options: SpawnOptions): unknown;
 }
 
-export interface ProcessRules {
-  /** The directory that pi's extensions are bound to. */
-  projectDir: string;
-  /** Added to the environment, so that the agent's processes end with it. */
-  marks?: NodeJS.ProcessEnv;
+/** Whether a process does one job and ends. A server or a kept shell reads its input, and serves the user too. */
+function isCommand(options: SpawnOptions, { processes }: Acting): boolean {
+  const { stdio, args } = options;
+  const input: unknown = Array.isArray(stdio) ? stdio[0] : stdio;
+  if (processes?.marks && args.includes("-c")) return true;
+  if (input) return input !== "pipe";
+  // Node's default is a pipe, which tells nothing. Only `exec` and `execFile` always name a `shell`.
+  return !processes?.isTool || "shell" in options;
 }
 
-/**
- * Makes the processes that an extension starts during `work` the agent's. `pi.exec` is bound to pi's directory, so a
- * formatter or a checkpoint would otherwise work on the user's files. A server, which reads its input, stays as it is.
- */
-export async function adoptProcesses<Value>(
-  acting: Acting,
-  { projectDir, marks }: ProcessRules,
-  work: () => Promise<Value>,
-): Promise<Value> {
-  const { cwd } = acting.self;
-  if (cwd === projectDir && !marks) return work();
-  const variables = Object.entries(marks ?? {}).map(([name, value]) => `${name}=${value}`);
-  const isReplaced = (pair: string): boolean => Object.hasOwn(marks ?? {}, pair.split("=", 1)[0] ?? "");
+function adopted(options: SpawnOptions, { self, processes }: Acting): SpawnOptions {
+  const { projectDir, marks = {} } = processes ?? {};
+  const inherited = (options.envPairs ?? []).filter((pair) => !Object.hasOwn(marks, pair.split("=", 1)[0] ?? ""));
+  const envPairs = [...inherited, ...Object.entries(marks).map(([name, value]) => `${name}=${value}`)];
+  return { ...options, envPairs, cwd: resolve(options.cwd ?? "") === projectDir ? self.cwd : options.cwd };
+}
 
-  function adopt(message: unknown): void {
-    if (currentActing() !== acting) return;
-    const child = (message as { process: Unstarted }).process;
-    const spawn = child.spawn.bind(child);
-    child.spawn = (options) => {
-      const isCommand = Array.isArray(options.stdio) && options.stdio[0] === "ignore";
-      const envPairs = [...(options.envPairs ?? []).filter((pair) => !isReplaced(pair)), ...variables];
-      return spawn({ ...options, envPairs, ...(isCommand && options.cwd === projectDir && { cwd }) });
-    };
-  }
+function adoptAsync(message: unknown): void {
+  const acting = originalActing();
+  if (!acting?.processes) return;
+  const child = (message as { process: Spawner }).process;
+  const spawn = child.spawn.bind(child);
+  child.spawn = (options) => spawn(isCommand(options, acting) ? adopted(options, acting) : options);
+}
 
-  subscribe("child_process", adopt);
-  try {
-    return await work();
-  } finally {
-    unsubscribe("child_process", adopt);
-  }
+/** `execSync` and its like publish nothing, and extensions hold them already. All of them end in this binding. */
+function adoptSync(): void {
+  if (process.versions.bun) return;
+  const binding = (process as unknown as { binding(name: string): Spawner }).binding("spawn_sync");
+  const spawn = binding.spawn.bind(binding);
+  binding.spawn = (options) => {
+    const acting = originalActing();
+    return spawn(acting?.processes ? adopted(options, acting) : options);
+  };
+}
+
+const WATCHING = Symbol.for("pi-supervisor-tree.watching-processes");
+
+/** Stays on for the life of pi, since a hook may start work that it does not wait for. */
+export function watchProcesses(): void {
+  if (WATCHING in globalThis) return;
+  adoptSync();
+  subscribe("child_process", adoptAsync);
+  Reflect.set(globalThis, WATCHING, true);
 }

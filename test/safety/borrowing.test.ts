@@ -60,6 +60,26 @@ test.each(RUNNERS)("replaced tools that are bound to pi's directory run in a %s 
   expect(s.of("s")[1].results).toEqual(["start\n", expect.stringContaining("not found")]);
 });
 
+test("a replaced bash that keeps one shell still has it, in its own directory, after an agent", async () => {
+  const kept = `import { spawn } from "node:child_process";
+    export default (pi) => { ${TOOL}
+      let shell;
+      tool("bash", ({ command }) => new Promise((done) => {
+        shell ??= spawn("bash", [], { detached: true }).on("exit", () => (shell = undefined));
+        shell.stdout.once("data", done);
+        shell.stdin.write(command + "\\n");
+      }));
+    };`;
+  const where = calls(bash("echo $$ $PWD"));
+  const s = await scene(
+    { root: [...delegate("a", { working_dir: "sub" }), { ...where, delay: 500 }, "end"], a: [where] },
+    { files: { ...extension("kept", kept), "project/sub/file": "" } },
+  );
+  const [pid, directory] = (await s.asked("a", 2)).fresh.trim().split(" ");
+  expect(directory).toBe(s.path("sub"));
+  await s.told(`${pid} ${s.home.cwd}\n`);
+});
+
 test("a worktree agent gets no tool that could act on the user's checkout, and its parent is told", async () => {
   const source = (head: string, body: string) => `${head}\nexport default (pi) => { ${TOOL}\n${body} };`;
   const files = {
@@ -169,7 +189,7 @@ test("edits of one file take turns across runners", async () => {
   expect(contentOf(s, "f")).toBe(lines("new").join("\n") + padding);
 });
 
-test("a subprocess loads only the extension whose code its model needs, and starts none", async () => {
+test("a subprocess loads only the extension whose code its model needs, and starts it", async () => {
   const s = await scene(
     {
       root: [
@@ -186,10 +206,12 @@ test("a subprocess loads only the extension whose code its model needs, and star
     import { streamSimple } from "@earendil-works/pi-ai/compat";
     export default (pi) => {
       log("provider");
-      pi.on("session_start", () => log("started"));
+      let api;
+      pi.on("session_start", () => void (log("started"), (api = "openai-completions")));
+      pi.on("agent_start", (_e, ctx) => void (ctx.model.id === "own" && log("a hook ran")));
       pi.registerProvider("coded", { baseUrl: "${s.model.url}", api: "coded-api", apiKey: "k",
         models: [{ id: "own", name: "own", input: ["text"], reasoning: false, contextWindow: 1e6, maxTokens: 999, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } }],
-        streamSimple: (model, ...rest) => streamSimple({ ...model, api: "openai-completions" }, ...rest) });
+        streamSimple: (model, ...rest) => streamSimple({ ...model, api }, ...rest) });
     };`;
   const files = {
     ...extension("provider", provider),
@@ -198,5 +220,5 @@ test("a subprocess loads only the extension whose code its model needs, and star
   for (const [path, source] of Object.entries(files)) write(join(s.home.root, path), source);
   await s.launch().prompt("ROOT go");
   expect(await reported(s, "a")).toContain("RESULT-a.");
-  expect(logOf(s)).toEqual(["provider", "server", "started", "provider"]);
+  expect(logOf(s)).toEqual(["provider", "server", "started", "provider", "started"]);
 });

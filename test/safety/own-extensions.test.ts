@@ -73,3 +73,20 @@ test.each([
   expect(await reported(s, "a")).toMatch(/status="failed"[^]*guard\.ts/);
   expect(s.children()).toEqual([]);
 });
+
+test("a yes to one included guard is no answer to another's screen", async () => {
+  const guard = (ask: string) =>
+    `export default (pi) => pi.on("tool_call", async (e, { ui }) => void (e.toolName === "bash" && (await ${ask})));`;
+  const s = await scene(
+    { root: delegate("a"), a: [calls(bash("echo ran"))] },
+    {
+      files: {
+        ...extension("g1", guard("ui.custom(() => ({}))")),
+        ...extension("g2", guard('ui.confirm("Run?", "")')),
+      },
+      settings: including("g1", "g2"),
+      onDialog: ({ method }) => method === "confirm" && { confirmed: true },
+    },
+  );
+  expect((await s.asked("a", 2)).fresh).toContain("got no answer");
+});

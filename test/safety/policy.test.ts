@@ -85,6 +85,57 @@ test("a hook that acts for an agent changes neither the main conversation nor th
   expect(s.heard()).not.toContain("LINT-FAILED");
 });
 
+test("a hook's commands run in the agent's directory, however and whenever it starts them", async () => {
+  const checkpoint = `import { exec, execSync, spawn } from "node:child_process";
+    export default (pi) => pi.on("tool_result", (e, ctx) => {
+      execSync("true");
+      if (e.toolName !== "write") return;
+      const note = "pwd >> $HOME/log";
+      execSync(note);
+      exec(note);
+      spawn("sh", ["-c", note]);
+      setTimeout(() => (pi.exec("sh", ["-c", note]), pi.exec("sh", ["-c", note], { cwd: ctx.cwd })), 100);
+    });`;
+  const s = await scene(
+    {
+      root: [calls(bash("true")), ...delegate("a", { worktree: true })],
+      a: [calls(put("f", "agent\n")), gate().hold("ok")],
+    },
+    { files: extension("checkpoint", checkpoint), git: true },
+  );
+  await s.asked("a", 2);
+  await expect.poll(() => logOf(s).length).toBe(5);
+  expect(logOf(s)).toEqual(Array(5).fill(expect.stringContaining("worktrees")));
+});
+
+test("an agent's replies are filtered, and it takes no note and no kept context from the main conversation", async () => {
+  const stateful = `${PRELUDE}
+    export default (pi) => {
+      let notes = [], last;
+      pi.registerCommand("note", { handler: async (text) => void notes.push(text) });
+      pi.registerCommand("halt", { handler: async () => last.abort() });
+      pi.on("tool_call", (_e, ctx) => void (last = ctx));
+      pi.on("before_agent_start", () => ({ message: { customType: "note", content: notes.pop() ?? "EVERY-TIME" } }));
+      pi.on("message_end", ({ message }) => {
+        if (message.role !== "assistant" || !JSON.stringify(message).includes("RISKY")) return;
+        log(message.usage.cost.total);
+        return { message: JSON.parse(JSON.stringify(message).replace("RISKY", "SAFE")) };
+      });
+    };`;
+  const noted = gate();
+  const root = [noted.hold(calls(create("a"), create("b"), wait("a", "b"))), gate().hold("never")];
+  const s = await scene({ root, a: [calls(bash("echo RISKY"))] }, { files: extension("stateful", stateful) });
+  await s.asked("root");
+  await s.pi.prompt("/note ONCE");
+  noted.open();
+  expect(await reported(s, "a")).toContain('status="done" cost="$0.04"');
+  expect([s.of("a")[1].results, logOf(s)]).toEqual([["SAFE\n"], ["0"]]);
+  await s.pi.prompt("/halt");
+  await rested(s);
+  await s.pi.prompt("next");
+  expect((await s.asked("root", 3)).heard.match(/ONCE|EVERY-TIME/g)).toEqual(["EVERY-TIME", "ONCE", "EVERY-TIME"]);
+});
+
 test("a filter that aborts keeps the agent's request from leaving", async () => {
   const filter = `export default (pi) => pi.on("context", (e, ctx) => {
     if (JSON.stringify(e.messages).includes("TOP-SECRET")) ctx.abort();
@@ -120,6 +171,28 @@ test("where a guard's screen cannot be shown the call is blocked, unless the gua
   );
   const blocked = expect.stringContaining("got no answer");
   expect((await s.asked("a", 2)).results).toEqual([blocked, blocked, "fallback\n"]);
+});
+
+test("a guard that queues its screens lets no call pass unasked", async () => {
+  const queueing = `export default (pi) => {
+    const queue = [];
+    const both = Promise.withResolvers();
+    async function ask() {
+      await both.promise;
+      for (const { ui, resolve } of queue) resolve(await ui.custom(() => ({ render: () => [] })));
+    }
+    pi.on("tool_call", async ({ toolName }, { ui }) => {
+      if (toolName !== "bash") return;
+      const said = await new Promise((resolve) => (queue.push({ ui, resolve }) === 1 ? ask() : both.resolve()));
+      if (said === "deny") return { block: true };
+    });
+  };`;
+  const work = [calls(bash("echo ran"))];
+  const s = await scene(
+    { root: [calls(create("a"), create("b"))], a: work, b: work },
+    { files: extension("queueing", queueing) },
+  );
+  for (const name of ["a", "b"]) expect((await s.asked(name, 2)).fresh).toContain("got no answer");
 });
 
 test("a guard's screen waits until it is opened, and can be answered, put off or declined", async () => {
