@@ -29,6 +29,9 @@ export const addUsage = (a: Usage, b: Usage, sign: 1 | -1 = 1): Usage => ({
   ...((a.unpriced || b.unpriced) && { unpriced: true }),
 });
 
+/** What one member's restart or end means for the rest of its group. */
+export type Strategy = "one_for_one" | "one_for_all" | "rest_for_one" | "race";
+
 export interface AgentSpec<Config = unknown> {
   prompt: string;
   name?: string;
@@ -45,6 +48,10 @@ export interface AgentSpec<Config = unknown> {
   after?: string[];
   /** Siblings of one group report together. */
   group?: string;
+  /** The same for all members of a group. By default `one_for_one`. */
+  strategy?: Strategy;
+  /** A second spawn with this key by the same parent gives the first agent. */
+  key?: string;
   /** Stays open for a person until it is handed back. */
   held?: boolean;
   /** Whatever else the runner needs. It is journaled, so it must be JSON. */
@@ -62,7 +69,7 @@ export const isSettled = (status: Status): status is SettledStatus =>
   status === "done" || status === "failed" || status === "stopped";
 
 /** Why an agent was stopped. `loop` comes from its runner, and the others from the supervisor. */
-export type StopReason = "terminated" | "parent" | "budget" | "timeout" | "max_turns" | "dependency" | "loop";
+export type StopReason = "terminated" | "parent" | "budget" | "timeout" | "max_turns" | "dependency" | "group" | "loop";
 
 /** The limits that an agent is warned of before they stop it. */
 export type LimitName = "budget" | "time" | "turn";
@@ -73,12 +80,26 @@ export interface Warning {
   used: number;
 }
 
+/** A thrown error, as JSON. */
+export interface ErrorRecord {
+  name: string;
+  message: string;
+  code?: string | number;
+  stack?: string;
+  cause?: ErrorRecord;
+}
+
 /** How a run ended. A `transient` fault is worth a restart; a `fatal` one is not. */
-export interface Exit {
+export interface Exit<Value = unknown> {
   kind: "finished" | "handoff" | "interrupted" | "fatal" | "transient" | StopReason;
   /** Omitted: the latest output that it reported. */
   output?: string;
+  /** With `finished`: the answer as JSON. */
+  value?: Value;
   cause?: string;
+  error?: ErrorRecord;
+  /** With `transient`: how long to wait before the restart, in place of the usual backoff. */
+  retryAfterMs?: number;
   /** With `transient`: the runner gave the run up in good order. It goes on at once, and that is no restart. */
   isPlanned?: boolean;
   /** The class of a fault, for traces: an HTTP status or a word such as `stall`. */
@@ -148,13 +169,17 @@ export interface Progress {
   rateLimit?: { provider: string; until: number };
 }
 
-export interface Outcome {
+export interface Outcome<Value = unknown> {
   status: SettledStatus;
   reason: Exit["kind"];
   cause?: string;
   errorType?: string;
+  /** What the run threw. */
+  error?: ErrorRecord;
   stoppedBy?: "person";
   output: string;
+  /** What the run returned, if that was a value. */
+  value?: Value;
   /** Set when `output` is only a part: the file with all of it. */
   outputPath?: string;
   /** The limit that it was told to wrap up for, unless that limit was raised afterwards. */
@@ -169,7 +194,7 @@ export interface Outcome {
   unread?: Result[];
 }
 
-export interface Result extends Outcome {
+export interface Result<Value = unknown> extends Outcome<Value> {
   id: AgentId;
   name: string;
   /** The id of the letter that carries it. */
@@ -220,6 +245,8 @@ export interface Stint {
   /** The restarts that count against `maxRestarts`, and the value of `turns` at the latest. */
   recentRestarts: number;
   restartedAtTurn: number;
+  /** The earliest time for its next run, if a runner asked for a delay. */
+  notBefore?: number;
   /** How many of its fallback models it has used or passed over. */
   fallbacks: number;
   /** The limit that it has been told to wrap up for. */
@@ -273,6 +300,12 @@ export interface Agent<Config = unknown> {
 export const currentResult = ({ status, result }: Agent): Result | undefined =>
   isSettled(status) ? result : undefined;
 
+/** The fields of an agent that a compacted journal stores. The others follow from its place in the tree. */
+export type AgentState<Config = unknown> = Omit<
+  Agent<Config>,
+  "id" | "parent" | "children" | "depth" | "progress" | "dependents" | "unsettledBelow" | "liveBelow"
+>;
+
 /** The events that the journal stores. The tree is a fold of them. */
 export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   | { type: "spawned"; parent: AgentId; spec: AgentSpec<Config> }
@@ -285,8 +318,11 @@ export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   | { type: "spent"; model?: string; usage: Usage; turn?: boolean }
   | { type: "changed"; file: FileChange }
   | { type: "noted"; facts: Facts }
-  /** With `isMove` it only left a model that refused it, which counts as no restart. */
-  | { type: "restarted"; cause?: string; model?: string; isMove?: boolean }
+  /**
+   * With `isMove` the agent only left a model that refused it. With `alongWith` its group's strategy restarted it
+   * along with that member. Neither counts against `maxRestarts`.
+   */
+  | { type: "restarted"; cause?: string; model?: string; isMove?: boolean; alongWith?: AgentId; notBefore?: number }
   /** The machine was suspended for this much of its running time. */
   | { type: "slept"; ms: number }
   /** It will settle this way once its run and its descendants have ended. */
@@ -299,6 +335,16 @@ export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   | { type: "withdrawn"; letter: string }
   /** The call count starts over. `carried` is spend from before this tree that counts against its caps. */
   | { type: "renewed"; calls: number; carried?: Usage }
+  /** Stands in a compacted journal for all of an agent's events. `spawned` is the number of the tree's newest id. */
+  | {
+      type: "restored";
+      parent?: AgentId;
+      state: AgentState<Config>;
+      mail: Letter[];
+      spilled: string[];
+      isDependent: boolean;
+      spawned: number;
+    }
 );
 
 export type PassingEvent = { id: AgentId; at: number } & (
@@ -375,7 +421,7 @@ export interface Estimate {
 }
 
 /** From a runner to the supervisor. A message with a `request` number gets an answer with the same number. */
-export type Up =
+export type Up<Value = unknown> =
   | { type: "progress"; progress: Progress }
   | { type: "detail"; detail: unknown }
   | { type: "changed"; file: FileChange }
@@ -401,7 +447,7 @@ export type Up =
   /** Tools and dialogs, answered by the supervisor's `serve` option. */
   | { type: "call"; request: number; name: string; args: unknown }
   | { type: "cancel"; request: number }
-  | { type: "exit"; exit: Exit };
+  | { type: "exit"; exit: Exit<Value> };
 
 export type Down =
   | { type: "mail"; request: number; letters: Letter[]; held: boolean }
@@ -412,4 +458,7 @@ export type Down =
   | { type: "stop" };
 
 /** Starts one run of an agent, and returns where its messages go. Every run ends with one `exit`. */
-export type Runner<Config = unknown> = (start: Start<Config>, send: (message: Up) => void) => (message: Down) => void;
+export type Runner<Config = unknown, Value = unknown> = (
+  start: Start<Config>,
+  send: (message: Up<Value>) => void,
+) => (message: Down) => void;

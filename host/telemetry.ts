@@ -2,6 +2,7 @@
 import type { Attributes, Context, ContextManager, Span, SpanStatusCode, TracerProvider } from "@opentelemetry/api";
 import { type Agent, type AgentEvent, type Outcome, type Usage, addUsage } from "../domain.ts";
 import { splitModelName } from "../format.ts";
+import { CORES } from "../supervisor/core-of.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { lineage } from "../supervisor/tree.ts";
 
@@ -52,7 +53,8 @@ const contextOf = (values: [symbol, unknown][]): Context => ({
  * While a tracer provider is registered, each spell of an agent's work is a span under its parent's. No span holds a
  * prompt, an output or an error's text. Returns the function that stops tracing.
  */
-export function traceAgents<Config>(supervisor: Supervisor<Config>): () => void {
+export function traceAgents<Config>(traced: Pick<Supervisor<Config>, "subscribe">): () => void {
+  const supervisor = (CORES.get(traced) ?? traced) as Supervisor<Config>;
   const open = new Map<Agent, Trace>();
 
   function begin(agent: Agent, { trace, context }: Registry): void {

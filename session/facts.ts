@@ -13,7 +13,8 @@ declare module "../domain.ts" {
     sandbox?: { isOn: boolean; problem?: string };
   }
 
-  interface Result {
+  // oxlint-disable-next-line no-unused-vars -- declarations that merge must have the same parameters
+  interface Result<Value> {
     worktree?: Worktree;
   }
 }

@@ -2,9 +2,9 @@ import { nanoid } from "nanoid";
 import { type Agent, type Exit, type Hindrance, type Outcome, type Refusal } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { soon } from "./clock.ts";
-import { Failover } from "./failover.ts";
+import { Failover, PLANNED } from "./failover.ts";
 import { type Park, type Situation, nextStep } from "./next-step.ts";
-import { outcomeOf } from "./outcome.ts";
+import { outcomeOf, overruledByGroup } from "./outcome.ts";
 import { actionFor, fallbacksLeft, statusAfter } from "./restart.ts";
 import { Run, type RunOwner, type RunServices } from "./run.ts";
 import type { Slot, Slots } from "./slots.ts";
@@ -17,6 +17,8 @@ export interface ActorServices<Config> extends RunServices<Config> {
   finalize?: (agent: Agent<Config>, outcome: Outcome) => Outcome | Promise<Outcome>;
   /** The agent has ended a turn, and has nothing more to say. */
   turnEnded(agent: Agent<Config>): void;
+  /** The agent is to restart after this delay, along with the members that its strategy ties to it. */
+  restarting(agent: Agent<Config>, delayMs: number): void;
   /** The agent is ending, and takes its subtree along. */
   ending(agent: Agent<Config>): void;
   /** The agent has settled or paused, and needs no actor any more. */
@@ -44,7 +46,7 @@ export class Actor<Config> implements RunOwner {
   #isPoked = false;
   readonly #blockedOn: Hindrance[] = [];
   readonly #awaitingSlot: (() => void)[] = [];
-  #cancelBackoff?: () => void;
+  #backoff?: { until: number; cancel(): void };
   #cancelRateWait?: () => void;
   #finishing?: PromiseWithResolvers<void>;
 
@@ -55,6 +57,8 @@ export class Actor<Config> implements RunOwner {
     this.#timeout = new Timeout(agent, services.log);
     this.failover = new Failover(agent, services);
     this.#hasRun = agent.inputs !== undefined;
+    const { notBefore } = agent.stint;
+    if (notBefore && notBefore > services.log.clock.now()) this.#backOff(notBefore - services.log.clock.now());
     this.poke();
   }
 
@@ -102,6 +106,21 @@ export class Actor<Config> implements RunOwner {
     if (!this.#run) this.#lastExit = undefined;
   }
 
+  /** Starts the agent over after the delay, because `failed` restarts: the agent itself, or a member of its group. */
+  restart(delayMs: number, failed: Agent<Config>): void {
+    const agent = this.#agent;
+    const isWithPerson = agent !== failed && (agent.held || this.isHandedOff);
+    if (this.#ending || isWithPerson) return;
+    if (this.#run ? !this.#run.isStopping : this.#lastExit) {
+      const cause = `${failed.name} of its group restarted.`;
+      this.#services.log.record({ type: "restarted", id: agent.id, model: agent.model, cause, alongWith: failed.id });
+      this.#lastExit = undefined;
+      this.#run?.breakOff(PLANNED);
+    }
+    this.#backOff(delayMs);
+    this.poke();
+  }
+
   interrupt(): void {
     if (this.#resting === undefined) this.#run?.send({ type: "interrupt" });
   }
@@ -146,13 +165,18 @@ export class Actor<Config> implements RunOwner {
     this.#runSlotCallbacks();
     this.poke();
     if (this.#ending || this.#lastExit || exit.isPlanned) return;
-    const action = actionFor(exit.kind, stint.recentRestarts, spec);
+    const action = actionFor(exit.kind, stint.recentRestarts, spec, exit.retryAfterMs);
     if (action.type === "restart") {
-      log.record({ type: "restarted", id, cause: exit.cause, model: fallbacksLeft(this.#agent)[0] ?? model });
-      this.#cancelBackoff = log.clock.after(action.delayMs, () => {
-        this.#cancelBackoff = undefined;
-        this.poke();
+      // A delay that the runner asked for outlasts a crash. The usual backoff need not.
+      const notBefore = exit.retryAfterMs ? log.clock.now() + action.delayMs : undefined;
+      log.record({
+        type: "restarted",
+        id,
+        cause: exit.cause,
+        model: fallbacksLeft(this.#agent)[0] ?? model,
+        notBefore,
       });
+      this.#services.restarting(this.#agent, action.delayMs);
     } else if (action.status === "done" || held) {
       this.#lastExit = exit;
       if (exit.cause) log.announce({ type: "progress", id, progress: { activity: exit.cause } });
@@ -190,7 +214,7 @@ export class Actor<Config> implements RunOwner {
       lastExit: this.#lastExit,
       // A working run asks for its mail itself, so its mailbox is not searched at every step.
       hasMail: !isWorking && mailroom.isDue(agent),
-      isBackingOff: this.#cancelBackoff !== undefined,
+      isBackingOff: this.#backoff !== undefined,
       blockedOn: this.#blockedOn,
       sources: agent.spec.after && !agent.inputs ? log.tree.sourcesOf(agent) : undefined,
     };
@@ -213,6 +237,19 @@ export class Actor<Config> implements RunOwner {
       this.#cancelRateWait = rateLimits.wait({ agent, model, wake });
     }
     return { do: "park", status: "waiting", on: "rate_limit" };
+  }
+
+  /** Of two delays, the one that ends later holds. */
+  #backOff(delayMs: number): void {
+    const { clock } = this.#services.log;
+    const until = clock.now() + delayMs;
+    if (this.#backoff && this.#backoff.until >= until) return;
+    this.#backoff?.cancel();
+    const cancel = clock.after(delayMs, () => {
+      this.#backoff = undefined;
+      this.poke();
+    });
+    this.#backoff = { until, cancel };
   }
 
   #runSlotCallbacks(): void {
@@ -274,7 +311,7 @@ export class Actor<Config> implements RunOwner {
     // A blocked call needs no slot to learn that it was cancelled, and the run may be waiting for just that.
     this.#runSlotCallbacks();
     if (this.#run) return;
-    this.#cancelBackoff?.();
+    this.#backoff?.cancel();
     this.#cancelRateWait?.();
     this.#timeout.stop();
     if (ending !== "pause" && this.#agent.unsettledBelow > 0) return this.#park({ status: "waiting", on: "children" });
@@ -294,6 +331,7 @@ export class Actor<Config> implements RunOwner {
     } catch (error) {
       outcome.notes = [messageOf(error)];
     }
+    outcome = overruledByGroup(outcome, agent);
     log.record({ type: "settled", id: agent.id, outcome, to: recipientOf(agent).id, letter: nanoid() });
     this.#finish();
   }

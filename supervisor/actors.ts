@@ -1,5 +1,6 @@
 import { type Agent, type Exit, currentResult, isSettled } from "../domain.ts";
 import { descendantsOf } from "../format.ts";
+import { numberOf } from "./agent.ts";
 import { Actor, type ActorServices } from "./actor.ts";
 import { SupervisorError } from "./errors.ts";
 import { isBroken, lineage } from "./tree.ts";
@@ -65,7 +66,22 @@ export class Actors<Config> extends Map<Agent, Actor<Config>> {
     return actors;
   }
 
-  /** Takes up the stops that were under way when the journal ended. */
+  /** Restarts the agent and the members that its strategy ties to it, in the order of their spawning. */
+  restart(agent: Agent<Config>, delayMs: number): void {
+    const members = [agent, ...this.#services().log.tree.groups.affectedBy(agent, "restarted")];
+    for (const member of members.toSorted((a, b) => numberOf(a.id) - numberOf(b.id))) {
+      this.get(member)?.restart(delayMs, agent);
+    }
+  }
+
+  /** Carries out the stops that the tree decided on when this member of a group settled. */
+  stopGroupOf(agent: Agent<Config>): void {
+    // After a pause they are left to the next supervisor.
+    if (!isSettled(agent.status) || this.closed) return;
+    this.finishStops(this.#services().log.tree.groups.affectedBy(agent, agent.status));
+  }
+
+  /** Ends those of the agents that are marked as stopping, as after a replay. */
   finishStops(agents: Agent<Config>[]): Actor<Config>[] {
     return agents.toReversed().flatMap((agent) => (agent.stopping ? this.end([agent], agent.stopping) : []));
   }

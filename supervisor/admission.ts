@@ -1,9 +1,11 @@
 /** Whether the tree takes a spawn or a message. A refusal is a `SupervisorError`. */
 import { type Agent, type AgentSpec, ROOT } from "../domain.ts";
 import { descendantsOf, labelOf, oneLine, someOf } from "../format.ts";
+import { idOf } from "./agent.ts";
 import { checkNumber, checkText } from "./checks.ts";
 import { SupervisorError } from "./errors.ts";
 import type { EventLog } from "./event-log.ts";
+import { STRATEGIES } from "./strategy.ts";
 import { type Tree, lineage } from "./tree.ts";
 
 export { checkNumber, checkText };
@@ -49,6 +51,9 @@ export function admitSpec<Config>(
   checkNumber("timeout", spec.timeoutSeconds, "amount");
   checkNumber("maxTurns", spec.maxTurns, "capacity");
   checkNumber("maxRestarts", spec.maxRestarts, "count");
+  if (spec.key !== undefined) checkText("key", spec.key);
+  const group = (spec.group && printable(spec.group)) || undefined;
+  checkStrategy(spec, group, parent, tree);
   const name = spec.name && printable(spec.name);
   if (name && (name === ROOT || /^agent-\d+$/.test(name)) && name !== nextId(tree)) {
     throw new SupervisorError("invalid", `The name "${name}" would be mistaken for an id. Choose another.`);
@@ -64,12 +69,32 @@ export function admitSpec<Config>(
   return {
     ...spec,
     name: name || undefined,
-    group: spec.group && printable(spec.group),
+    group,
     after: after?.length ? [...new Set(after)] : undefined,
   };
 }
 
-export const nextId = (tree: Tree<unknown>): string => `agent-${tree.spawned + 1}`;
+function checkStrategy(
+  { strategy = "one_for_one" }: AgentSpec,
+  group: string | undefined,
+  parent: Agent,
+  tree: Tree<unknown>,
+): void {
+  if (!STRATEGIES.includes(strategy)) {
+    const given = oneLine(JSON.stringify(strategy), 40);
+    throw new SupervisorError("invalid", `strategy must be one of ${STRATEGIES.join(", ")}, but is ${given}.`);
+  }
+  if (group === undefined) {
+    if (strategy === "one_for_one") return;
+    throw new SupervisorError("invalid", `The strategy ${strategy} needs a group: give all its members the same one.`);
+  }
+  const agreed = tree.groups.strategyOf(parent, group) ?? strategy;
+  if (agreed === strategy) return;
+  const problem = `The group "${group}" has the strategy ${agreed}, and this agent has ${strategy}.`;
+  throw new SupervisorError("strategy", `${problem} Give all its members the same one.`);
+}
+
+export const nextId = (tree: Tree<unknown>): string => idOf(tree.spawned + 1);
 
 const printable = (name: string): string => oneLine(name, MAX_NAME_LENGTH);
 

@@ -1,4 +1,5 @@
 /** Checks of single values. Each throws an error that says what was expected and what came. */
+import type { Usage } from "../domain.ts";
 import { oneLine } from "../format.ts";
 import { SupervisorError } from "./errors.ts";
 
@@ -29,4 +30,17 @@ export function checkText(name: string, text: string): void {
   if (bytes <= MAX_TEXT_BYTES) return;
   const message = `The ${name} is ${bytes} bytes, and the limit is 1 MB. Put it in a file and name that instead.`;
   throw new SupervisorError("invalid", message);
+}
+
+const USAGE_FIELDS = ["input", "output", "cacheRead", "cacheWrite", "cost"] as const;
+
+/** Returns a copy. One `NaN` in a total would make every comparison with a budget false. */
+export function checkUsage(usage: Usage): Usage {
+  for (const field of USAGE_FIELDS) {
+    const value = usage?.[field];
+    if (Number.isFinite(value) && value >= 0) continue;
+    throw new SupervisorError("invalid", `usage.${field} must be a finite number, 0 or more, but is ${shown(value)}.`);
+  }
+  const { input, output, cacheRead, cacheWrite, cost, unpriced } = usage;
+  return { input, output, cacheRead, cacheWrite, cost, ...(unpriced && { unpriced }) };
 }

@@ -7,6 +7,8 @@ export type ErrorCode =
   /** The `budget` of the agent or of an ancestor is used up. */
   | "budget"
   | "invalid"
+  /** The members of a group disagree on their strategy. */
+  | "strategy"
   | "unknownAgent"
   /** The agent has settled, or is about to. */
   | "ended"
@@ -26,3 +28,6 @@ export class SupervisorError extends Error {
     this.code = code;
   }
 }
+
+/** The key under which an answer carries the error that `serve` threw. JSON drops it, so it stays in this process. */
+export const THROWN = Symbol("thrown");

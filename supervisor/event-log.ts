@@ -1,9 +1,17 @@
 import { EventEmitter } from "eventemitter3";
 import type { AgentEvent, Clock, FactRules, Journal, PassingEvent, StoredEvent } from "../domain.ts";
+import { JournalWriter } from "./journal-writer.ts";
 import { type LimitLabels, type Limits, DEFAULT_LIMITS } from "./limits.ts";
 import { Tree } from "./tree.ts";
 
 type Undated<Event> = Event extends unknown ? Omit<Event, "at"> & { at?: number } : never;
+
+export interface EventLogOptions<Config> {
+  /** Its events are replayed first. Agents that were unsettled come back paused. */
+  journal?: Journal<Config>;
+  onJournalError?: (error: unknown) => void;
+  factRules?: FactRules;
+}
 
 /** The one path of every event: into the tree, into the journal, then out to the listeners. */
 export class EventLog<Config> {
@@ -11,16 +19,19 @@ export class EventLog<Config> {
   readonly clock: Clock;
   limits: Limits = DEFAULT_LIMITS;
   limitLabels: LimitLabels = {};
-  readonly #journal?: Journal<Config>;
+  /** The events in the journal since it was last compacted. */
+  journaled = 0;
+  readonly #journal?: JournalWriter<Config>;
   readonly #listeners = new EventEmitter<{ event: [AgentEvent<Config>] }>();
   readonly #unheard: AgentEvent<Config>[] = [];
 
-  constructor(clock: Clock, factRules: FactRules, journal?: Journal<Config>) {
+  constructor(clock: Clock, { journal, onJournalError, factRules = {} }: EventLogOptions<Config>) {
     this.tree = new Tree(factRules);
     this.clock = clock;
-    this.#journal = journal;
+    this.#journal = journal && new JournalWriter(journal, onJournalError);
     let lastAt = 0;
     for (const event of journal?.read() ?? []) {
+      this.journaled++;
       try {
         this.tree.apply(event);
         lastAt = event.at;
@@ -41,8 +52,15 @@ export class EventLog<Config> {
 
   record(event: Undated<StoredEvent<Config>>): void {
     event.at ??= this.clock.now();
+    this.journaled++;
     this.#journal?.append(event as StoredEvent<Config>);
     this.#publish(event as StoredEvent<Config>);
+  }
+
+  /** Replaces the journal's events with the state that they add up to, if the journal can do that. */
+  compact(): void {
+    this.journaled = 0;
+    this.#journal?.compact(() => this.tree.checkpoint(this.clock.now()));
   }
 
   announce(event: Undated<PassingEvent>): void {

@@ -8,8 +8,8 @@ interface Services<Config> {
   rateLimits: RateLimits;
 }
 
-/** How a run ends when its agent has been moved to another model. */
-export const MOVED: Exit = { kind: "transient", isPlanned: true };
+/** How a run ends that the supervisor has already arranged the sequel of, such as a move to another model. */
+export const PLANNED: Exit = { kind: "transient", isPlanned: true };
 
 /** Moves one agent off a model that refuses it. A move is no restart. */
 export class Failover<Config> {
@@ -39,7 +39,7 @@ export class Failover<Config> {
     const next = fallbacksLeft(this.#agent)[0] ?? this.#leftEarly.shift();
     if (!next) return { kind: "fatal", cause, errorType: kind };
     this.#move(next, cause);
-    return MOVED;
+    return PLANNED;
   }
 
   #move(model: string, cause: string): void {

@@ -1,5 +1,6 @@
 import type { Down, Estimate, Exit, Letter, Refusal, Runner, Start, Up, Usage } from "../domain.ts";
 import { messageOf } from "../format.ts";
+import { SupervisorError, THROWN } from "./errors.ts";
 
 type Request = Extract<Up, { type: "listen" | "permit" | "refused" | "call" }>;
 type Reply = Extract<Down, { request: number }>;
@@ -102,10 +103,12 @@ export class Link<Config = unknown> {
 
 function valueOf(reply: Reply): unknown {
   if (reply.type === "answer" && reply.error === undefined) return reply.value;
-  throw new Error(reply.type === "answer" ? reply.error : "The supervisor answered a call with mail.");
+  if (reply.type !== "answer") throw new Error("The supervisor answered a call with mail.");
+  const { [THROWN]: cause } = reply as { [THROWN]?: unknown };
+  throw cause instanceof SupervisorError ? cause : new Error(reply.error, { cause });
 }
 
-/** A Runner from an async function. Text that it returns is the agent's answer, and an error fails the agent. */
+/** A Runner from an async function that sends its own receipts for mail. Programs use `defineRunner`. */
 export function linkRunner<Config = unknown>(
   work: (link: Link<Config>) => string | Exit | Promise<string | Exit>,
 ): Runner<Config> {
@@ -114,7 +117,7 @@ export function linkRunner<Config = unknown>(
     try {
       const ending = await work(link);
       exit = typeof ending === "string" ? { kind: "finished", output: ending } : ending;
-      if (!exit?.kind) throw new Error("A runner must return its answer as text, or an Exit.");
+      if (!exit?.kind) throw new Error("A runner must return its answer as text or as { value }, or an Exit.");
     } catch (error) {
       exit = { kind: "fatal", cause: messageOf(error) };
     }

@@ -140,7 +140,7 @@ export class Mailroom<Config> {
     const { tree } = this.#log;
     const sender = tree.get(letter.from);
     if (letter.kind !== "result" || !sender) return true;
-    return !this.#awaited.has(sender) && !tree.hasLiveGroup(sender) && !tree.isPromised(letter.result);
+    return !this.#awaited.has(sender) && !tree.groups.hasLiveMember(sender) && !tree.isPromised(letter.result);
   }
 
   #takenFrom(owner: Agent): string[] {

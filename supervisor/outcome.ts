@@ -6,11 +6,19 @@ export function outcomeOf(agent: Agent, exit: Exit, mailbox: Iterable<Letter>): 
   const { kind: reason, cause, output = agent.progress.output ?? "" } = exit;
   const outcome: Outcome = { status: statusAfter(reason), reason, cause, output };
   if (exit.errorType) outcome.errorType = exit.errorType;
+  if (exit.error) outcome.error = exit.error;
+  if (exit.value !== undefined && outcome.status === "done") outcome.value = exit.value;
   if (exit.stoppedBy) outcome.stoppedBy = exit.stoppedBy;
   if (agent.stint.wrappedUp) outcome.wrappedUp = agent.stint.wrappedUp;
   const unread = [...mailbox].flatMap((letter) => (letter.kind === "result" ? worthPassingOn(letter.result) : []));
   if (unread.length > 0) outcome.unread = unread;
   return outcome;
+}
+
+/** A member that finished at the moment when its group stopped it counts as stopped, so a race has one winner. */
+export function overruledByGroup(outcome: Outcome, { stopping }: Agent): Outcome {
+  if (stopping?.kind !== "group" || outcome.status !== "done") return outcome;
+  return { ...outcome, status: "stopped", reason: "group", cause: stopping.cause };
 }
 
 function worthPassingOn({ unread = [], ...result }: Result): Result[] {

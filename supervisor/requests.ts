@@ -1,9 +1,22 @@
-import type { Agent, Clock, Down, Exit, Hindrance, Refusal, Up, Usage } from "../domain.ts";
+import {
+  type Agent,
+  type Clock,
+  type Down,
+  type Exit,
+  type Hindrance,
+  type Refusal,
+  type Up,
+  type Usage,
+  addUsage,
+} from "../domain.ts";
 import { type Budgets, type ModelRequest, costOfRepeating } from "./budget.ts";
 import { Deadline, awakeClock, soon } from "./clock.ts";
-import { type Failover, MOVED } from "./failover.ts";
+import { type Failover, PLANNED } from "./failover.ts";
 import type { EventLog } from "./event-log.ts";
 import type { RateLimits } from "./rate-limits.ts";
+
+/** How long a turn waits for the silent turn before it. It doubles each time that a run uses it up. */
+const RETRY_PATIENCE_MS = 250;
 
 export interface RequestServices<Config> {
   log: EventLog<Config>;
@@ -36,6 +49,10 @@ interface OpenRequest<Config> extends ModelRequest<Config> {
   silence?: Deadline;
   /** Set while the request waits for a rate limit to lift. */
   stopWaiting?: () => void;
+  /** The run has asked for another turn, and this one has been silent since: it has probably failed unreported. */
+  isSuperseded?: boolean;
+  /** Set while the request may be waiting for a superseded one. */
+  cancelPatience?: () => void;
 }
 
 /** The model requests of one run. Each passes its provider's rate limit, a run slot and the budgets, in that order. */
@@ -47,6 +64,7 @@ export class Requests<Config> {
   readonly #owner: RequestOwner;
   readonly #run: RequestRun;
   readonly #open = new Map<number, OpenRequest<Config>>();
+  #retryPatienceMs = RETRY_PATIENCE_MS;
 
   constructor(agent: Agent<Config>, services: RequestServices<Config>, owner: RequestOwner, run: RequestRun) {
     this.#agent = agent;
@@ -56,7 +74,9 @@ export class Requests<Config> {
   }
 
   get needSlot(): boolean {
-    for (const { stopWaiting, warming } of this.#open.values()) if (!stopWaiting && !warming) return true;
+    for (const { stopWaiting, warming, isSuperseded } of this.#open.values()) {
+      if (!stopWaiting && !warming && !isSuperseded) return true;
+    }
     return false;
   }
 
@@ -70,6 +90,7 @@ export class Requests<Config> {
     const grant = (expected: Usage): void => this.#grant(request, expected);
     const estimate = { model, prompt, reply, turn, cache, warming };
     const request: OpenRequest<Config> = { ...estimate, number, agent, patienceMs: 0, grant };
+    if (turn) this.#supersedeBy(request);
     this.#open.set(number, request);
     this.#submit(request);
   }
@@ -85,6 +106,7 @@ export class Requests<Config> {
   alive(number: number, patienceMs?: number): void {
     const request = this.#open.get(number);
     if (!request?.silence) return;
+    request.isSuperseded = false;
     request.patienceMs = patienceMs ?? request.patienceMs;
     request.silence.at = this.#clock.now() + this.#stallMs(request);
   }
@@ -92,6 +114,7 @@ export class Requests<Config> {
   refused(number: number, refusal: Refusal): void {
     const request = this.#open.get(number);
     if (!request?.silence) return;
+    request.isSuperseded = false;
     // The pause comes first: giving back the reservation lets other requests go.
     const final = this.#services.rateLimits.refuse(this.#modelOf(request), refusal);
     this.#takeBack(request);
@@ -118,6 +141,7 @@ export class Requests<Config> {
     this.#open.delete(number);
     request.silence?.cancel();
     request.stopWaiting?.();
+    request.cancelPatience?.();
     if (!failed) rateLimits.completed(this.#agent, this.#modelOf(request));
     budgets.finish(request);
     this.#owner.poke();
@@ -128,8 +152,25 @@ export class Requests<Config> {
     this.finish({ request: number, usage: this.#open.get(number)?.streamed, failed: true, estimated: true });
   }
 
+  /** For a request that was made, but whose reported usage is of no use. */
+  chargeEstimate(number = -1): void {
+    const request = this.#open.get(number);
+    if (request) this.finish({ request: number, usage: addUsage(request.prompt, request.reply), failed: true });
+  }
+
   abandonAll(): void {
     for (const number of this.#open.keys()) this.abandon(number);
+  }
+
+  /** A runner that retries may never finish the permit of the failed try, whose reservation would block the retry. */
+  #supersedeBy(retry: OpenRequest<Config>): void {
+    const earlier = [...this.#open.values()].filter(({ turn, silence, patienceMs }) => turn && silence && !patienceMs);
+    if (earlier.length === 0) return;
+    for (const request of earlier) request.isSuperseded = true;
+    retry.cancelPatience = this.#clock.after(this.#retryPatienceMs, () => {
+      this.#retryPatienceMs *= 2;
+      for (const { number, isSuperseded } of earlier) if (isSuperseded) this.abandon(number);
+    });
   }
 
   #submit(request: OpenRequest<Config>): void {
@@ -138,7 +179,7 @@ export class Requests<Config> {
     if (!this.#isHeld(request)) {
       return this.#owner.withSlot(() => this.#open.has(request.number) && this.#services.budgets.admit(request));
     }
-    if (request.turn && this.#owner.failover.avoidWait(this.#modelOf(request))) return this.#run.breakOff(MOVED);
+    if (request.turn && this.#owner.failover.avoidWait(this.#modelOf(request))) return this.#run.breakOff(PLANNED);
     this.#awaitProvider(request);
   }
 
@@ -174,9 +215,10 @@ export class Requests<Config> {
         this.#submit(request);
       });
     }
+    request.cancelPatience?.();
     const clock = this.#clock;
     request.silence = new Deadline(clock, clock.now() + this.#stallMs(request), () => {
-      if (request.warming) return this.abandon(request.number);
+      if (request.warming || request.isSuperseded) return this.abandon(request.number);
       const cause = `The model was silent for ${this.#stallMs(request) / 1000} s.`;
       this.#run.breakOff({ kind: "transient", cause, errorType: "stall" });
     });

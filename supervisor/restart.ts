@@ -18,10 +18,13 @@ export function actionFor(
   exit: Exit["kind"],
   restarts: number,
   { maxRestarts = DEFAULT_MAX_RESTARTS }: Pick<AgentSpec, "maxRestarts">,
+  retryAfterMs?: number,
 ): Action {
   if (exit === "transient" && restarts < maxRestarts) {
-    const delayMs = Math.min(FIRST_BACKOFF_MS * 2 ** restarts, LONGEST_BACKOFF_MS);
-    return { type: "restart", delayMs };
+    const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** restarts, LONGEST_BACKOFF_MS);
+    // A delay read from a header that is missing or a date is NaN.
+    const isAsked = retryAfterMs !== undefined && Number.isFinite(retryAfterMs) && retryAfterMs >= 0;
+    return { type: "restart", delayMs: isAsked ? retryAfterMs : backoffMs };
   }
   return { type: "settle", status: statusAfter(exit) };
 }

@@ -1,6 +1,9 @@
 import type { Agent, Down, Exit, Runner, Start, Up } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { soon } from "./clock.ts";
+import { checkUsage } from "./checks.ts";
+import { THROWN } from "./errors.ts";
+import { copyJson } from "./json.ts";
 import type { Mailroom } from "./mailroom.ts";
 import { type RequestOwner, type RequestServices, Requests } from "./requests.ts";
 
@@ -78,6 +81,21 @@ export class Run<Config> {
 
   #receive(message: Up): void {
     if (this.#over) return;
+    try {
+      this.#handle(message);
+    } catch (error) {
+      this.#fail(message, { kind: "fatal", cause: messageOf(error) });
+    }
+  }
+
+  /** A message that fails its checks fails the agent, and no other. */
+  #fail(message: Up, exit: Exit): void {
+    if (message.type === "exit") return this.#close(exit);
+    this.breakOff(exit);
+    if (message.type === "usage") this.requests.chargeEstimate(message.request);
+  }
+
+  #handle(message: Up): void {
     const { log, mailroom } = this.#services;
     const { id } = this.#agent;
     switch (message.type) {
@@ -98,22 +116,26 @@ export class Run<Config> {
       case "returned":
         return mailroom.putBack(this.#agent, message.letters);
       case "permit":
-        return this.requests.permit(message);
+        return this.requests.permit({
+          ...message,
+          prompt: checkUsage(message.prompt),
+          reply: checkUsage(message.reply),
+        });
       case "streamed":
-        return this.requests.streamed(message.request, message.usage);
+        return this.requests.streamed(message.request, checkUsage(message.usage));
       case "alive":
         return this.requests.alive(message.request, message.patienceMs);
       case "refused":
         return this.requests.refused(message.request, message.refusal);
       case "usage":
-        return this.requests.finish(message);
+        return this.requests.finish({ ...message, usage: checkUsage(message.usage) });
       case "call":
         return void this.#call(message);
       case "cancel":
         this.#calls?.get(message.request)?.abort();
         return this.requests.abandon(message.request);
       case "exit":
-        return this.#close(message.exit);
+        return this.#close(withOwnValue(message.exit));
     }
   }
 
@@ -126,7 +148,8 @@ export class Run<Config> {
       const value = await this.#services.serve(this.#agent, name, args, cancel.signal);
       this.send({ type: "answer", request, value });
     } catch (error) {
-      this.send({ type: "answer", request, error: messageOf(error) });
+      const answer = { type: "answer" as const, request, error: messageOf(error), [THROWN]: error };
+      this.send(answer);
     } finally {
       calls.delete(request);
     }
@@ -144,3 +167,6 @@ export class Run<Config> {
     this.#owner.exited({ ...exit, ...this.#breakOff });
   }
 }
+
+const withOwnValue = (exit: Exit): Exit =>
+  exit.value === undefined ? exit : { ...exit, value: copyJson(exit.value, "value") };

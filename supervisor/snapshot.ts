@@ -1,11 +1,12 @@
-import type { Agent } from "../domain.ts";
+import type { Agent, Result } from "../domain.ts";
 
 /** An agent at one moment, as plain data. `total` is the rollup of `own` over it and its descendants. */
-export interface Snapshot extends Pick<
+export interface Snapshot<Value = unknown> extends Pick<
   Agent,
-  "id" | "name" | "status" | "on" | "model" | "budget" | "own" | "total" | "result"
+  "id" | "name" | "status" | "on" | "model" | "budget" | "own" | "total"
 > {
-  children: Snapshot[];
+  result?: Result<Value>;
+  children: Snapshot<Value>[];
 }
 
 export function snapshotOf(agent: Agent): Snapshot {

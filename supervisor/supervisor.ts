@@ -7,9 +7,7 @@ import {
   type Author,
   type Clock,
   type Exit,
-  type FactRules,
   type Hindrance,
-  type Journal,
   type Letter,
   type Result,
   type Runner,
@@ -27,12 +25,13 @@ import { Budgets } from "./budget.ts";
 import { checkNumber, checkText } from "./checks.ts";
 import { systemClock } from "./clock.ts";
 import { SupervisorError } from "./errors.ts";
-import { EventLog } from "./event-log.ts";
+import { EventLog, type EventLogOptions } from "./event-log.ts";
 import { type LimitLabels, type Limits, checkLimits } from "./limits.ts";
 import { Mailroom } from "./mailroom.ts";
 import { messageWith } from "./notices.ts";
 import { type AskPerson, Questions } from "./questions.ts";
 import { RateLimits } from "./rate-limits.ts";
+import { Retention } from "./retention.ts";
 import type { Serve } from "./run.ts";
 import { Slots } from "./slots.ts";
 import { type Snapshot, snapshotOf } from "./snapshot.ts";
@@ -41,17 +40,16 @@ import { type Claim, type WaitOptions, Waits } from "./waits.ts";
 
 const SHUT_DOWN = "The supervisor has shut down.";
 
-export interface SupervisorOptions<Config> {
+export interface SupervisorOptions<Config> extends EventLogOptions<Config> {
   runner: Runner<Config>;
   limits?: Partial<Limits>;
-  /** Its events are replayed first. Agents that were unsettled come back paused. */
-  journal?: Journal<Config>;
+  /** How many delivered agents to remember. By default all. */
+  keepSettled?: number;
   clock?: Clock;
   serve?: Serve<Config>;
   /** May change an outcome before it is published, however the agent ended. */
   finalize?: ActorServices<Config>["finalize"];
   askPerson?: AskPerson<Config>;
-  factRules?: FactRules;
 }
 
 /** An agent, its id or its name. */
@@ -86,9 +84,10 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   readonly #waits: Waits<Config>;
 
   constructor(options: SupervisorOptions<Config>) {
-    const { runner, limits = {}, journal, clock = systemClock, serve, finalize, askPerson } = options;
+    const { runner, limits = {}, keepSettled, clock = systemClock, serve, finalize, askPerson } = options;
     const { factRules = { inResult: ["worktree"], perTask: ["killed"], ownFiles: "worktree" } } = options;
-    const log = (this.#log = new EventLog(clock, factRules, journal));
+    checkNumber("keepSettled", keepSettled, "count");
+    const log = (this.#log = new EventLog(clock, { ...options, factRules }));
     const actors = (this.#actors = new Actors(() => services));
     const mailroom = (this.mailroom = new Mailroom(log, (owner) => actors.get(owner)?.poke()));
     const questions = (this.#questions = new Questions(mailroom, askPerson));
@@ -107,6 +106,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
       finalize,
       slots: this.#slots,
       turnEnded: (agent) => questions.escalate(agent, false),
+      restarting: (agent, delayMs) => actors.restart(agent, delayMs),
       ending: (agent) => {
         questions.drop(agent);
         if (agent.unsettledBelow > 0) actors.end(descendantsOf(agent), { kind: "parent" });
@@ -114,6 +114,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
       finished: (agent) => this.#finish(agent),
     };
     this.setLimits(limits);
+    if (keepSettled !== undefined) new Retention(log, keepSettled).start();
   }
 
   /** The live state. Read it, but change it only through the supervisor. */
@@ -159,14 +160,11 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.#actors.checkOpen();
     const hasEnded = parent !== this.tree.root && (this.#actors.get(parent)?.isEnding ?? true);
     if (hasEnded) throw new SupervisorError("ended", `${parent.name} has ended.`);
-    const admitted = admission.admitSpec(spec, parent, this.#log);
-    this.#budgets.checkFunds(parent);
-    const id = admission.nextId(this.tree);
-    this.#log.record({ type: "spawned", id, parent: parent.id, spec: admitted });
-    const agent = this.#caller({ as: id });
-    const actor = this.#actors.of(agent);
-    this.resume(this.tree.sourcesOf(agent));
-    if (signal) {
+    const known = spec.key === undefined ? undefined : this.tree.childByKey(parent, spec.key);
+    const agent = known ?? this.#register(spec, parent);
+    this.resume(known ? [known] : this.tree.sourcesOf(agent));
+    const actor = this.#actors.get(agent);
+    if (signal && actor) {
       const stop = (): void => actor.end({ kind: "terminated" });
       signal.addEventListener("abort", stop);
       void actor.finished.then(() => signal.removeEventListener("abort", stop));
@@ -175,18 +173,31 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** Waits for the agents, by default all whose results are still to come, and returns the results of those settled. */
-  async wait(references?: Reference[], options: Caller & WaitOptions = {}): Promise<Result[]> {
+  async wait(references?: readonly Reference[], options: Caller & WaitOptions = {}): Promise<Result[]> {
     const { agents, letters } = await this.claim(references, options);
     const ids = letters.map(({ id }) => id);
     this.confirmMail(ids, options);
     const latest = agents.flatMap((agent) => currentResult(agent) ?? []);
     const taken = letters.flatMap((letter) => (letter.kind === "result" ? letter.result : []));
-    const known = new Set(latest);
-    return [...latest, ...taken.filter((earlier) => !known.has(earlier))];
+    const known = new Set(latest.map(({ letter }) => letter));
+    return [...latest, ...taken.filter((earlier) => !known.has(earlier.letter))];
+  }
+
+  /** Waits, as the agent's parent, for the agent's current result. Any earlier result that is unread stays owed. */
+  async resultOf(agent: Agent<Config>, signal?: AbortSignal): Promise<Result> {
+    // The agent may be continued between its settling and the end of the wait.
+    for (;;) {
+      const owner = recipientOf(agent);
+      const taken = (await this.#waits.claim(owner, [agent], { signal })).letters.map(({ id }) => id);
+      const result = currentResult(agent);
+      if (result && taken.includes(result.letter)) this.mailroom.confirm(owner, [result.letter]);
+      this.mailroom.putBack(owner, taken);
+      if (result) return result;
+    }
   }
 
   /** The first half of `wait`, for a caller that must store the results before they count as delivered. */
-  async claim(references: Reference[] | undefined, options: Caller & WaitOptions): Promise<Claim<Config>> {
+  async claim(references: readonly Reference[] | undefined, options: Caller & WaitOptions): Promise<Claim<Config>> {
     const agents = references?.map((reference) => this.find(reference, options));
     return this.#waits.claim(this.#caller(options), agents, options);
   }
@@ -202,10 +213,13 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     const { budget, author = "parent", followUp } = options;
     checkText("message", text);
     checkNumber("budget", budget, "amount");
+    if (budget === Infinity) throw new SupervisorError("invalid", "Extra budget must be a finite number.");
     // An agent that is ending settles first, so that the message continues the agent and is not lost with it.
     for (let leaving; (leaving = this.#actors.leaving(agent) ?? this.#actors.leavingStep(agent));)
       await leaving.finished;
     this.#actors.checkOpen();
+    // It may have been delivered and forgotten in the meantime.
+    this.find(id, options);
     admission.checkMailbox(this.tree, agent);
     const wasAwake = this.#actors.has(agent);
     const wasSettled = isSettled(agent.status);
@@ -229,7 +243,10 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** Stops the agents with their descendants, and resolves once all have settled. Their results are owed as usual. */
-  async stop(references: Reference[], options: Caller & Pick<Exit, "cause" | "stoppedBy"> = {}): Promise<void> {
+  async stop(
+    references: readonly Reference[],
+    options: Caller & Pick<Exit, "cause" | "stoppedBy"> = {},
+  ): Promise<void> {
     const agents = references.map((reference) => this.find(reference, options));
     this.#actors.checkOpen();
     const { cause, stoppedBy } = options;
@@ -377,6 +394,16 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     await allFinished(this.#actors.end(awake, { kind: "terminated" }));
   }
 
+  #register(spec: AgentSpec<Config>, parent: Agent<Config>): Agent<Config> {
+    const admitted = admission.admitSpec(spec, parent, this.#log);
+    this.#budgets.checkFunds(parent);
+    const id = admission.nextId(this.tree);
+    this.#log.record({ type: "spawned", id, parent: parent.id, spec: admitted });
+    const agent = this.#caller({ as: id });
+    this.#actors.of(agent);
+    return agent;
+  }
+
   #tellOfFunds(agent: Agent<Config>, followUp?: boolean): void {
     const { id, warning } = agent;
     if (warning?.limit === "budget") this.#log.record({ type: "raised", id });
@@ -387,6 +414,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   #finish(agent: Agent<Config>): void {
     const recipient = recipientOf(agent);
     this.#actors.delete(agent);
+    this.#actors.stopGroupOf(agent);
     this.#waits.finished(agent);
     if (agent.status === "done") this.#budgets.settled(agent);
     for (const other of [recipient, ...agent.dependents]) this.#actors.get(other)?.poke();

@@ -4,12 +4,11 @@ import {
   type AgentId,
   type AgentSpec,
   type FactRules,
-  type FileChange,
   type Hindrance,
   type Letter,
   type Result,
   type Status,
-  type Stint,
+  type StoredEvent,
   type Usage,
   NO_USAGE,
   ROOT,
@@ -17,8 +16,13 @@ import {
   isLive,
   isSettled,
 } from "../domain.ts";
+import { addChange, allChanges, copyState, newAgent, newStint, numberOf, stateOf } from "./agent.ts";
+import { Groups } from "./groups.ts";
+import { Mailboxes } from "./mailboxes.ts";
 import { countRestart, countTurn, switchModel } from "./restart.ts";
+import { exitBecauseOf } from "./strategy.ts";
 
+type Restoration<Config> = Extract<StoredEvent<Config>, { type: "restored" }>;
 type Settlement = Extract<AgentEvent, { type: "settled" }>;
 
 /** The agent, then each ancestor up to the root. */
@@ -45,26 +49,35 @@ export const reportersOf = (owner: Agent): Agent[] =>
 export class Tree<Config> {
   readonly root: Agent<Config> = { ...newAgent<Config>(ROOT, { prompt: "" }, 0), status: "running" };
   readonly unsettled = new Set<Agent<Config>>();
+  /** Settled agents whose results have all been delivered, oldest first. */
+  readonly delivered = new Set<Agent<Config>>();
+  readonly groups = new Groups<Config>();
   calls = 0;
   spawned = 0;
   carried: Usage = NO_USAGE;
   readonly #agents = new Map([[ROOT, this.root]]);
-  readonly #mailboxes = new Map<AgentId, Map<string, Letter>>();
-  readonly #liveInGroup = new Map<string, number>();
-  /** Letters that go to the parent after all, because a dependent did not end `done`. */
-  readonly #spilled = new Set<string>();
+  readonly #byKey = new Map<string, Agent<Config>>();
+  readonly #mailboxes = new Mailboxes((sender) => this.#noteDelivered(this.get(sender)));
   readonly #rules: FactRules;
 
   constructor(rules: FactRules) {
     this.#rules = rules;
   }
 
+  get size(): number {
+    return this.#agents.size;
+  }
+
   get(id: AgentId): Agent<Config> | undefined {
     return this.#agents.get(id);
   }
 
+  childByKey(parent: Agent, key: string): Agent<Config> | undefined {
+    return this.#byKey.get(keyOf(parent, key));
+  }
+
   mailOf(owner: Agent): ReadonlyMap<string, Letter> {
-    return this.#mailboxes.get(owner.id) ?? NO_MAIL;
+    return this.#mailboxes.of(owner.id);
   }
 
   sourcesOf(agent: Agent): Agent<Config>[] {
@@ -74,18 +87,47 @@ export class Tree<Config> {
   /** Whether a dependent agent has a claim on this result. */
   isPromised(result: Result): boolean {
     const source = this.get(result.id);
-    if (!source || this.#spilled.has(result.letter)) return false;
+    if (!source || this.#mailboxes.spilled.has(result.letter)) return false;
+    const isSame = (other?: Result): boolean => other?.letter === result.letter;
     return source.dependents.some(({ inputs }) =>
-      inputs ? inputs.includes(result) : source.result === result && source.status === "done",
+      inputs ? inputs.some(isSame) : isSame(source.result) && source.status === "done",
     );
   }
 
-  hasLiveGroup(agent: Agent): boolean {
-    return agent.spec.group !== undefined && Boolean(this.#liveInGroup.get(groupKey(agent)));
+  /** Drops settled agents that have no children. What they spent stays in their ancestors' totals. */
+  forget(agents: Agent<Config>[]): void {
+    for (const agent of agents) {
+      const key = agent.spec.key === undefined ? "" : keyOf(agent.parent, agent.spec.key);
+      if (this.#byKey.get(key) === agent) this.#byKey.delete(key);
+      this.#agents.delete(agent.id);
+      this.#mailboxes.remove(agent.id, [...this.mailOf(agent).keys()]);
+    }
+    for (const [parent, gone] of Map.groupBy(agents, ({ parent = this.root }) => parent)) {
+      if (gone.length > FEW) parent.children = parent.children.filter(({ id }) => this.#agents.has(id));
+      else for (const child of gone) parent.children.splice(parent.children.indexOf(child), 1);
+    }
+  }
+
+  /** The fewest events that fold to this tree. */
+  checkpoint(at: number): StoredEvent<Config>[] {
+    const dependents = new Set([...this.#agents.values()].flatMap((agent) => agent.dependents));
+    const agents = Array.from(this.#agents.values(), (agent): Restoration<Config> => ({
+      type: "restored",
+      id: agent.id,
+      at,
+      parent: agent.parent?.id,
+      state: stateOf(agent),
+      mail: [...this.mailOf(agent).values()],
+      spilled: [...this.mailOf(agent).keys()].filter((letter) => this.#mailboxes.spilled.has(letter)),
+      isDependent: dependents.has(agent),
+      spawned: this.spawned,
+    }));
+    return [...agents, { type: "renewed", id: ROOT, at, calls: this.calls, carried: this.carried }];
   }
 
   apply(event: AgentEvent<Config>): void {
     if (event.type === "spawned") return this.#spawn(event.id, event.parent, event.spec, event.at);
+    if (event.type === "restored") return this.#restore(event);
     const agent = this.get(event.id);
     // A journal that lost an agent's first record loses that agent, and nothing else.
     if (!agent) return;
@@ -126,8 +168,10 @@ export class Tree<Config> {
         agent.progress = { ...agent.progress, ...event.progress };
         return;
       case "restarted":
-        if (!event.isMove) countRestart(agent.stint);
-        switchModel(agent, event.model);
+        agent.stint.notBefore = event.notBefore;
+        if (event.alongWith) agent.stint.restarts++;
+        else if (!event.isMove) countRestart(agent.stint);
+        if (!event.alongWith) switchModel(agent, event.model);
         return;
       case "slept":
         agent.stint.runningMs -= event.ms;
@@ -140,6 +184,7 @@ export class Tree<Config> {
       case "reopened":
         // A step that never ran was counted when it was spawned.
         if (!event.restartedFor) this.calls++;
+        this.delivered.delete(agent);
         this.#move(agent, event.at, "queued");
         if (!agent.inputs) this.#depend(agent);
         agent.stint = { ...newStint(event.at), steering: [...this.mailOf(agent).values()].flatMap(personSaid) };
@@ -148,14 +193,14 @@ export class Tree<Config> {
         return;
       case "posted":
         if (!isSettled(agent.status)) agent.stint.steering.push(...personSaid(event.letter));
-        return this.#post(agent.id, event.letter);
+        return this.#mailboxes.post(agent.id, event.letter);
       case "delivered":
-        return this.#remove(agent.id, event.letters);
+        return this.#mailboxes.remove(agent.id, event.letters);
       case "withdrawn": {
         const letter = this.mailOf(agent).get(event.letter);
         const index = agent.stint.steering.findLastIndex((said) => letter && personSaid(letter).includes(said));
         if (index >= 0 && !isSettled(agent.status)) agent.stint.steering.splice(index, 1);
-        return this.#remove(agent.id, [event.letter]);
+        return this.#mailboxes.remove(agent.id, [event.letter]);
       }
       case "renewed":
         this.calls = event.calls;
@@ -167,14 +212,35 @@ export class Tree<Config> {
   }
 
   #spawn(id: AgentId, parentId: AgentId, spec: AgentSpec<Config>, at: number): void {
-    const parent = this.get(parentId) ?? this.root;
-    const agent = newAgent(id, spec, at, parent);
-    this.#agents.set(id, agent);
-    this.spawned = Math.max(this.spawned, Number(id.slice("agent-".length)));
+    const agent = newAgent(id, spec, at, this.get(parentId) ?? this.root);
+    this.spawned = Math.max(this.spawned, numberOf(id));
     this.calls++;
-    parent.children.push(agent);
     this.#depend(agent);
+    this.#attach(agent);
+  }
+
+  #restore({ id, at, parent, state, mail, spilled, isDependent, spawned }: Restoration<Config>): void {
+    const agent = parent === undefined ? this.root : newAgent(id, state.spec, at, this.get(parent) ?? this.root);
+    Object.assign(agent, copyState(state));
+    this.spawned = spawned;
+    for (const letter of mail) this.#mailboxes.post(id, letter);
+    for (const letter of spilled) this.#mailboxes.spilled.add(letter);
+    if (agent === this.root) return;
+    if (isDependent) this.#depend(agent);
+    this.#attach(agent);
+    // Its results are in its ancestors' mailboxes, which were restored before it.
+    if (!this.#mailboxes.holdsResultOf(id)) this.#noteDelivered(agent);
+  }
+
+  #attach(agent: Agent<Config>): void {
+    this.#agents.set(agent.id, agent);
+    if (agent.spec.key !== undefined) this.#byKey.set(keyOf(agent.parent, agent.spec.key), agent);
+    agent.parent?.children.push(agent);
     this.#tally(agent, 1);
+  }
+
+  #noteDelivered(agent: Agent<Config> | undefined): void {
+    if (agent && isSettled(agent.status)) this.delivered.add(agent);
   }
 
   #hasOwnFiles({ facts }: Agent): boolean {
@@ -205,13 +271,13 @@ export class Tree<Config> {
       above.unsettledBelow += sign;
       above.liveBelow += live;
     }
-    if (agent.spec.group === undefined) return;
-    this.#liveInGroup.set(groupKey(agent), (this.#liveInGroup.get(groupKey(agent)) ?? 0) + live);
+    this.groups.tally(agent, live);
   }
 
   #settle(agent: Agent<Config>, { outcome, at, to, letter }: Settlement): void {
     this.#move(agent, at, outcome.status, undefined, false);
     this.unsettled.delete(agent);
+    this.groups.leave(agent);
     const { id, name, total: usage, stint, facts } = agent;
     agent.progress = {};
     agent.stopping = undefined;
@@ -229,95 +295,33 @@ export class Tree<Config> {
     for (const fact of this.#rules.inResult ?? []) Object.assign(agent.result, { [fact]: facts[fact] });
     // The results that the agent never read travel inside its own result.
     const unread = [...this.mailOf(agent).values()].filter(({ kind }) => kind !== "message");
-    this.#remove(
+    this.#mailboxes.remove(
       id,
       unread.map((stale) => stale.id),
     );
-    this.#post(to, { id: letter, from: id, kind: "result", result: agent.result });
+    this.#mailboxes.post(to, { id: letter, from: id, kind: "result", result: agent.result });
     for (const source of this.sourcesOf(agent)) this.#releaseInput(source, agent, to);
+    // Part of this same event, so that no crash can come between one member's end and the others' stop.
+    for (const member of this.groups.affectedBy(agent, outcome.status))
+      member.stopping ??= exitBecauseOf(name, outcome);
   }
 
   #releaseInput(source: Agent<Config>, dependent: Agent<Config>, owner: AgentId): void {
     if (!source.dependents.includes(dependent)) return;
     source.dependents = source.dependents.filter((other) => other !== dependent);
     const input = dependent.inputs?.find(({ id }) => id === source.id) ?? source.result;
-    if (!input) return;
-    if (dependent.status !== "done") this.#spilled.add(input.letter);
-    else if (!this.#spilled.has(input.letter) && !this.isPromised(input)) this.#remove(owner, [input.letter]);
-  }
-
-  #post(owner: AgentId, letter: Letter): void {
-    const mailbox = this.#mailboxes.get(owner) ?? new Map<string, Letter>();
-    this.#mailboxes.set(owner, mailbox.set(letter.id, letter));
-  }
-
-  #remove(owner: AgentId, letters: string[]): void {
-    const mailbox = this.#mailboxes.get(owner);
-    for (const letter of letters) mailbox?.delete(letter);
-    if (mailbox?.size === 0) this.#mailboxes.delete(owner);
+    // A result that the parent has read already is no longer anybody's to claim.
+    if (!input || !this.#mailboxes.holdsResultOf(source.id)) return;
+    const { spilled } = this.#mailboxes;
+    if (dependent.status !== "done") spilled.add(input.letter);
+    else if (!spilled.has(input.letter) && !this.isPromised(input)) this.#mailboxes.remove(owner, [input.letter]);
   }
 }
 
-const NO_MAIL: ReadonlyMap<string, Letter> = new Map();
+/** Up to this many children are faster cut out one by one than filtered. */
+const FEW = 16;
 
 const personSaid = (letter: Letter): string[] =>
   letter.kind === "message" && letter.author === "person" ? [letter.text] : [];
 
-const groupKey = (agent: Agent): string => `${agent.parent?.id} ${agent.spec.group}`;
-
-const newStint = (startedAt: number): Stint => ({
-  startedAt,
-  runningMs: 0,
-  turns: 0,
-  restarts: 0,
-  recentRestarts: 0,
-  restartedAtTurn: 0,
-  fallbacks: 0,
-  files: [],
-  filesBelow: [],
-  steering: [],
-});
-
-function newAgent<Config>(id: AgentId, spec: AgentSpec<Config>, at: number, parent?: Agent<Config>): Agent<Config> {
-  return {
-    id,
-    name: spec.name ?? id,
-    spec,
-    parent,
-    children: [],
-    depth: parent ? parent.depth + 1 : 0,
-    status: "queued",
-    on: undefined,
-    since: at,
-    held: spec.held ?? false,
-    model: spec.model,
-    budget: spec.budget,
-    own: NO_USAGE,
-    total: NO_USAGE,
-    stint: newStint(at),
-    progress: {},
-    facts: {},
-    warning: undefined,
-    stopping: undefined,
-    result: undefined,
-    letters: [],
-    inputs: undefined,
-    dependents: [],
-    unsettledBelow: 0,
-    liveBelow: 0,
-  };
-}
-
-function addChange(files: FileChange[], change: FileChange): void {
-  const known = files.find(({ path }) => path === change.path);
-  if (!known) return void files.push({ ...change });
-  known.added += change.added;
-  known.removed += change.removed;
-}
-
-function allChanges({ files, filesBelow }: Stint): FileChange[] {
-  if (filesBelow.length === 0) return files;
-  const all: FileChange[] = [];
-  for (const change of [...files, ...filesBelow]) addChange(all, change);
-  return all;
-}
+const keyOf = (parent: Agent | undefined, key: string): string => `${parent?.id} ${key}`;

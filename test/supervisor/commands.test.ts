@@ -1,13 +1,9 @@
 import { expect, test } from "vitest";
-import { dollars, puppets } from "./puppets.ts";
+import { dollars, journalOf, puppets } from "./puppets.ts";
 
 const TURN = { prompt: dollars(0), reply: dollars(0.01) };
 const refusal = (code: string, message = /./) =>
   expect.objectContaining({ code, message: expect.stringMatching(message) });
-const journalOf = (events = []) => ({
-  read: () => [...events],
-  append: (event) => events.push(JSON.parse(JSON.stringify(event))),
-});
 
 test("an agent gets exactly maxTurns turns, and failed requests and those that are no turn do not count", async () => {
   const p = puppets();

@@ -1,20 +1,26 @@
-import {
-  type Exit,
-  type Link,
-  type SupervisorOptions,
-  NO_USAGE,
-  Supervisor,
-  defineRunner,
-} from "../../supervisor/index.ts";
+import { type Exit, NO_USAGE } from "../../domain.ts";
+import { type Link, linkRunner } from "../../supervisor/link.ts";
+import { Supervisor, type SupervisorOptions } from "../../supervisor/supervisor.ts";
 import { FakeClock } from "./clock.ts";
 
 export const dollars = (cost: number) => ({ ...NO_USAGE, output: Math.round(cost * 1000), cost });
+
+/** A journal in memory, through JSON as on a disk. */
+export function journalOf(events = []) {
+  const stored = (event) => JSON.parse(JSON.stringify(event));
+  return {
+    events,
+    read: () => events.map(stored),
+    append: (event) => void events.push(stored(event)),
+    compact: (state) => void events.splice(0, Infinity, ...state.map(stored)),
+  };
+}
 
 /** A supervisor whose runs do nothing until the test pulls their strings. They exit when told to stop. */
 export function puppets(options: Partial<SupervisorOptions<unknown>> = {}) {
   const clock = new FakeClock();
   const runs: { link: Link; exit: (exit: string | Exit) => void }[] = [];
-  const runner = defineRunner(
+  const runner = linkRunner(
     (link) =>
       new Promise((exit) => {
         runs.push({ link, exit });

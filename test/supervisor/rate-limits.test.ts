@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { formatState } from "../../format.ts";
-import { Supervisor, defineRunner } from "../../supervisor/index.ts";
+import { defineRunner } from "../../supervisor/index.ts";
+import { Supervisor } from "../../supervisor/supervisor.ts";
 import { FakeClock } from "./clock.ts";
 import { dollars } from "./puppets.ts";
 

@@ -1,15 +1,8 @@
 // A tree of scripted agents on a fake clock, which keeps its own books to check the supervisor's against.
-import {
-  type Agent,
-  type Exit,
-  type Letter,
-  type Limits,
-  type Link,
-  type StoredEvent,
-  NO_USAGE,
-  Supervisor,
-  defineRunner,
-} from "../../supervisor/index.ts";
+import { type Agent, type Exit, type Letter, type StoredEvent, type Strategy, NO_USAGE } from "../../domain.ts";
+import type { Limits } from "../../supervisor/limits.ts";
+import { type Link, linkRunner } from "../../supervisor/link.ts";
+import { Supervisor } from "../../supervisor/supervisor.ts";
 import { SupervisorError } from "../../supervisor/errors.ts";
 import { FakeClock } from "./clock.ts";
 
@@ -27,6 +20,8 @@ export interface Plan {
   budget?: number;
   timeoutSeconds?: number;
   group?: string;
+  strategy?: Strategy;
+  key?: string;
   provider: string;
   fallbackModels?: string[];
   /** How many of the siblings before it it runs after. */
@@ -42,6 +37,8 @@ export class World {
   readonly bill = new Map<string, number>();
   /** The providers of the model requests that were open together, each time that one began. */
   readonly concurrency: string[][] = [];
+  /** What the next supervisor reads: the journal, unless it has been compacted. */
+  #stored: StoredEvent<Plan>[] = [];
   readonly #limits: Partial<Limits>;
   readonly #steps = new Map<string, number>();
   #open = new Map<object, string>();
@@ -54,12 +51,14 @@ export class World {
   }
 
   /** Like kill -9: nothing that the old supervisor or its runs do from now on leaves a trace. */
-  crash() {
+  crash(isCompacted: boolean) {
+    if (isCompacted) this.#stored = JSON.parse(JSON.stringify(this.supervisor.tree.checkpoint(this.clock.now())));
     this.#life.abort();
     this.#life = new AbortController();
     this.#open = new Map();
     this.supervisor = this.#boot();
     this.supervisor.confirmMail(this.#idsIn("main"));
+    this.supervisor.finishStops();
     this.supervisor.resume();
     this.#wakeRoot();
   }
@@ -75,10 +74,10 @@ export class World {
     const child = "child" in step ? parent.children[step.child % parent.children.length] : undefined;
     try {
       if (step.do === "spawn") {
-        const { budget, timeoutSeconds, group, provider, after, fallbackModels } = step.plan;
+        const { budget, timeoutSeconds, group, strategy, key, provider, after, fallbackModels } = step.plan;
         const earlier = after > 0 ? parent.children.slice(-after).map(({ id }) => id) : [];
         const spec = { prompt: "work", model: `${provider}/m`, budget, timeoutSeconds, group, after: earlier };
-        supervisor.spawn({ ...spec, fallbackModels, config: step.plan }, { as });
+        supervisor.spawn({ ...spec, strategy, key, fallbackModels, config: step.plan }, { as });
       } else if (step.do === "message" && child) await supervisor.message(child.id, "more", { as, budget: 0.05 });
       else if (step.do === "stop" && child) await supervisor.stop([child.id], { as });
       else if (step.do === "wait") {
@@ -110,13 +109,16 @@ export class World {
       limits: { stallSeconds: 5, ...this.#limits },
       clock: { now: this.clock.now, after: (ms, callback) => this.clock.after(ms, () => life.aborted || callback()) },
       journal: {
-        read: () => JSON.parse(JSON.stringify(this.journal)),
-        append: (event) => life.aborted || this.journal.push(JSON.parse(JSON.stringify(event))),
+        read: () => JSON.parse(JSON.stringify(this.#stored)),
+        append: (event) => {
+          if (life.aborted) return;
+          for (const events of [this.journal, this.#stored]) events.push(JSON.parse(JSON.stringify(event)));
+        },
       },
       // Through JSON both ways, as over a pipe.
       runner: (start, send) => {
         const wire = (message) => JSON.parse(JSON.stringify(message));
-        const down = defineRunner<Plan>((link) => this.#work(link, life))(
+        const down = linkRunner<Plan>((link) => this.#work(link, life))(
           wire(start),
           (up) => life.aborted || send(wire(up)),
         );

@@ -1,0 +1,59 @@
+import { type Agent, type AgentId, type AgentSpec, type Result, type Status, currentResult } from "../domain.ts";
+import type { Supervisor } from "./supervisor.ts";
+
+/** A program's view of one agent. It is always up to date, and changes nothing. */
+export interface AgentView<Config = unknown, Value = unknown> {
+  readonly id: AgentId;
+  readonly name: string;
+  /** 1 for an agent of the program itself. */
+  readonly depth: number;
+  readonly status: Status;
+  /** A copy. */
+  readonly spec: Readonly<AgentSpec<Config>>;
+  /** Set while the agent is settled. Looking at it does not count as delivery. */
+  readonly result: Readonly<Result<Value>> | undefined;
+}
+
+export interface AgentHandle<Config = unknown, Value = unknown> extends AgentView<Config, Value> {
+  /** Waits as the agent's parent, for this agent's current result and no other. The signal ends only the wait. */
+  wait(options?: { signal?: AbortSignal }): Promise<Readonly<Result<Value>>>;
+}
+
+/** Each reader gets its own copy of the value, since the tree keeps the result. */
+export const resultForProgram = <Value>(result: Result): Result<Value> =>
+  (typeof result.value === "object" ? { ...result, value: structuredClone(result.value) } : result) as Result<Value>;
+
+export class Handle<Config, Value> implements AgentHandle<Config, Value> {
+  readonly id: AgentId;
+  readonly name: string;
+  readonly #agent: Agent<Config>;
+  readonly #core: Pick<Supervisor<Config>, "resultOf">;
+
+  constructor(agent: Agent<Config>, core: Pick<Supervisor<Config>, "resultOf">) {
+    this.id = agent.id;
+    this.name = agent.name;
+    this.#agent = agent;
+    this.#core = core;
+  }
+
+  get depth(): number {
+    return this.#agent.depth;
+  }
+
+  get status(): Status {
+    return this.#agent.status;
+  }
+
+  get spec(): AgentSpec<Config> {
+    return structuredClone(this.#agent.spec);
+  }
+
+  get result(): Result<Value> | undefined {
+    const result = currentResult(this.#agent);
+    return result && resultForProgram(result);
+  }
+
+  async wait({ signal }: { signal?: AbortSignal } = {}): Promise<Result<Value>> {
+    return resultForProgram(await this.#core.resultOf(this.#agent, signal));
+  }
+}

@@ -1,0 +1,51 @@
+import type { AgentId, Letter } from "../domain.ts";
+
+const NO_MAIL: ReadonlyMap<string, Letter> = new Map();
+
+/** The letters that are still owed, by owner. This is stored state; the mailroom decides who gets what when. */
+export class Mailboxes {
+  /** Results that go to the parent after all, because an agent that ran after them did not end `done`. */
+  readonly spilled = new Set<string>();
+  readonly #byOwner = new Map<AgentId, Map<string, Letter>>();
+  /** How many of each agent's results are in a mailbox. */
+  readonly #owed = new Map<AgentId, number>();
+  readonly #onAllDelivered: (sender: AgentId) => void;
+
+  constructor(onAllDelivered: (sender: AgentId) => void) {
+    this.#onAllDelivered = onAllDelivered;
+  }
+
+  of(owner: AgentId): ReadonlyMap<string, Letter> {
+    return this.#byOwner.get(owner) ?? NO_MAIL;
+  }
+
+  holdsResultOf(sender: AgentId): boolean {
+    return this.#owed.has(sender);
+  }
+
+  post(owner: AgentId, letter: Letter): void {
+    const mailbox = this.#byOwner.get(owner) ?? new Map<string, Letter>();
+    this.#byOwner.set(owner, mailbox.set(letter.id, letter));
+    if (letter.kind === "result") this.#countOwed(letter.from, 1);
+  }
+
+  remove(owner: AgentId, ids: string[]): void {
+    const mailbox = this.#byOwner.get(owner);
+    if (!mailbox) return;
+    for (const id of ids) {
+      const letter = mailbox.get(id);
+      mailbox.delete(id);
+      if (letter?.kind !== "result") continue;
+      this.spilled.delete(id);
+      this.#countOwed(letter.from, -1);
+    }
+    if (mailbox.size === 0) this.#byOwner.delete(owner);
+  }
+
+  #countOwed(sender: AgentId, step: 1 | -1): void {
+    const owed = (this.#owed.get(sender) ?? 0) + step;
+    if (owed > 0) return void this.#owed.set(sender, owed);
+    this.#owed.delete(sender);
+    this.#onAllDelivered(sender);
+  }
+}

@@ -1,0 +1,78 @@
+import { type Agent, type AgentEvent, isSettled } from "../domain.ts";
+import { soon } from "./clock.ts";
+import type { EventLog } from "./event-log.ts";
+
+/** The journal is compacted after this many events for each agent in the tree, so compaction costs each event little. */
+const EVENTS_PER_AGENT = 10;
+const FEWEST_EVENTS = 4000;
+
+/**
+ * Forgets delivered agents beyond the newest few, and compacts the journal. Forgetting is not journaled: a replay
+ * brings back the agents since the last compaction, and they are forgotten again by the same rule.
+ */
+export class Retention<Config> {
+  readonly #log: EventLog<Config>;
+  readonly #keep: number;
+  /** Agents that are old enough to forget, but still needed. */
+  readonly #overdue = new Set<Agent<Config>>();
+  /** Overdue agents that may no longer be needed. */
+  readonly #toReview = new Set<Agent<Config>>();
+  #isScheduled = false;
+
+  constructor(log: EventLog<Config>, keep: number) {
+    this.#log = log;
+    this.#keep = keep;
+  }
+
+  start(): void {
+    this.#log.subscribe((event) => this.#observe(event));
+    this.#forgetOldest();
+  }
+
+  get #isJournalLong(): boolean {
+    return this.#log.journaled >= Math.max(FEWEST_EVENTS, EVENTS_PER_AGENT * this.#log.tree.size);
+  }
+
+  #observe({ type, id }: AgentEvent<Config>): void {
+    const { tree } = this.#log;
+    const agent = this.#overdue.size > 0 ? tree.get(id) : undefined;
+    if (agent && type === "reopened") this.#overdue.delete(agent);
+    if (agent && type === "settled") {
+      for (const other of [...agent.children, ...tree.sourcesOf(agent)]) this.#toReview.add(other);
+    }
+    const hasWork = tree.delivered.size > this.#keep || this.#toReview.size > 0 || this.#isJournalLong;
+    if (!hasWork || this.#isScheduled) return;
+    this.#isScheduled = true;
+    // The command that recorded this event may still be using the agent.
+    soon(() => {
+      this.#isScheduled = false;
+      this.#forgetOldest();
+      if (this.#isJournalLong) this.#log.compact();
+    });
+  }
+
+  #forgetOldest(): void {
+    const { tree } = this.#log;
+    for (const agent of tree.delivered) {
+      if (tree.delivered.size <= this.#keep) break;
+      tree.delivered.delete(agent);
+      this.#overdue.add(agent);
+      this.#toReview.add(agent);
+    }
+    while (this.#toReview.size > 0) {
+      const unneeded = [...this.#toReview].filter((agent) => this.#overdue.has(agent) && !isNeeded(agent));
+      this.#toReview.clear();
+      tree.forget(unneeded);
+      for (const agent of unneeded) {
+        this.#overdue.delete(agent);
+        if (agent.parent && this.#overdue.has(agent.parent)) this.#toReview.add(agent.parent);
+      }
+    }
+  }
+}
+
+function isNeeded({ children, dependents, spec, parent }: Agent): boolean {
+  if (children.length > 0 || dependents.length > 0) return true;
+  // An unsettled parent may be restarted, and then spawns its keys again. The program itself never settles.
+  return spec.key !== undefined && parent?.parent !== undefined && !isSettled(parent.status);
+}

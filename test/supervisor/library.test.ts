@@ -1,0 +1,214 @@
+// The supervisor as programs get it.
+import { expect, test } from "vitest";
+import { NO_USAGE, Supervisor, SupervisorError, defineRunner } from "../../supervisor/index.ts";
+import { FakeClock } from "./clock.ts";
+import { dollars, journalOf } from "./puppets.ts";
+
+const FAULT = { kind: "transient", cause: "503" };
+const costing = (cost: number) => ({ prompt: NO_USAGE, reply: dollars(cost) });
+
+function library(work, { restartOn, ...options } = {}) {
+  const clock = new FakeClock();
+  const supervisor = new Supervisor({
+    runner: defineRunner((link) => work(link, clock), { restartOn }),
+    clock,
+    ...options,
+  });
+  async function run(spec = {}) {
+    const agent = supervisor.spawn({ prompt: "work", ...spec });
+    await clock.run();
+    return agent.wait();
+  }
+  return { supervisor, clock, run };
+}
+
+test.each([NaN, Infinity, -1, undefined, "1"])(
+  "a cost of %s fails that agent, which is charged its estimate",
+  async (cost) => {
+    const { supervisor, run } = library(async ({ permit }) => {
+      (await permit(costing(0.5))).done({ ...NO_USAGE, cost });
+      return "fine";
+    });
+    expect(await run()).toMatchObject({ status: "failed", cause: expect.stringContaining("usage.cost") });
+    expect(supervisor.snapshot().total.cost).toBe(0.5);
+  },
+);
+
+test("so does an estimate or a streamed count that is no number", async () => {
+  const { run } = library(async ({ permit, start }) => {
+    (await permit(costing(start.name === "estimate" ? NaN : 1))).streamed({ ...NO_USAGE, output: NaN });
+    return "fine";
+  });
+  for (const name of ["estimate", "stream"])
+    expect(await run({ name })).toMatchObject({ status: "failed", usage: NO_USAGE });
+});
+
+test("a spec is copied, is refused unless JSON holds it, and means the same after a replay", async () => {
+  const journal = journalOf();
+  const { supervisor } = library(() => new Promise(() => {}), { journal });
+  const circular = {};
+  circular.self = circular;
+  for (const config of [{ n: Infinity }, [undefined], { at: new Date() }, new Map(), { f() {} }, 1n, circular]) {
+    expect(() => supervisor.spawn({ prompt: "x", config })).toThrow(/^spec\.config.* must be JSON/);
+  }
+  const config = { files: ["a"] };
+  const endless = { budget: Infinity, timeoutSeconds: Infinity, maxTurns: Infinity, maxRestarts: Infinity };
+  supervisor.spawn({ prompt: "x", config, ...endless });
+  config.files.push("b");
+
+  let runs = 0;
+  const next = library(
+    async ({ start, permit }) => {
+      (await permit(costing(1))).done(dollars(1));
+      start.config.files.push("mine");
+      return ++runs < 4 ? FAULT : start.config.files.join();
+    },
+    { journal },
+  );
+  const [[result]] = await Promise.all([next.supervisor.wait(), next.clock.run()]);
+  expect(result).toMatchObject({ status: "done", output: "a,mine" });
+});
+
+test("a thrown error keeps its cause, and restartOn picks the errors to restart on, and when", async () => {
+  const starts = [];
+  const { run } = library(
+    (_, clock) => {
+      if (starts.push(clock.now()) < 3) throw new RangeError(starts.length === 1 ? "busy" : "later");
+      throw new TypeError("fetch failed", { cause: Object.assign(new Error("refused"), { code: "ECONNREFUSED" }) });
+    },
+    { restartOn: (error) => (error.message === "later" ? { retryAfterMs: 45_000 } : error instanceof RangeError) },
+  );
+  expect(await run({ maxRestarts: 9 })).toMatchObject({
+    reason: "fatal",
+    cause: "fetch failed: refused",
+    error: { name: "TypeError", cause: { code: "ECONNREFUSED" } },
+  });
+  expect(starts).toEqual([0, 500, 45_500]);
+});
+
+test("a delay that the runner asked for outlasts a crash", async () => {
+  const journal = journalOf();
+  const first = library(() => ({ ...FAULT, retryAfterMs: 60_000 }), { journal });
+  first.supervisor.spawn({ prompt: "x", key: "k" });
+  await first.clock.run(0);
+  expect((await library((_, clock) => String(clock.now()), { journal }).run({ key: "k" })).output).toBe("60000");
+});
+
+test("a refusal reaches a runner's call with its code", async () => {
+  const { supervisor, run } = library(
+    ({ call }) => call("spawn", {}).catch((error) => ({ value: [error instanceof SupervisorError, error.code] })),
+    {
+      limits: { maxDepth: 1 },
+      serve: ({ id: as }) => supervisor.spawn({ prompt: "x" }, { as }),
+    },
+  );
+  expect((await run()).value).toEqual([true, "maxDepth"]);
+});
+
+test("a handle gives its own current result, with a value of its own; a value that is not JSON fails", async () => {
+  const { supervisor, clock, run } = library(({ start }) => ({
+    value: start.name === "odd" ? NaN : { heard: start.mail.map(({ text }) => text) },
+  }));
+  const agent = supervisor.spawn({ prompt: "x" });
+  await clock.run();
+  await supervisor.message(agent, "again");
+  expect(agent.result).toBeUndefined();
+  (await agent.wait()).value.heard.push("changed");
+  expect((await agent.wait()).value).toEqual({ heard: ["again"] });
+  expect((await supervisor.wait()).map(({ value }) => value.heard)).toEqual([["again"], []]);
+  expect(await run({ name: "odd" })).toMatchObject({ status: "failed", cause: "value must be JSON, but is NaN." });
+});
+
+test("a handle outlives keepSettled, and its wait rejects when the supervisor pauses", async () => {
+  const { supervisor, clock } = library(
+    ({ start, signal }) => (start.name === "slow" ? clock.sleep(99, signal) : "ok"),
+    { keepSettled: 0 },
+  );
+  const [quick, slow] = ["quick", "slow"].map((name) => supervisor.spawn({ prompt: "x", name }));
+  await quick.wait();
+  await clock.run(0);
+  expect([supervisor.snapshot().children.length, (await quick.wait()).output]).toEqual([1, "ok"]);
+  await Promise.all([expect(slow.wait()).rejects.toMatchObject({ code: "closed" }), supervisor.pause()]);
+});
+
+test("call ids as keys: a restart redoes no call, while equal calls and a continuation get agents of their own", async () => {
+  let [parentRuns, childRuns] = [0, 0];
+  const { supervisor, clock, run } = library(
+    async ({ start, call }) => {
+      if (start.name !== "parent") return String(++childRuns);
+      const answers = [await call("delegate", "same"), await call("delegate", "same")];
+      return ++parentRuns === 1 ? FAULT : answers.join();
+    },
+    {
+      limits: { maxRunning: 1 },
+      serve: async ({ id: as }, _name, prompt, signal, key) =>
+        (await supervisor.spawn({ prompt, key }, { as }).wait({ signal })).output,
+    },
+  );
+  expect((await run({ name: "parent" })).output).toBe("1,2");
+  await supervisor.message("parent", "again");
+  await clock.run();
+  expect(supervisor.snapshot("parent").result.output).toBe("3,4");
+});
+
+test("a known key passes a limit that is used up, and is known only to its own parent", async () => {
+  const { supervisor } = library(() => new Promise(() => {}), { limits: { maxCalls: 2 } });
+  const { id } = supervisor.spawn({ prompt: "x", key: "k" });
+  expect(supervisor.spawn({ prompt: "x", key: "k" }, { as: id }).id).not.toBe(id);
+  expect(supervisor.spawn({ prompt: "x", key: "k" }).id).toBe(id);
+});
+
+test("start.mail goes to a restart only if the run never looked at it", async () => {
+  const seen = [];
+  let runs = 0;
+  const { supervisor, clock } = library(({ start }) => {
+    if (++runs > 1) seen.push(start.mail.map(({ text }) => text));
+    return runs < 3 ? FAULT : "ok";
+  });
+  void supervisor.message(supervisor.spawn({ prompt: "x" }), "refund");
+  await clock.run();
+  expect(seen).toEqual([["refund"], []]);
+});
+
+test("a permit that is never finished blocks no retry, and is no stall later", async () => {
+  const { run } = library(async ({ permit }, clock) => {
+    await permit(costing(0.6));
+    await permit(costing(0.6));
+    (await permit(costing(0.1))).done(dollars(0.1));
+    const retriedAt = clock.now();
+    await clock.sleep(400_000);
+    return { value: retriedAt };
+  });
+  expect(await run({ budget: 1, maxRestarts: 0 })).toMatchObject({ status: "done", value: 250, usage: { cost: 0.1 } });
+});
+
+test("requests that one run asks for together still wait for each other at a budget", async () => {
+  const { run } = library(async ({ permit }, clock) => {
+    const request = async () => {
+      const granted = await permit(costing(0.5));
+      await clock.sleep(10_000);
+      granted.done(dollars(0.5));
+    };
+    await Promise.all(Array.from({ length: 8 }, request));
+    return "all";
+  });
+  expect(await run({ budget: 1 })).toMatchObject({ reason: "budget", usage: { cost: 1 } });
+});
+
+test("a journal that throws is reported once, stops nobody, and gets every event when it recovers", async () => {
+  const stored = journalOf();
+  const errors = [];
+  let isFull = true;
+  const append = (event) => {
+    if (isFull) throw new Error("disk full");
+    stored.append(event);
+  };
+  const { supervisor, run } = library(() => "ok", {
+    journal: { ...stored, append },
+    onJournalError: ({ message }) => errors.push(message),
+  });
+  expect([(await run()).status, errors]).toEqual(["done", ["disk full"]]);
+  isFull = false;
+  await run();
+  expect(library(() => "", { journal: stored }).supervisor.snapshot()).toEqual(supervisor.snapshot());
+});
