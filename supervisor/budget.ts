@@ -160,9 +160,13 @@ export class Budgets<Config> {
     if (!booking || request.warming) return usage;
     const { model, reply, streamed } = request;
     const ms = this.#log.clock.now() - booking.at;
-    if (!streamed || tokensOf(usage) === 0) return usage;
-    if (how.estimated) return addUsage(usage, resized(reply, this.reasoning.tokensOf(model, ms)));
-    if (how.failed) return usage;
+    if (tokensOf(usage) === 0) return usage;
+    if (how.estimated) {
+      const hasMissed = usage.cacheRead === booking.prompt.cacheRead && this.#caches.hasLikelyMissed(request, booking);
+      const likely = hasMissed ? addUsage(addUsage(usage, booking.prompt, -1), request.prompt) : usage;
+      return addUsage(likely, resized(reply, this.reasoning.tokensOf(model, ms)));
+    }
+    if (how.failed || !streamed) return usage;
     this.#caches.learn(request, booking, usage);
     this.reasoning.learn(model, Math.max(0, usage.output - streamed.output), ms);
     return usage;

@@ -81,6 +81,13 @@ export class PromptCaches {
     }
   }
 
+  /** Whether what the provider has reported since makes a miss more likely than the unproven hit that was forecast. */
+  hasLikelyMissed({ model, cache }: Estimate, { isSure, sent }: Forecast): boolean {
+    if (!cache || isSure || !sent) return false;
+    const { hitAtMs, missedAtMs } = this.#experienceOf(model, cache);
+    return sent.ageMs > (hitAtMs + missedAtMs) / 2;
+  }
+
   #ageOf({ key, usedAt = -Infinity }: Prefix): number {
     return this.#clock.now() - Math.max(usedAt, this.#usedAt.get(key) ?? -Infinity);
   }

@@ -158,3 +158,31 @@ test("a model's hidden reasoning is reserved for every agent, and charged by tim
   b.permit.done({ ...NO_USAGE, input: 1 }, { failed: true, estimated: true });
   expect(p.supervisor.find("b").own.cost).toBeCloseTo(0.3);
 });
+
+test("a reply that is cut off before its first event is charged its reasoning too", async () => {
+  const p = await stage(["a", "b"]);
+  const plain = { model: "p/m", prompt: NO_USAGE, reply: dollars(0.01) };
+  const [a, b] = [await p.ask("a", plain), await p.ask("b", plain)];
+  a.permit.streamed(NO_USAGE);
+  await p.clock.run(MINUTE);
+  a.permit.done(dollars(0.6));
+  b.permit.done({ ...NO_USAGE, input: 1 }, { failed: true, estimated: true });
+  expect(p.supervisor.find("b").own.cost).toBeCloseTo(0.6);
+});
+
+test.each([cold, hit])(
+  "a cut-off request on an unproven cache is charged what its sibling found: $cost",
+  async (found) => {
+    const p = await stage(["a", "b"]);
+    for (const name of ["a", "b"]) {
+      await p.turn(name, request(name));
+      await p.clock.run(1000);
+    }
+    await p.clock.run(MINUTE);
+    const b = await p.ask("b", request("b"));
+    b.permit.streamed(hit);
+    await p.turn("a", request("a"), found);
+    b.permit.done(hit, { failed: true, estimated: true });
+    expect(p.supervisor.find("b").own.cost).toBeCloseTo(cold.cost + found.cost);
+  },
+);
