@@ -1,5 +1,5 @@
 import { execFile, spawnSync } from "node:child_process";
-import { chmodSync, cpSync, mkdirSync, readlinkSync, statSync, symlinkSync } from "node:fs";
+import { chmodSync, cpSync, readlinkSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, test, vi } from "vitest";
@@ -225,7 +225,7 @@ describe("the command", () => {
   test("takes turns with other processes, and outlives one that died holding the lock", async () => {
     const repo = repository();
     const worktrees = await Promise.all([0, 3, 6, 9].map((line) => repo.worked({ "app.txt": lines({ [line]: "x" }) })));
-    mkdirSync(repo.path(`.git/pi-agent/apply.lock/${spawnSync("true").pid}-dead`), { recursive: true });
+    repo.write({ [`.git/pi-agent/apply.lock-${spawnSync("true").pid}-dead`]: "" });
     await Promise.all(
       worktrees.map((worktree, i) => (i % 2 ? applyWorktree(worktree) : shell(applyCommand(worktree)))),
     );

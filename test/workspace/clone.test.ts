@@ -121,6 +121,6 @@ test("a renamed project names the cause, and the command works in its new place 
 test("a lock whose process id now belongs to another process is free", async () => {
   const repo = repository();
   const worktree = await repo.worked({ made: "1" });
-  mkdirSync(repo.path(`.git/pi-agent/apply.lock/${process.ppid}-1_earlier`), { recursive: true });
+  repo.write({ [`.git/pi-agent/apply.lock-${process.ppid}-1_earlier`]: "" });
   expect((await applyWorktree(worktree)).applied).toBe(true);
 });
