@@ -11,7 +11,7 @@ import type {
 import type { Exit, Letter, Runner } from "../domain.ts";
 import { AFTER_COMPACTION, EMPTY_REPLY, LOOP, RESUME, correction, forkNote } from "../prompts/agent.ts";
 import { withInputs } from "../prompts/mail.ts";
-import { type Link, defineRunner } from "../supervisor/link.ts";
+import { type Link, linkRunner } from "../supervisor/link.ts";
 import { demandsOf } from "./contract.ts";
 import { exitForError } from "./faults.ts";
 import { RequestGate } from "./gate.ts";
@@ -47,7 +47,7 @@ export interface ChildEnvironment {
 
 /** pi as a Runner. Every transport ends in this one. */
 export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
-  defineRunner<Launch>(async (link) => {
+  linkRunner<Launch>(async (link) => {
     const { modelRuntime, isShared, reaper } = environment;
     const transcript = new Transcript(link);
     const gate = new RequestGate(modelRuntime, link, transcript.manager.getSessionId(), isShared);

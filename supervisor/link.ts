@@ -129,5 +129,3 @@ export function linkRunner<Config = unknown>(
     return (message) => link.receive(message);
   };
 }
-
-export const defineRunner: typeof linkRunner = (work) => linkRunner(work);

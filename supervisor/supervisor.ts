@@ -75,7 +75,7 @@ const allFinished = <Config>(actors: Actor<Config>[]): Promise<unknown> =>
 
 /** Checks each command, and hands it to the part whose job it is. */
 export class Supervisor<Config = unknown> implements AsyncDisposable {
-  readonly mailroom: Mailroom<Config>;
+  readonly #mailroom: Mailroom<Config>;
   readonly #log: EventLog<Config>;
   readonly #slots = new Slots();
   readonly #budgets: Budgets<Config>;
@@ -85,11 +85,10 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
 
   constructor(options: SupervisorOptions<Config>) {
     const { runner, limits = {}, keepSettled, clock = systemClock, serve, finalize, askPerson } = options;
-    const { factRules = { inResult: ["worktree"], perTask: ["killed"], ownFiles: "worktree" } } = options;
     checkNumber("keepSettled", keepSettled, "count");
-    const log = (this.#log = new EventLog(clock, { ...options, factRules }));
+    const log = (this.#log = new EventLog(clock, options));
     const actors = (this.#actors = new Actors(() => services));
-    const mailroom = (this.mailroom = new Mailroom(log, (owner) => actors.get(owner)?.poke()));
+    const mailroom = (this.#mailroom = new Mailroom(log, (owner) => actors.get(owner)?.poke()));
     const questions = (this.#questions = new Questions(mailroom, askPerson));
     this.#waits = new Waits(log, mailroom, actors, questions);
     const budgets = (this.#budgets = new Budgets(log, ({ owner, label }) => {
@@ -190,8 +189,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
       const owner = recipientOf(agent);
       const taken = (await this.#waits.claim(owner, [agent], { signal })).letters.map(({ id }) => id);
       const result = currentResult(agent);
-      if (result && taken.includes(result.letter)) this.mailroom.confirm(owner, [result.letter]);
-      this.mailroom.putBack(owner, taken);
+      if (result && taken.includes(result.letter)) this.#mailroom.confirm(owner, [result.letter]);
+      this.#mailroom.putBack(owner, taken);
       if (result) return result;
     }
   }
@@ -231,7 +230,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
       this.#log.record({ type: "funded", id, budget: Math.max(agent.budget ?? 0, agent.total.cost) + budget });
     const isAnswer = !followUp && this.#questions.answer(agent, text);
     // The letter comes first: after a crash in between, an agent must not be open with nothing to do.
-    if (!isAnswer) this.mailroom.post(agent, { kind: "message", from: options.as ?? ROOT, author, text, followUp });
+    if (!isAnswer) this.#mailroom.post(agent, { kind: "message", from: options.as ?? ROOT, author, text, followUp });
     if (budget) this.#tellOfFunds(agent, followUp);
     if (isAnswer) return "answered";
     if (wasSettled) this.#log.record({ type: "reopened", id });
@@ -267,42 +266,42 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
 
   /** Tells an agent something in the supervisor's name. Unlike `message`, this continues and resumes nothing. */
   notify(agent: Agent<Config>, text: string): void {
-    this.mailroom.post(agent, { kind: "message", from: agent.id, author: "supervisor", text });
+    this.#mailroom.post(agent, { kind: "message", from: agent.id, author: "supervisor", text });
   }
 
   /** The letters in an agent's mailbox that have not been taken. */
   unreadMail(agent: Agent): Letter[] {
-    return this.mailroom.peek(agent);
+    return this.#mailroom.peek(agent);
   }
 
   /** Takes back an unread message, as if it had never been sent. */
   withdrawMessage(agent: Agent, letter: string): void {
-    this.mailroom.withdraw(agent, letter);
+    this.#mailroom.withdraw(agent, letter);
   }
 
   /** Whether the root has mail that should wake it. */
   hasMail(): boolean {
-    return this.mailroom.isDue(this.tree.root);
+    return this.#mailroom.isDue(this.tree.root);
   }
 
   /** Takes the root's mail. Each letter is still owed until it is confirmed, and a crash returns it. */
   takeMail(): Letter[] {
-    return this.mailroom.take(this.tree.root, true);
+    return this.#mailroom.take(this.tree.root, true);
   }
 
   /** The caller has stored these letters from `takeMail` or `claim`, so they are delivered. */
   confirmMail(letters: string[], caller: Caller = {}): void {
-    this.mailroom.confirm(this.#caller(caller), letters);
+    this.#mailroom.confirm(this.#caller(caller), letters);
   }
 
   /** The root took these letters and could not store them, so they can be taken again. */
   returnMail(letters: string[]): void {
-    this.mailroom.putBack(this.tree.root, letters);
+    this.#mailroom.putBack(this.tree.root, letters);
   }
 
   /** The mail that the root has now will not wake it. `takeMail` still gives that mail. */
   muteMail(): void {
-    this.mailroom.mute(this.tree.root);
+    this.#mailroom.mute(this.tree.root);
   }
 
   /** The root has ended its turn. Questions that it left open go to a person; after an abort, unread ones too. */
@@ -325,7 +324,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     if (isSettled(agent.status) || agent.held === held) return;
     this.#log.record({ type: "held", id: agent.id, held });
     this.#actors.get(agent)?.poke();
-    this.mailroom.review(recipientOf(agent));
+    this.#mailroom.review(recipientOf(agent));
   }
 
   /** Breaks off the agent's turn, and holds it. */
@@ -343,8 +342,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.#actors.of(agent).handOff();
     if (note) {
       // Delivered at once, so that it is in the result without starting a turn.
-      const letter = this.mailroom.post(agent, { kind: "message", from: ROOT, author: "person", text: note });
-      this.mailroom.confirm(agent, [letter]);
+      const letter = this.#mailroom.post(agent, { kind: "message", from: ROOT, author: "person", text: note });
+      this.#mailroom.confirm(agent, [letter]);
     }
     this.hold(agent, false);
     this.#questions.escalate(agent, true);
@@ -407,7 +406,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   #tellOfFunds(agent: Agent<Config>, followUp?: boolean): void {
     const { id, warning } = agent;
     if (warning?.limit === "budget") this.#log.record({ type: "raised", id });
-    this.mailroom.post(agent, { ...messageWith({ kind: "limitRaised", limit: "budget" }, agent), followUp });
+    this.#mailroom.post(agent, { ...messageWith({ kind: "limitRaised", limit: "budget" }, agent), followUp });
   }
 
   /** The agent has settled or paused. Drops its actor, and wakes whatever waited for the agent. */
@@ -419,7 +418,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     if (agent.status === "done") this.#budgets.settled(agent);
     for (const other of [recipient, ...agent.dependents]) this.#actors.get(other)?.poke();
     if (agent.status === "done") this.#tellOfPausedSteps(agent, recipient);
-    this.mailroom.review(recipient);
+    this.#mailroom.review(recipient);
   }
 
   /** A result that is kept for paused agents wakes nobody, so the parent would wait for ever without this notice. */
@@ -428,7 +427,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     if (steps.length === 0) return;
     const paused = steps.map(({ id, name, spec }) => ({ id, name, spec: { prompt: oneLine(spec.prompt) } }));
     const { id, name } = source;
-    this.mailroom.post(parent, messageWith({ kind: "inputKept", source: { id, name }, paused }, source));
+    this.#mailroom.post(parent, messageWith({ kind: "inputKept", source: { id, name }, paused }, source));
   }
 
   #caller({ as = ROOT }: Caller): Agent<Config> {
