@@ -21,6 +21,8 @@ export class Failover<Config> {
   constructor(agent: Agent<Config>, services: Services<Config>) {
     this.#agent = agent;
     this.#services = services;
+    // An agent that is continued or resumed on a fallback may find that its own model serves it again.
+    if (agent.spec.model && agent.spec.model !== agent.model) this.#leftEarly.push(agent.spec.model);
   }
 
   /** Moves the agent if the provider of `limited` is paused, and a fallback is not. */

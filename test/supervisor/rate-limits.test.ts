@@ -103,6 +103,16 @@ test("an agent whose fallback has no quota goes back to wait for its own model",
   expect([a.result.output, p.sent.length]).toEqual(["acme/big", 3]);
 });
 
+test("an agent that is continued after every quota was spent tries its own model again", async () => {
+  const p = served((model, now) => (model === "other/m" || now < 5000) && QUOTA);
+  const [a] = p.spawn(1, { fallbackModels: ["other/m"] });
+  await p.clock.run(5000);
+  expect(a.status).toBe("failed");
+  await p.supervisor.message(a, "Go on.");
+  await p.clock.run();
+  expect(a.result.output).toBe("acme/big");
+});
+
 test("a request that waited for a budget is not sent into the pause, and a stop leaves no timer", async () => {
   const p = served(() => limited(60_000), { limits: { maxBudget: 0.15 } });
   const agents = p.spawn(3);
