@@ -54,7 +54,7 @@ export function createHost(ctx: ExtensionContext, handover?: Handover): Host {
     journal,
     factRules: FACT_RULES,
     runner: (start, send) => launcher.run(start, send),
-    serve: (...call) => serve({ connection, supervisor, capabilities, policy, dialogs }, ...call),
+    serve: (...call) => serve({ connection, supervisor, capabilities, policy, dialogs, setup }, ...call),
     finalize: (agent, outcome) => finalize({ tree, backends, dialogs, transcripts, results }, agent, outcome),
     askPerson: (...question) => dialogs.askForText(...question),
   });

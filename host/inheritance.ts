@@ -1,5 +1,6 @@
 import {
   type BuildSystemPromptOptions,
+  type CacheWarmingMode,
   DefaultPackageManager,
   SettingsManager,
   getAgentDir,
@@ -17,6 +18,7 @@ export class Inheritor {
   /** Without the project's, which must not be able to take a protection away from agents. */
   readonly userSettings: object;
   readonly #attachment: Attachment;
+  readonly #projectSetsWarming: boolean;
   #sections?: Record<string, string>;
   #inheritance?: Inheritance;
 
@@ -26,6 +28,7 @@ export class Inheritor {
     const settingsManager = SettingsManager.create(ctx.cwd, agentDir, { projectTrusted: ctx.isProjectTrusted() });
     this.#attachment = attachment;
     this.userSettings = settingsManager.getGlobalSettings();
+    this.#projectSetsWarming = "cacheWarming" in settingsManager.getProjectSettings();
     this.userExtensions = new UserExtensions(ctx, this.userSettings);
     this.packages = new DefaultPackageManager({ cwd: ctx.cwd, agentDir, settingsManager });
   }
@@ -33,6 +36,13 @@ export class Inheritor {
   /** The main conversation's system prompt sections, as of its latest run. */
   get sections(): Record<string, string> {
     return this.#sections ?? {};
+  }
+
+  /** pi takes this from the user's settings alone, but shows extensions only those merged with the project's. */
+  get cacheWarming(): CacheWarmingMode | undefined {
+    const { pi, ctx } = this.#attachment;
+    if (!this.#projectSetsWarming) return pi.getSettings().cacheWarming;
+    return SettingsManager.create(ctx.cwd, getAgentDir(), { projectTrusted: false }).getCacheWarmingMode();
   }
 
   /** Called as each run of the main conversation starts. Later extensions still add to these same sections. */
@@ -52,7 +62,7 @@ export class Inheritor {
       projectDir: ctx.cwd,
       trusted: ctx.isProjectTrusted(),
       hasUI: ctx.hasUI,
-      settings: pi.getSettings(),
+      settings: { ...pi.getSettings(), cacheWarming: this.cacheWarming },
       flags: [...parseArgs(process.argv.slice(2)).unknownFlags],
       customPrompt,
       appendSystemPrompt,

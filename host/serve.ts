@@ -13,6 +13,7 @@ import { notifyFor } from "./policy/context.ts";
 import type { Policy } from "./policy/policy.ts";
 import { isSpawnTool } from "./policy/withholding.ts";
 import { rosterOf } from "./roster.ts";
+import type { UserSetup } from "./setup.ts";
 
 type Handlers = {
   [Name in keyof HostCalls]: (
@@ -26,6 +27,7 @@ interface Parts {
   capabilities: Capabilities;
   policy: Policy;
   dialogs: Pick<Dialogs, "ask">;
+  setup: Pick<UserSetup, "inheritor">;
 }
 
 /** Answers a child's call. What it may do is decided here, and never by the child. */
@@ -60,6 +62,7 @@ export async function serve(
         own.flatMap((tool) => (isSpawnTool(tool) ? [] : tool.name)),
       ),
     dialog: (dialog) => dialogs.ask(caller, dialog, signal),
+    cacheWarming: () => parts.setup.inheritor.cacheWarming,
     roster: () => rosterOf(caller),
     notify: ({ message, level }) => notifyFor(ctx.ui, caller, message, level),
     tool({ name, input, callId }) {

@@ -65,7 +65,7 @@ export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
       receipts,
       spawnHook: markShells(tracked, () => transcript.newestCommands),
       isShared,
-      extensions: [...(environment.extensions?.(link) ?? []), warmingExtension()],
+      extensions: [...(environment.extensions?.(link) ?? []), warmingExtension(() => call("cacheWarming", null))],
     });
     const child = new Child(link, { ...opened, transcript, gate, receipts });
     try {

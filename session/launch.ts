@@ -167,6 +167,8 @@ export interface HostCalls {
   notify(args: { message: string; level?: "info" | "warning" | "error" }): void;
   /** After a compaction: the reminder of its live agents, if it has any. */
   roster(args: null): string | undefined;
+  /** The user's setting as it is now. */
+  cacheWarming(args: null): Settings["cacheWarming"];
 }
 
 export type CallHost = <Name extends keyof HostCalls>(

@@ -3,6 +3,7 @@ import type { SimpleStreamOptions } from "@earendil-works/pi-ai";
 import type {
   CacheWarmingDecisionEvent,
   CacheWarmingDecisionEventResult,
+  CacheWarmingMode,
   Extension,
 } from "@earendil-works/pi-coding-agent";
 import { blankExtension, handle } from "./pi-private.ts";
@@ -15,9 +16,15 @@ export function warmIfCheaper(event: CacheWarmingDecisionEvent): CacheWarmingDec
   return event.action === "stop" && event.warmCost < event.missCost ? { action: "warm" } : undefined;
 }
 
-/** For an agent's session, where the supervisor decides as the request asks for its permit. A "stop" here would be final. */
-export function warmingExtension(): Extension {
+/**
+ * For an agent's session. The supervisor weighs the cost as the request asks for its permit, since a "stop" here is final.
+ * The session's own settings are those of its start, so `currentMode` asks for the user's.
+ */
+export function warmingExtension(currentMode: () => Promise<CacheWarmingMode | undefined>): Extension {
   const extension = blankExtension("<agent-tree-warming>");
-  handle(extension, "cache_warming_decision", () => ({ action: "warm" }));
+  handle(extension, "cache_warming_decision", async (_event, ctx) => {
+    const mode = await currentMode();
+    return { action: mode === "off" || (mode === "streaming" && ctx.isIdle()) ? "stop" : "warm" };
+  });
   return extension;
 }
