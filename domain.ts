@@ -62,7 +62,7 @@ export type SettledStatus = "done" | "failed" | "stopped";
 export type Status = "queued" | "running" | "waiting" | "idle" | "paused" | SettledStatus;
 
 /** Why an agent is `queued` or `waiting`. */
-export type Hindrance = "slot" | "inputs" | "children" | "answer" | "approval" | "restart" | "rate_limit";
+export type WaitReason = "slot" | "inputs" | "children" | "answer" | "approval" | "restart" | "rate_limit";
 
 export const isLive = (status: Status): boolean => status === "queued" || status === "running" || status === "waiting";
 export const isSettled = (status: Status): status is SettledStatus =>
@@ -121,25 +121,6 @@ export interface FileChange {
   path: string;
   added: number;
   removed: number;
-}
-
-/** An agent's own branch and checkout, as the journal stores them. */
-export interface Worktree {
-  /** The top of the checkout that it came from and is applied to. */
-  repo: string;
-  /** If `repo` is an agent's worktree: the checkouts above it, nearest first. */
-  outer: string[];
-  /** The repository, which outlives any of those. */
-  gitDir: string;
-  /** The top of the worktree. */
-  dir: string;
-  /** The agent's directory: the same relative place as in the parent's checkout. */
-  cwd: string;
-  branch: string;
-  /** The snapshot that its changes are measured from. */
-  base: string;
-  /** The commit that it began on, if that adds other agents' work to `base`. */
-  start?: string;
 }
 
 /** What a runner has found out about an agent, kept with the agent. A host adds its own fields by `declare module`. */
@@ -237,7 +218,7 @@ export type Letter = { id: string } & (
 );
 
 /** An agent's work from its spawn, or its latest continuation, to its result. It may take several runs. */
-export interface Stint {
+export interface CurrentTask {
   startedAt: number;
   runningMs: number;
   turns: number;
@@ -268,7 +249,7 @@ export interface Agent<Config = unknown> {
   children: Agent<Config>[];
   depth: number;
   status: Status;
-  on?: Hindrance;
+  on?: WaitReason;
   /** When the status last changed. */
   since: number;
   held: boolean;
@@ -276,7 +257,7 @@ export interface Agent<Config = unknown> {
   budget?: number;
   own: Usage;
   total: Usage;
-  stint: Stint;
+  currentTask: CurrentTask;
   progress: Progress;
   facts: Facts;
   /** The latest warning in its transcript, from an earlier task too, until it is told that the limit was raised. */
@@ -309,7 +290,7 @@ export type AgentState<Config = unknown> = Omit<
 /** The events that the journal stores. The tree is a fold of them. */
 export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   | { type: "spawned"; parent: AgentId; spec: AgentSpec<Config> }
-  | { type: "status"; status: Exclude<Status, SettledStatus>; on?: Hindrance }
+  | { type: "status"; status: Exclude<Status, SettledStatus>; on?: WaitReason }
   | { type: "held"; held: boolean }
   | { type: "funded"; budget: number }
   | { type: "warned"; warning: Warning }

@@ -63,7 +63,7 @@ export const labelOf = ({ id, name }: Pick<Agent, "id" | "name">): string => (na
 export const pathOf = (agent: Agent): string =>
   agent.parent?.parent ? `${pathOf(agent.parent)}/${agent.name}` : agent.name;
 
-const HINDRANCES = {
+const WAIT_REASONS = {
   slot: "for a slot",
   inputs: "for its inputs",
   children: "on its agents",
@@ -79,7 +79,7 @@ export function formatState({ status, on, result, progress }: Agent): string {
   if (on === "rate_limit" && progress.rateLimit) {
     return `${status} for the rate limit of ${formatRateLimit(progress.rateLimit)}`;
   }
-  return on ? `${status} ${HINDRANCES[on]}` : status;
+  return on ? `${status} ${WAIT_REASONS[on]}` : status;
 }
 
 /** `anthropic (0:42 left)` */

@@ -6,7 +6,7 @@ import { parseArgs } from "node:util";
 import PQueue from "p-queue";
 import { messageOf } from "../format.ts";
 import { range } from "../rig/script.ts";
-import { checkNumber } from "../supervisor/admission.ts";
+import { checkNumber } from "../supervisor/checks.ts";
 import { type Report, playRound } from "./round.ts";
 
 const USAGE = "npm run chaos -- [--rounds 20] [--seed 1] [--parallel 2] [--provider anthropic]";

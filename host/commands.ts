@@ -92,8 +92,7 @@ export class Commands {
     const agents = references?.map((reference) => supervisor.find(reference, { as }));
     // Without a UI no person could ever hand a held agent back.
     if (!connection.current?.ctx.hasUI) for (const agent of agents ?? []) this.hold(agent, false);
-    const listens = onQuestion && (onQuestion === "interrupt" ? "listening" : "deaf");
-    const claim = await this.#waiting(agents).claim(references, { as, signal, timeoutMs, caller: listens });
+    const claim = await this.#waiting(agents).claim(references, { as, signal, timeoutMs, onQuestion });
     return { ...claim, letters: allowance.fit(caller, claim.letters, inScript ? "script" : "call") };
   }
 
@@ -133,7 +132,7 @@ export class Commands {
   }
 
   handBack(agent: TreeAgent, note?: string): void {
-    this.#writable().handOff(agent, note);
+    this.#writable().handBack(agent, note);
   }
 
   /** Takes back messages that the agent has not read. */

@@ -39,7 +39,7 @@ export const configOf = (agent: TreeAgent): AgentConfig => agent.spec.config as 
 export const directoryOf = (agent: TreeAgent): string => agent.facts.worktree?.cwd ?? configOf(agent).cwd;
 
 /** The ancestor in whose worktree an agent works, if it has none of its own. */
-export function landlordOf(agent: TreeAgent): TreeAgent | undefined {
+export function worktreeOwnerOf(agent: TreeAgent): TreeAgent | undefined {
   const { worktree, cwd } = configOf(agent);
   if (worktree || agent.facts.worktree) return undefined;
   return lineage(agent).find(({ facts }) => facts.worktree && isInside(facts.worktree.dir, cwd));

@@ -3,7 +3,8 @@ import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Skill } from "@earendil-works/pi-coding-agent";
-import { type FileChange, type Worktree, isSettled } from "../domain.ts";
+import { type FileChange, isSettled } from "../domain.ts";
+import type { Worktree } from "../workspace/record.ts";
 import { messageOf } from "../format.ts";
 import { isInside, physical, upwardsFrom } from "../presets/paths.ts";
 import type { Move } from "../session/confinement-paths.ts";
@@ -87,7 +88,7 @@ export function pathFor(agent: TreeAgent, path: string): string {
 /** What an agent in a worktree wrote with its file tools outside that. */
 export function changesElsewhere(agent: TreeAgent): FileChange[] {
   const dir = worktreesOf(agent)[0]?.dir;
-  return dir ? agent.stint.files.filter(({ path }) => isAbsolute(path) && !isInside(dir, path)) : [];
+  return dir ? agent.currentTask.files.filter(({ path }) => isAbsolute(path) && !isInside(dir, path)) : [];
 }
 
 /** By agent, for its latest run: the copying that began with it, and the files of its skills. */

@@ -20,7 +20,7 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
   readonly pending: Approval[] = [];
   readonly #connection: PiConnection;
   readonly #supervisor: Supervisor<AgentConfig>;
-  readonly #refused = new WeakMap<TreeAgent["stint"], string[]>();
+  readonly #refused = new WeakMap<TreeAgent["currentTask"], string[]>();
 
   constructor(connection: PiConnection, supervisor: Supervisor<AgentConfig>) {
     super();
@@ -30,7 +30,7 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
 
   /** What the agent has asked in vain since it was spawned or continued. */
   refusedOf(agent: TreeAgent): string[] {
-    return this.#refused.get(agent.stint) ?? [];
+    return this.#refused.get(agent.currentTask) ?? [];
   }
 
   async ask(agent: TreeAgent, dialog: Dialog, signal: AbortSignal): Promise<DialogAnswer> {
@@ -38,7 +38,7 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
     if (signal.aborted) return undefined;
     if (!ctx.hasUI || (dialog.kind === "custom" && (ctx.mode !== "tui" || !dialog.draw))) {
       const asked = oneLine(dialog.kind === "confirm" ? `${dialog.title} ${dialog.message}` : dialog.title);
-      this.#refused.set(agent.stint, [...new Set([...this.refusedOf(agent), asked])]);
+      this.#refused.set(agent.currentTask, [...new Set([...this.refusedOf(agent), asked])]);
       return undefined;
     }
     const answer =

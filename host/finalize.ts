@@ -5,7 +5,7 @@ import { lazily } from "../lazy.ts";
 import { RESULT_NOTES } from "../prompts/status.ts";
 import { type Tree, lineage } from "../supervisor/tree.ts";
 import type { Backends } from "./backends.ts";
-import { type AgentConfig, type TreeAgent, configOf, directoryOf, landlordOf } from "./config.ts";
+import { type AgentConfig, type TreeAgent, configOf, directoryOf, worktreeOwnerOf } from "./config.ts";
 import type { Dialogs } from "./dialogs.ts";
 import type { Results } from "./results.ts";
 import type { Transcripts } from "./transcripts.ts";
@@ -59,7 +59,7 @@ export async function finalize(parts: Parts, agent: TreeAgent, outcome: Outcome)
   const completed = results.shorten(agent, { ...outcome, output, notes });
   const mayHaveBranches =
     agent.facts.worktree ||
-    landlordOf(agent) ||
+    worktreeOwnerOf(agent) ||
     descendantsOf(agent).some(({ facts }) => facts.worktree) ||
     (agent.spec.after && agent.parent?.children.some(({ facts }) => facts.worktree));
   return mayHaveBranches

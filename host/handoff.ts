@@ -12,7 +12,7 @@ import { HANDOFF_WORDING } from "../prompts/handoff.ts";
 import { notice } from "../prompts/mail.ts";
 import { lettersIn } from "../session/receipts.ts";
 import { fromPiUsage } from "../session/usage.ts";
-import { checkText } from "../supervisor/admission.ts";
+import { checkText } from "../supervisor/checks.ts";
 import { type Bill, writePrompt } from "./handoff-prompt.ts";
 import type { Services } from "./services.ts";
 

@@ -13,7 +13,7 @@ import type { MailAllowance } from "./allowance.ts";
 import type { Backend, Backends } from "./backends.ts";
 import { withContextFiles } from "./bounds.ts";
 import type { Capabilities } from "./capabilities.ts";
-import { type AgentConfig, type TreeAgent, configOf, directoryOf, landlordOf, mayFollowWork } from "./config.ts";
+import { type AgentConfig, type TreeAgent, configOf, directoryOf, worktreeOwnerOf, mayFollowWork } from "./config.ts";
 import type { PiConnection } from "./connection.ts";
 import { Pacer } from "./pacer.ts";
 import { toolsFor, withStandIn } from "./policy/equipment.ts";
@@ -81,7 +81,7 @@ export class Launcher {
     const { connection, supervisor, capabilities, policy, setup, transcripts, allowance } = this.#parts;
     const { worktree, thinking, role, skills, contract, fork } = start.config;
     if (backend.enter) await backend.enter(agent, send);
-    else if (worktree || landlordOf(agent) || mayFollowWork(agent))
+    else if (worktree || worktreeOwnerOf(agent) || mayFollowWork(agent))
       await (await lazily(() => import("./worktrees.ts"))).enterWorktree(agent, supervisor.tree, send);
     const task = { role: systemRoleOf(agent), forkRole: fork ? role : undefined, contract };
     const isConfined = lineage(agent).some(({ facts }) => facts.worktree);

@@ -8,6 +8,9 @@ import type { SessionPresets } from "./presets.ts";
 import type { RootMailbox } from "./root-mailbox.ts";
 import type { UserSetup } from "./setup.ts";
 
+const NOT_CARRIED =
+ "The agents were stopped, as this session is not kept and the version before the update could not hand them over.";
+
 interface Parts {
   connection: PiConnection;
   supervisor: Supervisor<AgentConfig>;
@@ -43,6 +46,7 @@ export class Opener {
     if (warning) connection.warn(warning);
     this.#tellOfRenamedCommands(attachment);
     if (!this.#isOpened && supervisor.tree.root.children.length > 0) this.#reopen(attachment.ctx);
+    else if (!this.#isOpened && this.#handedOver?.length) connection.warn(NOT_CARRIED);
     this.#isOpened = true;
     billing.flush();
     mailbox.wakeSoon();

@@ -90,7 +90,7 @@ export class RootMailbox {
     // Mail that pi could not store, as on a full disk, would wake it again and again. It waits for the next prompt.
     const isUnstored = this.#waking.some((id) => supervisor.tree.mailOf(this.#root).has(id));
     if (aborted || isUnstored) supervisor.muteMail();
-    supervisor.rootRested(aborted);
+    supervisor.rootTurnEnded(aborted);
     this.wakeSoon();
   }
 
@@ -143,7 +143,7 @@ export class RootMailbox {
   async #awaitMail(signal: AbortSignal | undefined): Promise<void> {
     const { supervisor } = this.#parts;
     const isOver = (): boolean => Boolean(signal?.aborted) || this.#root.liveBelow === 0 || supervisor.hasMail();
-    supervisor.rootRested(false);
+    supervisor.rootTurnEnded(false);
     if (isOver()) return;
     const { promise, resolve } = Promise.withResolvers<void>();
     const check = (): void => (isOver() ? resolve() : undefined);

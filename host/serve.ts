@@ -23,7 +23,7 @@ type Handlers = {
 
 interface Parts {
   connection: PiConnection;
-  supervisor: Pick<Supervisor<AgentConfig>, "seated">;
+  supervisor: Pick<Supervisor<AgentConfig>, "acquireSlot">;
   capabilities: Capabilities;
   policy: Policy;
   dialogs: Pick<Dialogs, "ask">;
@@ -88,6 +88,6 @@ async function vet(
     await (await lazily(() => import("./confinement.ts"))).worktreeReady(caller, call.input);
   const verdict = await policy.vet(caller, call, signal);
   // An agent gives up its run slot to ask the person, and takes one again only once all of the call's guards are through.
-  if (!verdict.block && caller.status !== "running") await supervisor.seated(caller);
+  if (!verdict.block && caller.status !== "running") await supervisor.acquireSlot(caller);
   return verdict;
 }

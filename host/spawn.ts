@@ -15,7 +15,7 @@ import { losesCacheWithTools } from "../session/estimate.ts";
 import { DEFAULT_RUNNER, isOffMachine } from "../session/runners.ts";
 import { checkSchema } from "../session/schema.ts";
 import { isUnpriced } from "../session/usage.ts";
-import { checkText } from "../supervisor/admission.ts";
+import { checkText } from "../supervisor/checks.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import { lineage } from "../supervisor/tree.ts";
 import type { Backends } from "./backends.ts";

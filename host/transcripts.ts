@@ -84,7 +84,7 @@ export class Transcripts {
 
   /** What it has reported since it was spawned or continued. */
   lastWords(agent: Agent): string {
-    const isCurrent = ({ timestamp }: FileEntry): boolean => Date.parse(timestamp) >= agent.stint.startedAt;
+    const isCurrent = ({ timestamp }: FileEntry): boolean => Date.parse(timestamp) >= agent.currentTask.startedAt;
     return reportOf(wordsIn(ownEntries(this.read(agent)).filter(isCurrent)));
   }
 

@@ -1,7 +1,8 @@
 import { join, resolve } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { nanoid } from "nanoid";
-import { type FileChange, type Outcome, type Up, type Worktree, isSettled } from "../domain.ts";
+import { type FileChange, type Outcome, type Up, isSettled } from "../domain.ts";
+import type { Worktree } from "../workspace/record.ts";
 import { descendantsOf, messageOf } from "../format.ts";
 import { isInside, physical } from "../presets/paths.ts";
 import { WORKTREE_NOTES, describeRemark } from "../prompts/worktrees.ts";
@@ -18,13 +19,13 @@ import {
   planWorktree,
   worktreeState,
 } from "../workspace/worktree.ts";
-import { type AgentConfig, type TreeAgent, configOf, landlordOf } from "./config.ts";
+import { type AgentConfig, type TreeAgent, configOf, worktreeOwnerOf } from "./config.ts";
 import { changesElsewhere, pathFor } from "./confinement.ts";
 
 export { checkRepository } from "../workspace/worktree.ts";
 
 /** Who is at work in each agent's worktree besides itself. Once it has settled, the last of them closes that. */
-const tenants = new WeakMap<TreeAgent, Set<TreeAgent>>();
+const worktreeUsers = new WeakMap<TreeAgent, Set<TreeAgent>>();
 
 /** Whether an agent has a worktree only in order to see the work that it runs `after`. */
 const isFollower = (agent: TreeAgent): boolean => configOf(agent).worktree === undefined;
@@ -51,7 +52,7 @@ const isWhereItWorks = (agent: TreeAgent, { repo }: Worktree): boolean => isInsi
 /** A new worktree for the agent, if it is due one. */
 async function planFor(agent: TreeAgent, tree: Tree<AgentConfig>): Promise<Worktree | undefined> {
   const earlier = agent.facts.worktree;
-  const hasRun = agent.result !== undefined || agent.stint.turns > 0;
+  const hasRun = agent.result !== undefined || agent.currentTask.turns > 0;
   // A follower that left no work is continued on the work before it as that is now.
   const isDue = earlier
     ? isFollower(agent) && (await worktreeState(earlier)) === "gone"
@@ -82,31 +83,31 @@ export async function enterWorktree(
   // A run that was stopped meanwhile is not heard any more, and nobody would close its checkout.
   if (isSettled(agent.status)) return;
   if (agent.facts.worktree) return openWorktree(agent.facts.worktree);
-  const landlord = landlordOf(agent);
-  if (!landlord?.facts.worktree) return;
-  tenants.set(landlord, (tenants.get(landlord) ?? new Set<TreeAgent>()).add(agent));
+  const owner = worktreeOwnerOf(agent);
+  if (!owner?.facts.worktree) return;
+  worktreeUsers.set(owner, (worktreeUsers.get(owner) ?? new Set<TreeAgent>()).add(agent));
   // Only an agent that is continued or resumed, and those below it, can find it closed or in an older form.
-  if (agent.result || isSettled(landlord.status) || !isOpen(landlord.facts.worktree.dir))
-    await openWorktree(landlord.facts.worktree);
+  if (agent.result || isSettled(owner.status) || !isOpen(owner.facts.worktree.dir))
+    await openWorktree(owner.facts.worktree);
 }
 
 /** The agent whose worktree is to be closed as this one ends, if it has any. */
-function vacate(agent: TreeAgent): TreeAgent {
-  const landlord = landlordOf(agent);
-  const others = landlord && tenants.get(landlord);
+function ownerToClose(agent: TreeAgent): TreeAgent {
+  const owner = worktreeOwnerOf(agent);
+  const others = owner && worktreeUsers.get(owner);
   others?.delete(agent);
-  return landlord && isSettled(landlord.status) && !others?.size ? landlord : agent;
+  return owner && isSettled(owner.status) && !others?.size ? owner : agent;
 }
 
 /** Commits the work in the owner's worktree. A follower that added nothing leaves no branch. */
 async function close(owner: TreeAgent, worktree: Worktree): Promise<{ files: FileChange[]; notes: string[] }> {
-  const users = [owner, ...descendantsOf(owner).filter((below) => landlordOf(below) === owner)];
+  const users = [owner, ...descendantsOf(owner).filter((below) => worktreeOwnerOf(below) === owner)];
   const keep = users.flatMap((user) => {
     const output = configOf(user).contract?.output;
     return output ? pathFor(user, output) : [];
   });
   // A child that was continued has only its latest changes; its parent has the earlier ones too.
-  const changes = users.flatMap(({ stint }) => [...stint.files, ...stint.filesBelow]);
+  const changes = users.flatMap(({ currentTask }) => [...currentTask.files, ...currentTask.filesBelow]);
   // The path of a change is absolute, or begins at the top of a worker's checkout.
   const written = changes.map(({ path }) => resolve(worktree.dir, path));
   const message = `Work of the agent ${owner.name}`;
@@ -120,7 +121,7 @@ async function close(owner: TreeAgent, worktree: Worktree): Promise<{ files: Fil
 
 /** Commits the agent's work, and tells the parent of every unapplied branch that this result is the last word on. */
 export async function leaveWorktree(agent: TreeAgent, tree: Tree<AgentConfig>, outcome: Outcome): Promise<Outcome> {
-  const owner = vacate(agent);
+  const owner = ownerToClose(agent);
   const { worktree } = owner.facts;
   const notes = [...(outcome.notes ?? [])];
   const parentOnly = [...(outcome.parentOnly ?? [])];

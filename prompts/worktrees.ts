@@ -1,6 +1,8 @@
 /** What models are told about worktrees. */
-import type { Agent, Worktree } from "../domain.ts";
+import type { Agent } from "../domain.ts";
 import { labelOf, oneLine, someOf } from "../format.ts";
+
+type Worktree = NonNullable<Agent["facts"]["worktree"]>;
 
 const listed = (paths: string[]): string => someOf(paths.map((path) => oneLine(path)));
 

@@ -19,7 +19,7 @@ import { reporter } from "./report.ts";
 import { Sequence } from "./sequence.ts";
 
 /** What a worker gives each of its jobs. */
-export interface Workshop extends ChildEnvironment, Machine {
+export interface WorkerContext extends ChildEnvironment, Machine {
   name: string;
   reaper: Reaper;
   connection: Connection;
@@ -35,7 +35,7 @@ export class Job {
   readonly ended: Promise<void>;
   isWaiting = false;
   readonly #run: string;
-  readonly #shop: Workshop;
+  readonly #shop: WorkerContext;
   readonly #channel: Channel<ToRoot, ToWorker>;
   readonly #closed = Promise.withResolvers<void>();
   readonly #inbound = new Sequence((error) => this.#abandon("could not get the code", error));
@@ -50,7 +50,7 @@ export class Job {
   #isPlanned = false;
   readonly #stopped = new AbortController();
 
-  constructor(run: string, { leaseMs }: Ticket, shop: Workshop) {
+  constructor(run: string, { leaseMs }: Ticket, shop: WorkerContext) {
     this.#run = run;
     this.#shop = shop;
     this.#channel = new Channel({

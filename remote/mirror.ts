@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import type { Worktree } from "../domain.ts";
+import type { Worktree } from "../workspace/record.ts";
 import { messageOf } from "../format.ts";
 import { type Span, record, refOf, spanOf } from "../workspace/branch.ts";
 import { askGit, contains, git, inBytes, records } from "../workspace/git.ts";

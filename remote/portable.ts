@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { Skill } from "@earendil-works/pi-coding-agent";
-import type { Worktree } from "../domain.ts";
+import type { Worktree } from "../workspace/record.ts";
 import { isInside, physical } from "../presets/paths.ts";
 import type { Launch, Settings } from "../session/launch.ts";
 

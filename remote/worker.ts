@@ -7,7 +7,7 @@ import { credentialsSaved } from "../session/pi-private.ts";
 import { Reaper } from "../session/reaper.ts";
 import { git } from "../workspace/git.ts";
 import { hidePasswords, withoutPasswords } from "./environment.ts";
-import { Job, type Workshop } from "./job.ts";
+import { Job, type WorkerContext } from "./job.ts";
 import { PREFIX, QUEUE, type Ticket } from "./protocol.ts";
 import { connect } from "./redis.ts";
 
@@ -36,7 +36,7 @@ export default async function worker(): Promise<never> {
   process.exit(0);
 }
 
-async function equip(onWaiting: () => void): Promise<Workshop> {
+async function equip(onWaiting: () => void): Promise<WorkerContext> {
   if (!pi.ModelRuntime) throw new Error(`A worker needs pi 1.10 or later, and this is pi ${pi.VERSION}.`);
   hidePasswords();
   const connection = await connect();

@@ -1,5 +1,6 @@
 /** What the runners in this package note about an agent. The supervisor stores these facts without reading them. */
-import type { FactRules, Worktree } from "../domain.ts";
+import type { FactRules } from "../domain.ts";
+import type { Worktree } from "../workspace/record.ts";
 
 declare module "../domain.ts" {
   interface Facts {

@@ -56,7 +56,7 @@ export class Board implements ViewServices {
     this.memory = memories.get(state) ?? new Memory();
     memories.set(state, this.memory);
     for (const agent of descendantsOf(state.root)) {
-      for (const { path } of agent.stint.files) this.#wrote(agent, path);
+      for (const { path } of agent.currentTask.files) this.#wrote(agent, path);
       if (agent.since >= performance.timeOrigin) this.#noteEnding(agent);
     }
   }

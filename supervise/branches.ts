@@ -1,4 +1,4 @@
-import type { Worktree } from "../domain.ts";
+import type { Worktree } from "../workspace/record.ts";
 import { lazily } from "../lazy.ts";
 
 export type BranchState = "unapplied" | "applied" | "gone";

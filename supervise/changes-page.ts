@@ -1,6 +1,7 @@
 import type { Theme, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
-import { type Worktree, isSettled } from "../domain.ts";
+import { isSettled } from "../domain.ts";
+import type { Worktree } from "../workspace/record.ts";
 import { descendantsOf, oneLine, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import { lazily } from "../lazy.ts";

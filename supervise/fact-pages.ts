@@ -28,7 +28,7 @@ export function sandboxOf({ facts: { sandbox } }: TreeAgent): string | undefined
 export function inspectPage(screen: Screen, agent: TreeAgent): Page {
   const { board } = screen;
   const { state, theme } = board;
-  const { spec, facts, stint } = agent;
+  const { spec, facts, currentTask } = agent;
   const config = configOf(agent);
   const { shared, included } = state.userExtensions();
   const loaded = [...included.map(({ path }) => path), ...config.extensions];
@@ -41,7 +41,10 @@ export function inspectPage(screen: Screen, agent: TreeAgent): Page {
         ["Model", dotted(agent.model, config.thinking && `thinking ${config.thinking}`)],
         ["Fallbacks", spec.fallbackModels?.join(", ")],
         ["Preset", dotted(config.preset, `${config.runner} runner`, config.fork && "fork")],
-        ["Spent", dotted(spendOf(agent), counted(stint.turns, "turn") + (spec.maxTurns ? ` of ${spec.maxTurns}` : ""))],
+        [
+          "Spent",
+          dotted(spendOf(agent), counted(currentTask.turns, "turn") + (spec.maxTurns ? ` of ${spec.maxTurns}` : "")),
+        ],
         ["Timeout", spec.timeoutSeconds !== undefined && formatDuration(spec.timeoutSeconds * 1000)],
         ["Directory", directoryOf(agent)],
         ["Branch", facts.worktree?.branch],
@@ -49,7 +52,7 @@ export function inspectPage(screen: Screen, agent: TreeAgent): Page {
         ["Tools", someOf(config.tools, 200) || "none"],
         ["Skills", config.skills && (config.skills.join(", ") || "none")],
         ["Extensions", [...shared.map(({ path }) => path), ...loaded].join("\n") || "none"],
-        ["Restarts", String(stint.restarts)],
+        ["Restarts", String(currentTask.restarts)],
         ["Process", facts.processExit],
         ["Stderr", facts.stderr?.trimEnd()],
         ["Transcript", state.transcripts.pathOf(agent)],

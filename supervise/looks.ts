@@ -85,8 +85,8 @@ export const tiesOf = (board: Board, agent: TreeAgent): string =>
   dotted(agent.spec.after && `after ${sourcesOf(board, agent)}`, agent.spec.group && `group ${agent.spec.group}`);
 
 /** The clock stands still unless it is live. */
-export const timeOf = ({ status, since, stint }: TreeAgent): string =>
-  formatDuration(Math.max(0, (isLive(status) ? Date.now() : since) - stint.startedAt));
+export const timeOf = ({ status, since, currentTask }: TreeAgent): string =>
+  formatDuration(Math.max(0, (isLive(status) ? Date.now() : since) - currentTask.startedAt));
 
 export const trailOf = (agent: TreeAgent): string =>
   agent.parent?.parent ? `${trailOf(agent.parent)} › ${agent.name}` : agent.name;

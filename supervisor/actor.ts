@@ -1,5 +1,5 @@
 import { nanoid } from "nanoid";
-import { type Agent, type Exit, type Hindrance, type Outcome, type Refusal } from "../domain.ts";
+import { type Agent, type Exit, type WaitReason, type Outcome, type Refusal } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { soon } from "./clock.ts";
 import { Failover, PLANNED } from "./failover.ts";
@@ -44,7 +44,7 @@ export class Actor<Config> implements RunOwner {
   #hasRun: boolean;
   #isSettling = false;
   #isPoked = false;
-  readonly #blockedOn: Hindrance[] = [];
+  readonly #blockedOn: WaitReason[] = [];
   readonly #awaitingSlot: (() => void)[] = [];
   #backoff?: { until: number; cancel(): void };
   #cancelRateWait?: () => void;
@@ -57,7 +57,7 @@ export class Actor<Config> implements RunOwner {
     this.#timeout = new Timeout(agent, services.log);
     this.failover = new Failover(agent, services);
     this.#hasRun = agent.inputs !== undefined;
-    const { notBefore } = agent.stint;
+    const { notBefore } = agent.currentTask;
     if (notBefore && notBefore > services.log.clock.now()) this.#backOff(notBefore - services.log.clock.now());
     this.poke();
   }
@@ -66,7 +66,7 @@ export class Actor<Config> implements RunOwner {
     return this.#ending !== undefined;
   }
 
-  get isHandedOff(): boolean {
+  get isHandedBack(): boolean {
     return this.#lastExit?.kind === "handoff";
   }
 
@@ -95,7 +95,7 @@ export class Actor<Config> implements RunOwner {
   }
 
   /** Stops the run. The agent settles as done once its descendants have settled. */
-  handOff(): void {
+  handBack(): void {
     this.#lastExit = { kind: "handoff", output: this.#lastExit?.output };
     this.#run?.stop();
     this.poke();
@@ -109,7 +109,7 @@ export class Actor<Config> implements RunOwner {
   /** Starts the agent over after the delay, because `failed` restarts: the agent itself, or a member of its group. */
   restart(delayMs: number, failed: Agent<Config>): void {
     const agent = this.#agent;
-    const isWithPerson = agent !== failed && (agent.held || this.isHandedOff);
+    const isWithPerson = agent !== failed && (agent.held || this.isHandedBack);
     if (this.#ending || isWithPerson) return;
     if (this.#run ? !this.#run.isStopping : this.#lastExit) {
       const cause = `${failed.name} of its group restarted.`;
@@ -126,7 +126,7 @@ export class Actor<Config> implements RunOwner {
   }
 
   /** Gives up the run slot until `work` is over, unless another tool of the agent still needs it. */
-  async block<Value>(on: Hindrance, work: Promise<Value>): Promise<Value> {
+  async block<Value>(on: WaitReason, work: Promise<Value>): Promise<Value> {
     this.#blockedOn.push(on);
     this.poke();
     try {
@@ -135,12 +135,12 @@ export class Actor<Config> implements RunOwner {
       this.#blockedOn.splice(this.#blockedOn.indexOf(on), 1);
       // An approval returns without a slot: other agents may hold every slot while they wait for the same approval.
       if (on === "approval") this.poke();
-      else await this.seated();
+      else await this.acquireSlot();
     }
   }
 
   /** Resolves once the run holds a slot again, or the agent is ending. */
-  async seated(): Promise<void> {
+  async acquireSlot(): Promise<void> {
     if (this.#run) await new Promise<void>((resolve) => this.withSlot(resolve));
   }
 
@@ -158,14 +158,14 @@ export class Actor<Config> implements RunOwner {
 
   exited(exit: Exit): void {
     const { log } = this.#services;
-    const { id, stint, spec, model, held } = this.#agent;
+    const { id, currentTask, spec, model, held } = this.#agent;
     this.#run = this.#resting = undefined;
     const output = exit.output ?? this.#agent.progress.output;
     log.announce({ type: "progress", id, progress: { output, activity: "", tools: 0, delay: "" } });
     this.#runSlotCallbacks();
     this.poke();
     if (this.#ending || this.#lastExit || exit.isPlanned) return;
-    const action = actionFor(exit.kind, stint.recentRestarts, spec, exit.retryAfterMs);
+    const action = actionFor(exit.kind, currentTask.recentRestarts, spec, exit.retryAfterMs);
     if (action.type === "restart") {
       // A delay that the runner asked for outlasts a crash. The usual backoff need not.
       const notBefore = exit.retryAfterMs ? log.clock.now() + action.delayMs : undefined;
@@ -266,7 +266,7 @@ export class Actor<Config> implements RunOwner {
     this.#show(status, on);
   }
 
-  #show(status: Park["status"] | "running" | "paused", on?: Hindrance): void {
+  #show(status: Park["status"] | "running" | "paused", on?: WaitReason): void {
     const agent = this.#agent;
     const { log } = this.#services;
     if (agent.status === status && agent.on === on) return;
@@ -290,7 +290,7 @@ export class Actor<Config> implements RunOwner {
       model,
       config: spec.config as Config,
       resume,
-      turns: this.#agent.stint.turns,
+      turns: this.#agent.currentTask.turns,
       held,
       inputs,
       mail,

@@ -8,8 +8,6 @@ import type { EventLog } from "./event-log.ts";
 import { STRATEGIES } from "./strategy.ts";
 import { type Tree, lineage } from "./tree.ts";
 
-export { checkNumber, checkText };
-
 const MAX_MESSAGES = 1000;
 const MAX_NAME_LENGTH = 80;
 

@@ -5,7 +5,7 @@ import {
   type AgentSpec,
   type AgentState,
   type FileChange,
-  type Stint,
+  type CurrentTask,
   NO_USAGE,
 } from "../domain.ts";
 
@@ -14,7 +14,7 @@ export const idOf = (number: number): AgentId => `agent-${number}`;
 /** Ids are numbered in the order of spawning. */
 export const numberOf = (id: AgentId): number => Number(id.slice("agent-".length));
 
-export const newStint = (startedAt: number): Stint => ({
+export const newTask = (startedAt: number): CurrentTask => ({
   startedAt,
   runningMs: 0,
   turns: 0,
@@ -48,7 +48,7 @@ export function newAgent<Config>(
     budget: spec.budget,
     own: NO_USAGE,
     total: NO_USAGE,
-    stint: newStint(at),
+    currentTask: newTask(at),
     progress: {},
     facts: {},
     warning: undefined,
@@ -69,7 +69,7 @@ export function addChange(files: FileChange[], change: FileChange): void {
   known.removed += change.removed;
 }
 
-export function allChanges({ files, filesBelow }: Stint): FileChange[] {
+export function allChanges({ files, filesBelow }: CurrentTask): FileChange[] {
   if (filesBelow.length === 0) return files;
   const all: FileChange[] = [];
   for (const change of [...files, ...filesBelow]) addChange(all, change);
@@ -79,7 +79,7 @@ export function allChanges({ files, filesBelow }: Stint): FileChange[] {
 /** The parts that the tree changes in place are copied, so the state and the agent share none of them. */
 export const copyState = <Config>(state: AgentState<Config>): AgentState<Config> => ({
   ...state,
-  stint: structuredClone(state.stint),
+  currentTask: structuredClone(state.currentTask),
   letters: [...state.letters],
 });
 

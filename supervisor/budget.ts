@@ -242,8 +242,8 @@ export class Budgets<Config> {
 }
 
 /** An agent that a person holds may never be spoken to again, unless its own agents are still to report. */
-const willAskAgain = ({ status, liveBelow, stopping, stint, spec }: Agent): boolean =>
-  (status !== "idle" || liveBelow > 0) && !stopping && stint.turns < (spec.maxTurns ?? Infinity);
+const willAskAgain = ({ status, liveBelow, stopping, currentTask, spec }: Agent): boolean =>
+  (status !== "idle" || liveBelow > 0) && !stopping && currentTask.turns < (spec.maxTurns ?? Infinity);
 
 /** A reply of another length, at the same price for each token. */
 const resized = (reply: Usage, output: number): Usage => ({

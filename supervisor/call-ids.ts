@@ -11,7 +11,7 @@ export class CallIds {
   next(agent: Agent, name: string, args: unknown): string {
     const task = agent.letters.length;
     // Equal calls are numbered, from 1 again after each restart and each move to another model.
-    const attempt = `${task} ${agent.stint.restarts} ${agent.model}`;
+    const attempt = `${task} ${agent.currentTask.restarts} ${agent.model}`;
     let seen = this.#seen.get(agent);
     if (seen?.attempt !== attempt) this.#seen.set(agent, (seen = { attempt, counts: new Map() }));
     const digest = createHash("sha256").update(textOf(name, args)).digest("base64url").slice(0, 22);

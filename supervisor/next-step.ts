@@ -1,4 +1,4 @@
-import { type Agent, type Exit, type Hindrance, isSettled } from "../domain.ts";
+import { type Agent, type Exit, type WaitReason, isSettled } from "../domain.ts";
 import { isBroken } from "./tree.ts";
 
 /** What an actor knows beside the agent's stored state. */
@@ -11,7 +11,7 @@ export interface Situation {
   /** The delay before a restart has not passed yet. */
   isBackingOff: boolean;
   /** One entry for each of the run's calls that is blocked. */
-  blockedOn: readonly Hindrance[];
+  blockedOn: readonly WaitReason[];
   /** The agents that it runs `after`, until its first run. */
   sources?: readonly Agent[];
 }
@@ -19,7 +19,7 @@ export interface Situation {
 export interface Park {
   do: "park";
   status: "queued" | "waiting" | "idle";
-  on?: Hindrance;
+  on?: WaitReason;
 }
 
 /** To `work` is to hold a run slot, and then to start a run or to answer a resting one. */
@@ -27,7 +27,7 @@ export type Step = { do: "work" } | Park | { do: "end"; exit: Exit };
 
 const WORK: Step = { do: "work" };
 
-const park = (status: Park["status"], on?: Hindrance): Park => ({ do: "park", status, on });
+const park = (status: Park["status"], on?: WaitReason): Park => ({ do: "park", status, on });
 
 /** What an agent that is not ending should do now. This is the whole policy; the actor only carries it out. */
 export function nextStep(agent: Agent, situation: Situation): Step {
@@ -40,9 +40,9 @@ export function nextStep(agent: Agent, situation: Situation): Step {
   if (run === "working") return stepWhileWorking(agent, blockedOn);
 
   // The agent has said all that it has to say.
-  const isHandedOff = lastExit?.kind === "handoff";
-  if (hasMail && !isHandedOff) return WORK;
-  if (agent.held && !isHandedOff) return park("idle");
+  const isHandedBack = lastExit?.kind === "handoff";
+  if (hasMail && !isHandedBack) return WORK;
+  if (agent.held && !isHandedBack) return park("idle");
   if (agent.unsettledBelow > 0) return park("waiting", "children");
   if (!lastExit) return WORK;
   // A run that is still there has been told to stop, and the agent ends once it has.
@@ -50,10 +50,10 @@ export function nextStep(agent: Agent, situation: Situation): Step {
 }
 
 /** Nothing once the inputs are there. */
-function stepForInputs({ result, stint }: Agent, sources: readonly Agent[]): Step | undefined {
+function stepForInputs({ result, currentTask }: Agent, sources: readonly Agent[]): Step | undefined {
   const broken = sources.find(isBroken);
   // A message continues the agent in spite of a broken source: the sender has seen why the agent never started.
-  const isContinued = result && !stint.restartedFor;
+  const isContinued = result && !currentTask.restartedFor;
   if (broken && !isContinued) {
     return { do: "end", exit: { kind: "dependency", cause: `${broken.name} ended ${broken.status}.` } };
   }
@@ -61,7 +61,7 @@ function stepForInputs({ result, stint }: Agent, sources: readonly Agent[]): Ste
 }
 
 /** A run keeps its slot while any of its tools is not blocked. */
-function stepWhileWorking({ progress }: Agent, blockedOn: readonly Hindrance[]): Step {
+function stepWhileWorking({ progress }: Agent, blockedOn: readonly WaitReason[]): Step {
   if (blockedOn.length < Math.max(1, progress.tools ?? 0)) return WORK;
   return park("waiting", blockedOn.includes("approval") ? "approval" : blockedOn[0]);
 }

@@ -9,7 +9,7 @@ export function outcomeOf(agent: Agent, exit: Exit, mailbox: Iterable<Letter>): 
   if (exit.error) outcome.error = exit.error;
   if (exit.value !== undefined && outcome.status === "done") outcome.value = exit.value;
   if (exit.stoppedBy) outcome.stoppedBy = exit.stoppedBy;
-  if (agent.stint.wrappedUp) outcome.wrappedUp = agent.stint.wrappedUp;
+  if (agent.currentTask.wrappedUp) outcome.wrappedUp = agent.currentTask.wrappedUp;
   const unread = [...mailbox].flatMap((letter) => (letter.kind === "result" ? worthPassingOn(letter.result) : []));
   if (unread.length > 0) outcome.unread = unread;
   return outcome;

@@ -3,7 +3,7 @@ import {
   type Clock,
   type Down,
   type Exit,
-  type Hindrance,
+  type WaitReason,
   type Refusal,
   type Up,
   type Usage,
@@ -29,7 +29,7 @@ export interface RequestOwner {
   failover: Pick<Failover<unknown>, "avoidWait" | "exitFor">;
   /** Calls back once the agent holds a run slot. */
   withSlot(callback: () => void): void;
-  block(on: Hindrance, work: Promise<void>): Promise<void>;
+  block(on: WaitReason, work: Promise<void>): Promise<void>;
   end(exit: Exit): void;
   poke(): void;
 }
@@ -86,7 +86,8 @@ export class Requests<Config> {
 
   permit({ request: number, model, prompt, reply, turn, cache, warming }: Extract<Up, { type: "permit" }>): void {
     const agent = this.#agent;
-    if (turn && agent.stint.turns >= (agent.spec.maxTurns ?? Infinity)) return this.#owner.end({ kind: "max_turns" });
+    if (turn && agent.currentTask.turns >= (agent.spec.maxTurns ?? Infinity))
+      return this.#owner.end({ kind: "max_turns" });
     const grant = (expected: Usage): void => this.#grant(request, expected);
     const estimate = { model, prompt, reply, turn, cache, warming };
     const request: OpenRequest<Config> = { ...estimate, number, agent, patienceMs: 0, grant };

@@ -1,4 +1,4 @@
-import type { Agent, AgentSpec, Exit, SettledStatus, Stint } from "../domain.ts";
+import type { Agent, AgentSpec, Exit, SettledStatus, CurrentTask } from "../domain.ts";
 
 const DEFAULT_MAX_RESTARTS = 2;
 const FIRST_BACKOFF_MS = 500;
@@ -29,23 +29,23 @@ export function actionFor(
   return { type: "settle", status: statusAfter(exit) };
 }
 
-export function countRestart(stint: Stint): void {
-  stint.restarts++;
-  stint.recentRestarts++;
-  stint.restartedAtTurn = stint.turns;
+export function countRestart(currentTask: CurrentTask): void {
+  currentTask.restarts++;
+  currentTask.recentRestarts++;
+  currentTask.restartedAtTurn = currentTask.turns;
 }
 
-export function countTurn(stint: Stint): void {
-  stint.turns++;
-  if (stint.turns - stint.restartedAtTurn >= TURNS_TO_RECOVER) stint.recentRestarts = 0;
+export function countTurn(currentTask: CurrentTask): void {
+  currentTask.turns++;
+  if (currentTask.turns - currentTask.restartedAtTurn >= TURNS_TO_RECOVER) currentTask.recentRestarts = 0;
 }
 
-export const fallbacksLeft = ({ spec, stint, model }: Agent): string[] =>
-  spec.fallbackModels?.slice(stint.fallbacks).filter((fallback) => fallback !== model) ?? [];
+export const fallbacksLeft = ({ spec, currentTask, model }: Agent): string[] =>
+  spec.fallbackModels?.slice(currentTask.fallbacks).filter((fallback) => fallback !== model) ?? [];
 
 export function switchModel(agent: Agent, model: string | undefined): void {
-  const { spec, stint } = agent;
-  const index = model ? (spec.fallbackModels?.indexOf(model, stint.fallbacks) ?? -1) : -1;
-  if (index >= 0) stint.fallbacks = index + 1;
+  const { spec, currentTask } = agent;
+  const index = model ? (spec.fallbackModels?.indexOf(model, currentTask.fallbacks) ?? -1) : -1;
+  if (index >= 0) currentTask.fallbacks = index + 1;
   agent.model = model;
 }

@@ -7,7 +7,7 @@ import {
   type Author,
   type Clock,
   type Exit,
-  type Hindrance,
+  type WaitReason,
   type Letter,
   type Result,
   type Runner,
@@ -259,7 +259,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     const answer = this.#questions.ask(asker, text, signal);
     this.#waits.interrupt(owner);
     const escalatesQuestions =
-      owner.status === "paused" || this.#waits.escalatesQuestions(owner) || this.#actors.get(owner)?.isHandedOff;
+      owner.status === "paused" || this.#waits.escalatesQuestions(owner) || this.#actors.get(owner)?.isHandedBack;
     if (escalatesQuestions) this.#questions.escalate(owner, true);
     return this.block(asker, "answer", answer);
   }
@@ -305,18 +305,18 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** The root has ended its turn. Questions that it left open go to a person; after an abort, unread ones too. */
-  rootRested(aborted: boolean): void {
+  rootTurnEnded(aborted: boolean): void {
     this.#questions.escalate(this.tree.root, aborted);
   }
 
   /** Shows the agent as waiting, and frees its run slot, until `work` is over. */
-  block<Value>(agent: Agent, on: Hindrance, work: Promise<Value>): Promise<Value> {
+  block<Value>(agent: Agent, on: WaitReason, work: Promise<Value>): Promise<Value> {
     return this.#actors.get(agent)?.block(on, work) ?? work;
   }
 
   /** An approval comes back without a run slot. This waits for one, before what was approved begins. */
-  async seated(agent: Agent): Promise<void> {
-    await this.#actors.get(agent)?.seated();
+  async acquireSlot(agent: Agent): Promise<void> {
+    await this.#actors.get(agent)?.acquireSlot();
   }
 
   /** A held agent is `idle` between turns instead of settling. Released, it settles with its last reply. */
@@ -334,12 +334,12 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** Settles the agent as done with its last reply, without a model request. The note joins what the person said. */
-  handOff(agent: Agent<Config>, note?: string): void {
+  handBack(agent: Agent<Config>, note?: string): void {
     if (isSettled(agent.status)) throw new SupervisorError("ended", `${agent.name} has already ended.`);
     if (note) checkText("note", note);
     this.#actors.checkOpen();
     this.#actors.resume(agent);
-    this.#actors.of(agent).handOff();
+    this.#actors.of(agent).handBack();
     if (note) {
       // Delivered at once, so that it is in the result without starting a turn.
       const letter = this.#mailroom.post(agent, { kind: "message", from: ROOT, author: "person", text: note });

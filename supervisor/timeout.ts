@@ -15,10 +15,10 @@ export class Timeout<Config> {
   }
 
   start(expire: () => void): void {
-    const { spec, stint } = this.#agent;
+    const { spec, currentTask } = this.#agent;
     if (spec.timeoutSeconds === undefined) return;
     const clock = awakeClock(this.#log.clock);
-    this.#deadline = new Deadline(clock, clock.now() + spec.timeoutSeconds * 1000 - stint.runningMs, expire);
+    this.#deadline = new Deadline(clock, clock.now() + spec.timeoutSeconds * 1000 - currentTask.runningMs, expire);
     this.#sleptMs = this.#log.clock.sleptMs?.() ?? 0;
   }
 

@@ -4,7 +4,7 @@ import {
   type AgentId,
   type AgentSpec,
   type FactRules,
-  type Hindrance,
+  type WaitReason,
   type Letter,
   type Result,
   type Status,
@@ -16,7 +16,7 @@ import {
   isLive,
   isSettled,
 } from "../domain.ts";
-import { addChange, allChanges, copyState, newAgent, newStint, numberOf, stateOf } from "./agent.ts";
+import { addChange, allChanges, copyState, newAgent, newTask, numberOf, stateOf } from "./agent.ts";
 import { Groups } from "./groups.ts";
 import { Mailboxes } from "./mailboxes.ts";
 import { countRestart, countTurn, switchModel } from "./restart.ts";
@@ -145,20 +145,20 @@ export class Tree<Config> {
         return;
       case "warned":
         agent.warning = event.warning;
-        agent.stint.wrappedUp = event.warning.limit;
+        agent.currentTask.wrappedUp = event.warning.limit;
         return;
       case "raised":
-        agent.warning = agent.stint.wrappedUp = undefined;
+        agent.warning = agent.currentTask.wrappedUp = undefined;
         return;
       case "spent":
         agent.own = addUsage(agent.own, event.usage);
-        if (event.turn) countTurn(agent.stint);
+        if (event.turn) countTurn(agent.currentTask);
         for (const payer of lineage(agent)) payer.total = addUsage(payer.total, event.usage);
         return;
       case "changed":
-        addChange(agent.stint.files, event.file);
+        addChange(agent.currentTask.files, event.file);
         for (let below = agent; below.parent?.parent && !this.#hasOwnFiles(below); below = below.parent) {
-          if (!isSettled(below.parent.status)) addChange(below.parent.stint.filesBelow, event.file);
+          if (!isSettled(below.parent.status)) addChange(below.parent.currentTask.filesBelow, event.file);
         }
         return;
       case "noted":
@@ -168,13 +168,13 @@ export class Tree<Config> {
         agent.progress = { ...agent.progress, ...event.progress };
         return;
       case "restarted":
-        agent.stint.notBefore = event.notBefore;
-        if (event.alongWith) agent.stint.restarts++;
-        else if (!event.isMove) countRestart(agent.stint);
+        agent.currentTask.notBefore = event.notBefore;
+        if (event.alongWith) agent.currentTask.restarts++;
+        else if (!event.isMove) countRestart(agent.currentTask);
         if (!event.alongWith) switchModel(agent, event.model);
         return;
       case "slept":
-        agent.stint.runningMs -= event.ms;
+        agent.currentTask.runningMs -= event.ms;
         return;
       case "stopping":
         agent.stopping = event.exit;
@@ -187,19 +187,19 @@ export class Tree<Config> {
         this.delivered.delete(agent);
         this.#move(agent, event.at, "queued");
         if (!agent.inputs) this.#depend(agent);
-        agent.stint = { ...newStint(event.at), steering: [...this.mailOf(agent).values()].flatMap(personSaid) };
-        agent.stint.restartedFor = event.restartedFor;
+        agent.currentTask = { ...newTask(event.at), steering: [...this.mailOf(agent).values()].flatMap(personSaid) };
+        agent.currentTask.restartedFor = event.restartedFor;
         for (const fact of this.#rules.perTask ?? []) agent.facts = { ...agent.facts, [fact]: undefined };
         return;
       case "posted":
-        if (!isSettled(agent.status)) agent.stint.steering.push(...personSaid(event.letter));
+        if (!isSettled(agent.status)) agent.currentTask.steering.push(...personSaid(event.letter));
         return this.#mailboxes.post(agent.id, event.letter);
       case "delivered":
         return this.#mailboxes.remove(agent.id, event.letters);
       case "withdrawn": {
         const letter = this.mailOf(agent).get(event.letter);
-        const index = agent.stint.steering.findLastIndex((said) => letter && personSaid(letter).includes(said));
-        if (index >= 0 && !isSettled(agent.status)) agent.stint.steering.splice(index, 1);
+        const index = agent.currentTask.steering.findLastIndex((said) => letter && personSaid(letter).includes(said));
+        if (index >= 0 && !isSettled(agent.status)) agent.currentTask.steering.splice(index, 1);
         return this.#mailboxes.remove(agent.id, [event.letter]);
       }
       case "renewed":
@@ -252,9 +252,9 @@ export class Tree<Config> {
     for (const source of this.sourcesOf(agent)) source.dependents.push(agent);
   }
 
-  #move(agent: Agent<Config>, at: number, status: Status, on?: Hindrance, held = agent.held): void {
+  #move(agent: Agent<Config>, at: number, status: Status, on?: WaitReason, held = agent.held): void {
     this.#tally(agent, -1);
-    if (agent.status === "running") agent.stint.runningMs += at - agent.since;
+    if (agent.status === "running") agent.currentTask.runningMs += at - agent.since;
     agent.status = status;
     agent.on = on;
     agent.held = held;
@@ -278,7 +278,7 @@ export class Tree<Config> {
     this.#move(agent, at, outcome.status, undefined, false);
     this.unsettled.delete(agent);
     this.groups.leave(agent);
-    const { id, name, total: usage, stint, facts } = agent;
+    const { id, name, total: usage, currentTask, facts } = agent;
     agent.progress = {};
     agent.stopping = undefined;
     agent.letters.push(letter);
@@ -287,9 +287,9 @@ export class Tree<Config> {
       name,
       letter,
       usage,
-      durationMs: at - stint.startedAt,
-      files: allChanges(stint),
-      steering: stint.steering,
+      durationMs: at - currentTask.startedAt,
+      files: allChanges(currentTask),
+      steering: currentTask.steering,
       ...outcome,
     };
     for (const fact of this.#rules.inResult ?? []) Object.assign(agent.result, { [fact]: facts[fact] });

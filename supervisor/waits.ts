@@ -13,7 +13,7 @@ export interface WaitOptions {
    * What a child's question does to the wait. `interrupt` ends the wait, as a message to the caller then does too.
    * `escalate`, for a caller such as a script that cannot answer, asks a person. By default the question just waits.
    */
-  caller?: "listening" | "deaf";
+  onQuestion?: "interrupt" | "escalate";
 }
 
 /** What a wait has taken from the mailbox. The letters are owed again unless `confirmMail` gets them. */
@@ -53,7 +53,7 @@ export class Waits<Config> {
     targets: Agent<Config>[] | undefined,
     options: WaitOptions,
   ): Promise<Claim<Config>> {
-    const { signal, caller } = options;
+    const { signal, onQuestion } = options;
     const mailroom = this.#mailroom;
     const agents = [...new Set(targets ?? this.#stillToCome(owner))];
     signal?.throwIfAborted();
@@ -61,14 +61,14 @@ export class Waits<Config> {
     const release = mailroom.reserve(owner, agents);
     try {
       const pending = agents.filter(({ status }) => !isSettled(status));
-      if (pending.length > 0 && !(caller === "listening" && mailroom.peek(owner).some(interrupts))) {
+      if (pending.length > 0 && !(onQuestion === "interrupt" && mailroom.peek(owner).some(interrupts))) {
         // A caller that has read a question and waits again is not going to answer it.
-        if (caller) this.#questions.escalate(owner, caller === "deaf");
+        if (onQuestion) this.#questions.escalate(owner, onQuestion === "escalate");
         const waiting = this.#until({ owner, options, pending: new Set(pending) });
         await (this.#actors.get(owner)?.block("children", waiting) ?? waiting);
       }
       signal?.throwIfAborted();
-      const questions = caller === "listening" ? mailroom.takeQuestions(owner) : [];
+      const questions = onQuestion === "interrupt" ? mailroom.takeQuestions(owner) : [];
       return { agents, letters: [...mailroom.takeResults(owner, agents), ...questions] };
     } finally {
       release();
@@ -85,16 +85,16 @@ export class Waits<Config> {
   }
 
   interrupt(owner: Agent): void {
-    for (const wait of this.#of(owner, "listening")) wait.finish();
+    for (const wait of this.#of(owner, "interrupt")) wait.finish();
   }
 
   escalatesQuestions(owner: Agent): boolean {
-    return this.#of(owner, "deaf").length > 0;
+    return this.#of(owner, "escalate").length > 0;
   }
 
   /** Resolves on abort too. */
   #until({ owner, options, pending }: Omit<Wait, "finish">): Promise<void> {
-    const { signal, timeoutMs, caller } = options;
+    const { signal, timeoutMs, onQuestion } = options;
     return new Promise((resolve) => {
       const finish = (): void => {
         cancelTimeout?.();
@@ -106,7 +106,7 @@ export class Waits<Config> {
       const wait: Wait = { owner, options, pending, finish };
       const cancelTimeout = timeoutMs === undefined ? undefined : this.#log.clock.after(timeoutMs, finish);
       signal?.addEventListener("abort", finish);
-      if (caller) this.#attentive.add(wait);
+      if (onQuestion) this.#attentive.add(wait);
       for (const target of pending) this.#byTarget.set(target, (this.#byTarget.get(target) ?? new Set()).add(wait));
     });
   }
@@ -117,7 +117,7 @@ export class Waits<Config> {
     return [...senders, ...[...tree.unsettled].filter((agent) => !agent.held && recipientOf(agent) === owner)];
   }
 
-  #of(owner: Agent, caller: WaitOptions["caller"]): Wait[] {
-    return [...this.#attentive].filter((wait) => wait.owner === owner && wait.options.caller === caller);
+  #of(owner: Agent, onQuestion: WaitOptions["onQuestion"]): Wait[] {
+    return [...this.#attentive].filter((wait) => wait.owner === owner && wait.options.onQuestion === onQuestion);
   }
 }

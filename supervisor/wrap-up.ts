@@ -4,8 +4,8 @@ import type { Budgets } from "./budget.ts";
 import type { EventLog } from "./event-log.ts";
 import { messageWith } from "./notices.ts";
 
-const runningMsOf = ({ stint, status, since }: Agent, now: number): number =>
-  stint.runningMs + (status === "running" ? now - since : 0);
+const runningMsOf = ({ currentTask, status, since }: Agent, now: number): number =>
+  currentTask.runningMs + (status === "running" ? now - since : 0);
 
 /** How much of one limit is gone, and how much of it the last turn took. */
 interface Gauge {
@@ -36,17 +36,17 @@ export class LimitNotices<Config> {
   constructor(agent: Agent<Config>, services: Services<Config>) {
     this.#agent = agent;
     this.#services = services;
-    this.#turnStartedMs = agent.stint.runningMs;
+    this.#turnStartedMs = agent.currentTask.runningMs;
   }
 
   beforeTurn(lastUsage?: Usage): Letter[] {
     const { log } = this.#services;
-    const { id, stint } = this.#agent;
+    const { id, currentTask } = this.#agent;
     const gauges = this.#gauges(lastUsage);
     this.#turnStartedMs = runningMsOf(this.#agent, log.clock.now());
     const raise = this.ofRaise();
     const limit = gauges.find(isNear)?.limit;
-    if (!limit || stint.wrappedUp || raise.length > 0) return raise;
+    if (!limit || currentTask.wrappedUp || raise.length > 0) return raise;
     log.record({ type: "warned", id, warning: { limit, used: shareUsed(gauges, limit) } });
     return [this.#letter({ kind: "limitNear", limit })];
   }
@@ -61,7 +61,7 @@ export class LimitNotices<Config> {
 
   #gauges(lastUsage = NO_USAGE): Gauge[] {
     const { log, budgets } = this.#services;
-    const { stint, spec } = this.#agent;
+    const { currentTask, spec } = this.#agent;
     const { timeoutSeconds = Infinity, maxTurns = Infinity } = spec;
     const runningMs = runningMsOf(this.#agent, log.clock.now());
     const caps = budgets.capsOn(this.#agent);
@@ -73,7 +73,7 @@ export class LimitNotices<Config> {
         most: cap.limit,
       })),
       { limit: "time", used: runningMs, perTurn: runningMs - this.#turnStartedMs, most: timeoutSeconds * 1000 },
-      { limit: "turn", used: stint.turns, perTurn: 1, most: maxTurns },
+      { limit: "turn", used: currentTask.turns, perTurn: 1, most: maxTurns },
     ];
   }
 

@@ -7,7 +7,7 @@ import { type ToolAnswer, type ToolCall, type TreeTool, treeTool } from "../host
 import type { Preset } from "../presets/preset.ts";
 import { selectTools } from "../presets/tools.ts";
 import { TEAM_WORDING } from "../prompts/teams.ts";
-import { checkText } from "../supervisor/admission.ts";
+import { checkText } from "../supervisor/checks.ts";
 import { RESULTS } from "../tools/shapes.ts";
 import { answerClaim } from "../tools/wait.ts";
 import { skillNamesOf } from "./allowlists.ts";

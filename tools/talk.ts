@@ -23,7 +23,9 @@ export const messageAgent = treeTool({
     const wasBlocked = currentResult(agent)?.reason === "dependency";
     const outcome = await commands.message(agent, message, { as: caller.id, budget });
     const siblings = outcome === "continued" ? (agent.parent?.children ?? []) : [];
-    const steps = siblings.filter(({ stint, status }) => stint.restartedFor === agent.id && !isSettled(status));
+    const steps = siblings.filter(
+      ({ currentTask, status }) => currentTask.restartedFor === agent.id && !isSettled(status),
+    );
     const next =
       outcome === "continued" &&
       (steps.length > 0 ? restartedSteps(steps) : resultGoesTo(agent, recipientOf(agent) === caller));

@@ -6,7 +6,7 @@ import { type ToolAnswer, type ToolCall, treeTool } from "../host/tool.ts";
 import { describeMail } from "../prompts/mail.ts";
 import { NOTHING_TO_WAIT_FOR, NO_RESULT_YET, whereResultIs, whyNoResult } from "../prompts/status.ts";
 import { WORDING } from "../prompts/tools.ts";
-import { checkNumber } from "../supervisor/admission.ts";
+import { checkNumber } from "../supervisor/checks.ts";
 import type { Claim } from "../supervisor/waits.ts";
 import { RESULTS, resultsData } from "./shapes.ts";
 

@@ -3,7 +3,7 @@ import { type Dirent, type Stats, existsSync, lstatSync, readFileSync, statSync 
 import { lstat, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join, relative, sep } from "node:path";
 import PQueue from "p-queue";
-import type { Worktree } from "../domain.ts";
+import type { Worktree } from "./record.ts";
 import { isInside, physical } from "../presets/paths.ts";
 import { type Copying, copyTree, entriesBelow } from "./dependencies-copy.ts";
 import { coveredBy, dependenciesOf } from "./dependencies-list.ts";

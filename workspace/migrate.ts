@@ -2,7 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { cp, readFile, rm, utimes, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import type { Worktree } from "../domain.ts";
+import type { Worktree } from "./record.ts";
 import { idOf, refOf, refsIn, spanOf, updateRefs } from "./branch.ts";
 import { WIPE, cloneRepository, markOpen } from "./checkout.ts";
 import { borrowedRefs, noteBorrowedRefs } from "./clone.ts";

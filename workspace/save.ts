@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { cp, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Worktree } from "../domain.ts";
+import type { Worktree } from "./record.ts";
 import { type Span, idOf, record, refOf, refsIn, spanOf, updateRefs } from "./branch.ts";
 import { markOpen, originOf } from "./checkout.ts";
 import { borrowedRefs, carryObjects, writeWithFolder } from "./clone.ts";

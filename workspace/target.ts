@@ -1,7 +1,7 @@
 /** The checkout that a branch is applied to. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Worktree } from "../domain.ts";
+import type { Worktree } from "./record.ts";
 import { commonDir } from "./git.ts";
 import { withLock } from "./lock.ts";
 

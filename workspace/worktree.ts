@@ -2,7 +2,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
-import type { FileChange, Worktree } from "../domain.ts";
+import type { FileChange } from "../domain.ts";
+import type { Worktree } from "./record.ts";
 import { deleteBranch, idOf, newBranchName, record, spanOf, spansWithin } from "./branch.ts";
 import { WIPE, checkOut, hasLostRepository, originOf, removeCheckout, restoreIfDeleted } from "./checkout.ts";
 import { stopCopying } from "./dependencies.ts";

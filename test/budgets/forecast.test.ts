@@ -139,7 +139,7 @@ test("a warming needs no slot and is charged, but only keeps what is cached, aff
     expect(await p.turn("parent", warming("k"))).toEqual(hit);
   }
   expect((await p.ask("parent", warming("k"))).isRefused).toBe(true);
-  expect([parent.status, parent.stint.turns]).toEqual(["idle", 1]);
+  expect([parent.status, parent.currentTask.turns]).toEqual(["idle", 1]);
   expect(parent.own.cost).toBeCloseTo(0.56);
 });
 

@@ -102,7 +102,7 @@ test("a wait returns no question of an agent that is being stopped", async () =>
   const a = await p.spawn("a");
   const asked = p.supervisor.ask(a, "which?", p.link("a").signal).catch(() => "cancelled");
   void p.supervisor.stop(["a"]);
-  const { letters } = await p.supervisor.claim(["a"], { caller: "listening" });
+  const { letters } = await p.supervisor.claim(["a"], { onQuestion: "interrupt" });
   expect([letters, await asked]).toMatchObject([[{ kind: "result" }], "cancelled"]);
 });
 

@@ -122,7 +122,7 @@ test("a held agent stays open, also after a failure, until it is handed off with
   await p.supervisor.message("a", "try again", { author: "person" });
   await p.clock.run(0);
   await p.exit("a", "last reply");
-  p.supervisor.handOff(a, "my note");
+  p.supervisor.handBack(a, "my note");
   await p.clock.run(0);
   expect(p.read()).toMatchObject([
     { status: "done", reason: "handoff", output: "last reply", steering: ["try again", "my note"] },
@@ -134,19 +134,19 @@ test("a question gets the parent's answer, else a person's, else leave to decide
   const askPerson = vi.fn().mockResolvedValueOnce("from the person").mockResolvedValue(undefined);
   const p = puppets({ askPerson });
   const a = await p.spawn("a");
-  const waited = p.supervisor.claim(["a"], { caller: "listening" });
+  const waited = p.supervisor.claim(["a"], { onQuestion: "interrupt" });
   const first = p.supervisor.ask(a, "which?");
   expect((await waited).letters).toMatchObject([{ kind: "question", text: "which?" }]);
   expect([await p.supervisor.message("a", "this one"), await first]).toEqual(["answered", "this one"]);
 
   const second = p.supervisor.ask(a, "and now?");
-  p.supervisor.rootRested(false);
+  p.supervisor.rootTurnEnded(false);
   expect(askPerson, "the parent has not read it yet").not.toHaveBeenCalled();
   p.read();
-  p.supervisor.rootRested(false);
+  p.supervisor.rootTurnEnded(false);
   expect(await second).toBe("from the person");
 
-  void p.supervisor.claim(["a"], { caller: "deaf" });
+  void p.supervisor.claim(["a"], { onQuestion: "escalate" });
   expect(await p.supervisor.ask(a, "anyone?")).toBeUndefined();
   expect(p.supervisor.tree.mailOf(p.supervisor.tree.root).size).toBe(0);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { nextStep } from "../../supervisor/next-step.ts";
 
-const AGENT = { held: false, unsettledBelow: 0, progress: {}, stint: {} };
+const AGENT = { held: false, unsettledBelow: 0, progress: {}, currentTask: {} };
 const CALM = { run: "none", hasMail: false, isBackingOff: false, blockedOn: [] };
 
 function decide(agent, situation) {
@@ -78,7 +78,7 @@ test.each([
   ],
 ])("an agent that runs after %j", (statuses, row) => {
   const sources = statuses.map((status) => ({ name: "step", status }));
-  const agents = [{}, { result: {} }, { result: {}, stint: { restartedFor: "agent-1" } }];
+  const agents = [{}, { result: {} }, { result: {}, currentTask: { restartedFor: "agent-1" } }];
   expect(agents.map((agent) => decide(agent, { sources }))).toEqual(row);
 });
 

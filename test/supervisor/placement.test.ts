@@ -22,5 +22,5 @@ test("a run that is given up in good order goes on at once, on the same model, a
   await p.exit("a", { kind: "transient", isPlanned: true });
   expect(p.runsOf("a")).toHaveLength(2);
   expect(p.link("a").start).toMatchObject({ resume: true, model: "acme/big" });
-  expect(a.stint.restarts).toBe(0);
+  expect(a.currentTask.restarts).toBe(0);
 });

@@ -92,7 +92,7 @@ test("a fallback is used instead of waiting, at the same provider too, and by an
   await p.clock.run(20);
   const [late] = p.spawn(1, { fallbackModels: ["acme/big", "other/m"] });
   await p.clock.run(1100);
-  expect([first.result.output, first.stint.restarts, late.result.output]).toEqual(["acme/small", 0, "other/m"]);
+  expect([first.result.output, first.currentTask.restarts, late.result.output]).toEqual(["acme/small", 0, "other/m"]);
   expect(p.sent.map(({ model }) => model)).toEqual(["acme/big", "acme/small", "other/m"]);
 });
 

@@ -59,7 +59,7 @@ test("only a silent model request is a stall, and what it had streamed is charge
   await p.clock.run(9000);
   expect(a.status).toBe("running");
   await p.clock.run(1000);
-  expect([a.on, a.stint.restarts, a.own.cost]).toEqual(["restart", 1, 0.02]);
+  expect([a.on, a.currentTask.restarts, a.own.cost]).toEqual(["restart", 1, 0.02]);
 });
 
 test("a timeout counts running time only, and warns first", async () => {

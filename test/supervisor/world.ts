@@ -87,7 +87,7 @@ export class World {
             as,
             signal,
             timeoutMs: step.timeoutMs,
-            caller: "listening",
+            onQuestion: "interrupt",
           });
           if (life.aborted || signal?.aborted) return;
           this.#store(as, letters);
@@ -138,7 +138,7 @@ export class World {
     // The receipt comes late, so that a crash can fall in between.
     const life = this.#life.signal;
     this.clock.after(3, () => life.aborted || supervisor.confirmMail(letters.map(({ id }) => id)));
-    supervisor.rootRested(false);
+    supervisor.rootTurnEnded(false);
   }
 
   #idsIn(id: string) {

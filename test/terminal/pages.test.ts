@@ -57,7 +57,7 @@ test("no stray Enter approves: not a repeated one, not one that ends a message, 
   await s.pressEvery(40, ...range(20).map(() => ENTER));
   expect(s.text()).toMatch(/a asks · 1 of 2[^]*rm -rf build[^]*→ Yes/);
   await s.press("n", "o", ENTER);
-  expect([first.answer, a.stint.steering]).toEqual(["none", ["no"]]);
+  expect([first.answer, a.currentTask.steering]).toEqual(["none", ["no"]]);
   expect(s.text()).toContain("Queued, after you have answered: no");
   await s.press(ESC, ENTER, DOWN, ENTER, ENTER);
   expect([first.answer, second.answer]).toEqual([false, "none"]);
@@ -139,7 +139,10 @@ test("a command of pi's own is not sent to the agent, while a sentence that star
   expect(s.text()).toMatch(/\/model mini[^]*belongs to the main conversation/);
   s.screen.replace(new DrivePage(s.screen, await s.spawn({ name: "b" })));
   await s.press(..."/tmp is full".split(""), ENTER);
-  expect(s.supervisor.tree.root.children.map(({ stint }) => stint.steering)).toEqual([[], ["/tmp is full"]]);
+  expect(s.supervisor.tree.root.children.map(({ currentTask }) => currentTask.steering)).toEqual([
+    [],
+    ["/tmp is full"],
+  ]);
 });
 
 test("the tree folds, scrolls to its selection, shows ties and why an agent waits, and never says $0 for no price", async () => {
