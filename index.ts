@@ -1,5 +1,5 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { serveExtensions } from "./host/events.ts";
+import { serveExtensions } from "./events/index.ts";
 import { hostSession } from "./host/lifecycle.ts";
 import { undiverted } from "./host/policy/acting.ts";
 import { refuseOldPi } from "./session/pi-private.ts";
@@ -7,7 +7,7 @@ import { hidePasswords } from "./remote/environment.ts";
 import { views } from "./supervise/views.ts";
 import { teams } from "./teams/index.ts";
 import { createAgent } from "./tools/create.ts";
-import { sessionHandoff } from "./tools/handoff.ts";
+import { sessionHandoff } from "./handoff/index.ts";
 import { checkAgent, listAgent } from "./tools/inspect.ts";
 import { askParent, messageAgent } from "./tools/talk.ts";
 import { terminateAgent, waitForAgent } from "./tools/wait.ts";

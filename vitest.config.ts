@@ -12,7 +12,13 @@ export default defineConfig({
     ],
     coverage: {
       // V8 sees only the test process. The other folders run inside a spawned pi: tested, but not measured.
-      include: ["domain.ts", "format.ts", "supervisor/**/*.ts", "presets/**/*.ts", "workspace/**/*.ts"],
+      include: [
+        "domain.ts",
+        "format.ts",
+        "supervisor/**/*.ts",
+        "{presets,models,storage}/**/*.ts",
+        "workspace/**/*.ts",
+      ],
       reporter: ["text", "html"],
     },
   },

@@ -185,7 +185,7 @@ class Round {
     const isAtWork = (): boolean => this.#model.requests.some(({ who }) => names.includes(who));
     await until("a subprocess", isAtWork, 3 * LULL_MS).catch(() => {});
     const isAgent = ({ pid, command }: Process): boolean =>
-      (command === "pi" || command.includes("process-entry")) && readProc(pid, "environ").includes("PI_AGENT_RUN=");
+      (command === "pi" || command.includes("process/entry")) && readProc(pid, "environ").includes("PI_AGENT_RUN=");
     const victim = processesOf(this.#home).find(isAgent);
     try {
       if (victim && process.kill(victim.pid, "SIGKILL")) this.blows.push("kill-agent");

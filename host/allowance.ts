@@ -5,8 +5,8 @@ import type { Agent, Letter } from "../domain.ts";
 import { splitModelName } from "../format.ts";
 import { MAX_MAIL_BYTES, mailSize } from "../prompts/mail.ts";
 import type { PiConnection } from "./connection.ts";
-import type { Results } from "./results.ts";
-import type { Transcripts } from "./transcripts.ts";
+import type { Results } from "./files/results.ts";
+import type { Transcripts } from "./files/transcripts.ts";
 
 /** Enough for the start and the end of a result, however full the context is. */
 const MIN_BYTES = 2000;

@@ -2,13 +2,13 @@ import { type AgentId, type Letter, type Result, type Usage, currentResult, isSe
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import type { Claim } from "../supervisor/waits.ts";
 import type { MailAllowance } from "./allowance.ts";
-import type { Billing } from "./billing.ts";
+import type { Billing } from "./root/billing.ts";
 import type { AgentConfig, TreeAgent } from "./config.ts";
 import type { PiConnection } from "./connection.ts";
-import type { RootMailbox } from "./root-mailbox.ts";
+import type { RootMailbox } from "./root/mailbox.ts";
 import type { UserSetup } from "./setup.ts";
-import type { SpawnRequest } from "./spawn-arguments.ts";
-import type { SpawnOptions, Spawned, Spawner } from "./spawn.ts";
+import type { SpawnRequest } from "./spawn/arguments.ts";
+import type { SpawnOptions, Spawned, Spawner } from "./spawn/spawner.ts";
 
 type Core = Supervisor<AgentConfig>;
 

@@ -1,7 +1,7 @@
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Agent } from "../domain.ts";
-import { isInside } from "../presets/paths.ts";
+import { isInside } from "../system/paths.ts";
 import type { Bounds } from "../presets/restrictions.ts";
 import type { ToolRules } from "../presets/tools.ts";
 import type { Contract } from "../session/contract.ts";

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import type { AgentTool } from "@earendil-works/pi-agent-core";
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import { lazily } from "../lazy.ts";
+import { lazily } from "../system/lazy.ts";
 import { watchOffers } from "../presets/offers.ts";
-import { defineHostTool } from "../session/host-tools.ts";
+import { defineHostTool } from "../session/tools/host.ts";
 import { whatPiLacks } from "../session/pi-private.ts";
 import { folderOf } from "./config.ts";
 import type { OwnTool } from "./connection.ts";

@@ -1,5 +1,5 @@
 import { type ModelRuntime, getAgentDir } from "@earendil-works/pi-coding-agent";
-import type { ModelChoices } from "../presets/models.ts";
+import type { ModelChoices } from "../models/choose.ts";
 import { findModel } from "../session/open.ts";
 import type { UserSetup } from "./setup.ts";
 

@@ -1,15 +1,15 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Supervisor } from "../supervisor/supervisor.ts";
-import type { Billing } from "./billing.ts";
+import type { Billing } from "./root/billing.ts";
 import { renamedCommands } from "./command-names.ts";
 import type { AgentConfig } from "./config.ts";
 import type { Attachment, PiConnection } from "./connection.ts";
-import type { SessionPresets } from "./presets.ts";
-import type { RootMailbox } from "./root-mailbox.ts";
+import type { SessionPresets } from "./spawn/presets.ts";
+import type { RootMailbox } from "./root/mailbox.ts";
 import type { UserSetup } from "./setup.ts";
 
 const NOT_CARRIED =
- "The agents were stopped, as this session is not kept and the version before the update could not hand them over.";
+  "The agents were stopped, as this session is not kept and the version before the update could not hand them over.";
 
 interface Parts {
   connection: PiConnection;

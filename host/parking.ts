@@ -2,7 +2,7 @@
 import { realpathSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import type { Agent } from "../domain.ts";
-import type { CarriedFiles } from "./session-files.ts";
+import type { CarriedFiles } from "./files/session-files.ts";
 
 /** If no new load takes a reloading host over by then, the package was removed, and its agents must not run unseen. */
 const PATIENCE_MS = 30_000;

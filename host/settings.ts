@@ -1,6 +1,6 @@
 import { SettingsManager } from "@earendil-works/pi-coding-agent";
 import { messageOf, oneLine } from "../format.ts";
-import { isRecord } from "../presets/files.ts";
+import { isRecord } from "../system/files.ts";
 import {
   type LimitKey,
   type LimitLabels,

@@ -1,5 +1,5 @@
 import type { PiConnection } from "./connection.ts";
-import { Inheritor } from "./inheritance.ts";
+import { Inheritor } from "./run/inheritance.ts";
 import { type TreeSettings, readSettings } from "./settings.ts";
 
 /** What the user has configured, as of the latest start or `/reload`. */

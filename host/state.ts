@@ -1,10 +1,10 @@
 import type { Supervisor } from "../supervisor/supervisor.ts";
-import type { Billing } from "./billing.ts";
+import type { Billing } from "./root/billing.ts";
 import type { AgentConfig, TreeAgent } from "./config.ts";
-import type { Dialogs } from "./dialogs.ts";
+import type { Dialogs } from "./run/dialogs.ts";
 import type { UserExtensions } from "./policy/user-extensions.ts";
-import type { Results } from "./results.ts";
-import type { Transcripts } from "./transcripts.ts";
+import type { Results } from "./files/results.ts";
+import type { Transcripts } from "./files/transcripts.ts";
 
 /** The read model: all that tools and views may know of the agents. They change it only through `Commands`. */
 export interface TreeState {

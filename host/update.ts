@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { isSettled } from "../domain.ts";
 import { descendantsOf } from "../format.ts";
 import { type AnyHost, THIS_CODE } from "./parking.ts";
-import type { CarriedFiles } from "./session-files.ts";
+import type { CarriedFiles } from "./files/session-files.ts";
 
 /** What a host of other code leaves to its successor. */
 export interface Handover {

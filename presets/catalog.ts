@@ -2,7 +2,7 @@ import { join, relative } from "node:path";
 import { oneLine, someOf } from "../format.ts";
 import { LISTING, NOTES } from "../prompts/spawn.ts";
 import { type UnusedFolder, unusedFolders } from "./elsewhere.ts";
-import { stampOf } from "./files.ts";
+import { stampOf } from "../system/files.ts";
 import { NameIndex } from "./names.ts";
 import { fileNameOf, type Preset } from "./preset.ts";
 import { readPreset, scan, type PresetFile } from "./scan.ts";

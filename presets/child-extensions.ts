@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../format.ts";
-import { isRecord, pathList, readJsonObject } from "./files.ts";
-import { extensionPath, findProjectRoot, resolveFrom } from "./paths.ts";
+import { isRecord, pathList, readJsonObject } from "../system/files.ts";
+import { extensionPath, findProjectRoot, resolveFrom } from "../system/paths.ts";
 
 const MAX_EXTENSIONS = 16;
 

@@ -2,8 +2,8 @@
 import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { isFolder } from "./files.ts";
-import { isInside, physical, upwardsFrom } from "./paths.ts";
+import { isFolder } from "../system/files.ts";
+import { isInside, physical, upwardsFrom } from "../system/paths.ts";
 import { fileNameOf } from "./preset.ts";
 import type { ScannedSource } from "./scan.ts";
 

@@ -1,5 +1,5 @@
 import { oneLine } from "../format.ts";
-import { isRecord } from "./files.ts";
+import { isRecord } from "../system/files.ts";
 
 const YES = ["true", "yes", "on"];
 const NO = ["false", "no", "off"];

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type * as Yaml from "yaml";
 import { plain } from "../format.ts";
-import { isRecord } from "./files.ts";
+import { isRecord } from "../system/files.ts";
 
 const require: (name: "yaml") => typeof Yaml = createRequire(import.meta.url);
 

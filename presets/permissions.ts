@@ -1,5 +1,5 @@
 /** The two keys that hold rules for single calls: `permission` and `hooks`. Either throws at a form that it cannot read. */
-import { isRecord } from "./files.ts";
+import { isRecord } from "../system/files.ts";
 import type { Restriction } from "./restrictions.ts";
 import { FILE_TOOLS, SHELLS, coversGit, isShell, splitScope } from "./tool-names.ts";
 

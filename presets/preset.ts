@@ -4,7 +4,7 @@ import { oneLine } from "../format.ts";
 import { type RunnerName, RUNNER_NAMES } from "../session/runners.ts";
 import { type Field, fieldsOf } from "./fields.ts";
 import type { Frontmatter } from "./frontmatter.ts";
-import { extensionPath, resolveFrom } from "./paths.ts";
+import { extensionPath, resolveFrom } from "../system/paths.ts";
 import { type Restrictions, isExtensionFile, restrictionsOf } from "./restrictions.ts";
 
 export interface Preset extends Restrictions {

@@ -1,6 +1,6 @@
 /** Every key that restricts an agent, in the formats that people bring. docs/presets.md has the same table. */
 import type { Field, FieldSource } from "./fields.ts";
-import { isRecord } from "./files.ts";
+import { isRecord } from "../system/files.ts";
 import { normalKey } from "./frontmatter.ts";
 import { hooksIn, permissionsIn } from "./permissions.ts";
 import { withinEdits } from "./text.ts";

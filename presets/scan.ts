@@ -1,9 +1,9 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../format.ts";
-import { isFolder, readText, stampOf } from "./files.ts";
+import { isFolder, readText, stampOf } from "../system/files.ts";
 import { Frontmatter } from "./frontmatter.ts";
-import { physical } from "./paths.ts";
+import { physical } from "../system/paths.ts";
 import { aliasesOf, fileNameOf, nameOf, toPreset, type Preset } from "./preset.ts";
 import type { Source } from "./sources.ts";
 

@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { messageOf, oneLine } from "../format.ts";
-import { isRecord, pathList, readJsonObject } from "./files.ts";
+import { isRecord, pathList, readJsonObject } from "../system/files.ts";
 import type { OfferedDirectory } from "./offers.ts";
-import { findProjectRoot, isInside, resolveFrom, upwardsFrom } from "./paths.ts";
+import { findProjectRoot, isInside, resolveFrom, upwardsFrom } from "../system/paths.ts";
 
 export interface SourceOptions {
   cwd: string;

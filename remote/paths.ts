@@ -1,4 +1,4 @@
-import { escaped } from "../session/confinement-paths.ts";
+import { escaped } from "../session/confinement/paths.ts";
 
 export type Pair = [from: string, to: string];
 

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { Skill } from "@earendil-works/pi-coding-agent";
 import type { Worktree } from "../workspace/record.ts";
-import { isInside, physical } from "../presets/paths.ts";
+import { isInside, physical } from "../system/paths.ts";
 import type { Launch, Settings } from "../session/launch.ts";
 
 /** The settings that say how an agent works. The others describe a machine, and may hold its secrets. */

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import * as pi from "@earendil-works/pi-coding-agent";
 import { messageOf, oneLine } from "../format.ts";
 import { credentialsSaved } from "../session/pi-private.ts";
-import { Reaper } from "../session/reaper.ts";
+import { Reaper } from "../system/reaper.ts";
 import { git } from "../workspace/git.ts";
 import { hidePasswords, withoutPasswords } from "./environment.ts";
 import { Job, type WorkerContext } from "./job.ts";

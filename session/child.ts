@@ -13,21 +13,21 @@ import { AFTER_COMPACTION, EMPTY_REPLY, LOOP, RESUME, correction, forkNote } fro
 import { withInputs } from "../prompts/mail.ts";
 import { type Link, linkRunner } from "../supervisor/link.ts";
 import { demandsOf } from "./contract.ts";
-import { exitForError } from "./faults.ts";
-import { RequestGate } from "./gate.ts";
-import { defineHandBack } from "./host-tools.ts";
+import { exitForError } from "./requests/faults.ts";
+import { RequestGate } from "./requests/gate.ts";
+import { defineHandBack } from "./tools/host.ts";
 import type { CallHost, Launch } from "./launch.ts";
 import { LoopWatch } from "./loop.ts";
 import { type OpenSession, openSession } from "./open.ts";
 import { contractOf, watchOutput } from "./output.ts";
 import { announceShutdown } from "./pi-private.ts";
-import { type Reaper, markShells } from "./reaper.ts";
+import { type Reaper, markShells } from "../system/reaper.ts";
 import { ToolReceipts, lettersIn, mailMessage } from "./receipts.ts";
 import { reportOf, toolAnswer } from "./report.ts";
 import { Reporter } from "./reporter.ts";
 import { Transcript, ownEntries } from "./transcript.ts";
 import { verdictOn } from "./verdict.ts";
-import { warmingExtension } from "./warming.ts";
+import { warmingExtension } from "./requests/warming.ts";
 
 const MAX_CORRECTIONS = 2;
 /** How often in a row it goes on after a compaction that left it no turn. */

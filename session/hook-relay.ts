@@ -7,7 +7,7 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import { NO_USAGE } from "../domain.ts";
 import { UNVETTED_RESULT } from "../prompts/policy.ts";
-import { confinedText } from "./confinement.ts";
+import { confinedText } from "./confinement/confinement.ts";
 import type { CallHost, Hook, Launch } from "./launch.ts";
 import { handle } from "./pi-private.ts";
 import { toPiUsage } from "./usage.ts";

@@ -8,7 +8,7 @@ import type {
   ToolDefinition,
   ToolInfo,
 } from "@earendil-works/pi-coding-agent";
-import type { Confinement } from "./confinement.ts";
+import type { Confinement } from "./confinement/confinement.ts";
 import type { Contract } from "./contract.ts";
 
 /** What a child session is given, and what it sends back. All of it is JSON, so it can cross to any runner. */

@@ -15,14 +15,14 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { Start } from "../domain.ts";
 import { splitModelName } from "../format.ts";
-import { borrowTools } from "./borrowed-tools.ts";
-import { type PromptParts, confinedPrompt } from "./confinement.ts";
+import { borrowTools } from "./tools/borrowed.ts";
+import { type PromptParts, confinedPrompt } from "./confinement/confinement.ts";
 import { type DialogTarget, dialogsFor } from "./dialogs.ts";
 import { isGuard, loadExtensions, loadExtensionsWithModels } from "./extensions.ts";
 import { relayHooks } from "./hook-relay.ts";
-import { defineHostTool } from "./host-tools.ts";
+import { defineHostTool } from "./tools/host.ts";
 import type { CallHost, Inheritance, Launch } from "./launch.ts";
-import { lockingTools, ownBash } from "./own-tools.ts";
+import { lockingTools, ownBash } from "./tools/own.ts";
 import {
   addTools,
   blankExtension,
@@ -33,7 +33,7 @@ import {
   uiOf,
 } from "./pi-private.ts";
 import type { ToolReceipts } from "./receipts.ts";
-import { ToolCalls, screenCheck } from "./tool-calls.ts";
+import { ToolCalls, screenCheck } from "./tools/calls.ts";
 import { remind } from "./transcript.ts";
 
 export interface SessionParts {

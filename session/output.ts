@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
-import { targetOf } from "./confinement.ts";
+import { targetOf } from "./confinement/confinement.ts";
 import { type Contract, outputStamp } from "./contract.ts";
 import type { Launch } from "./launch.ts";
 

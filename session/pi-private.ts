@@ -21,7 +21,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { Agent } from "@earendil-works/pi-agent-core";
 import type { TUI } from "@earendil-works/pi-tui";
-import type { GetAuth } from "./process-auth.ts";
+import type { GetAuth } from "./process/auth.ts";
 
 /** A runtime asks its own `getAuth` for the credentials of each request. */
 export function wrapGetAuth(runtime: ModelRuntime, wrap: (own: GetAuth) => GetAuth): void {

@@ -3,7 +3,7 @@ interface RunnerKind {
   offMachine: boolean;
 }
 
-/** Every runner. Its code is the file of the same name in host/runners/. */
+/** Every runner. Its code is the file of the same name in host/run/runners/. */
 const RUNNERS = {
   local: { offMachine: false },
   process: { offMachine: false },

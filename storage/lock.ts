@@ -6,7 +6,7 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { processName } from "../workspace/processes.ts";
+import { processName } from "../system/processes.ts";
 
 const PATIENCE_MS = 300_000;
 const POLL_MS = 20;

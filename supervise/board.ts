@@ -3,7 +3,7 @@ import type { TUI } from "@earendil-works/pi-tui";
 import { type AgentEvent, type Result, isSettled } from "../domain.ts";
 import { descendantsOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
-import type { Approval } from "../host/dialogs.ts";
+import type { Approval } from "../host/run/dialogs.ts";
 import type { Services } from "../host/services.ts";
 import type { TreeState } from "../host/state.ts";
 import { lineage } from "../supervisor/tree.ts";

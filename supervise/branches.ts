@@ -1,5 +1,5 @@
 import type { Worktree } from "../workspace/record.ts";
-import { lazily } from "../lazy.ts";
+import { lazily } from "../system/lazy.ts";
 
 export type BranchState = "unapplied" | "applied" | "gone";
 

@@ -1,7 +1,7 @@
 import type { ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { contentText } from "@earendil-works/pi-ai";
 import { formatDollars, oneLine } from "../format.ts";
-import { translate } from "../session/arguments.ts";
+import { translate } from "../session/tools/arguments.ts";
 import type { MailDetails } from "../session/receipts.ts";
 import type { Row } from "../teams/rows.ts";
 import type { Board } from "./board.ts";

@@ -4,7 +4,7 @@ import { isSettled } from "../domain.ts";
 import type { Worktree } from "../workspace/record.ts";
 import { descendantsOf, oneLine, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
-import { lazily } from "../lazy.ts";
+import { lazily } from "../system/lazy.ts";
 import { notice } from "../prompts/mail.ts";
 import { WORKTREE_DECISIONS } from "../prompts/worktrees.ts";
 import { ROSTER_TYPE } from "../session/transcript.ts";

@@ -1,7 +1,7 @@
 import { matchesKey, visibleWidth } from "@earendil-works/pi-tui";
 import { descendantsOf, spendOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
-import type { Approval } from "../host/dialogs.ts";
+import type { Approval } from "../host/run/dialogs.ts";
 import type { Board } from "./board.ts";
 import { Composer } from "./composer.ts";
 import { GuardScreen } from "./guard-screen.ts";

@@ -8,7 +8,7 @@ import {
   matchesKey,
 } from "@earendil-works/pi-tui";
 import { messageOf, oneLine, plain } from "../format.ts";
-import type { Approval } from "../host/dialogs.ts";
+import type { Approval } from "../host/run/dialogs.ts";
 import type { Board } from "./board.ts";
 import { Pager } from "./pager.ts";
 import { type Asked, SETTLE_MS, headOf } from "./question.ts";

@@ -2,7 +2,7 @@ import type { ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Result, type Status, isLive, isSettled } from "../domain.ts";
 import { formatDuration, formatRateLimit, formatState, oneLine, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
-import type { Approval } from "../host/dialogs.ts";
+import type { Approval } from "../host/run/dialogs.ts";
 import type { Board } from "./board.ts";
 import { dotted, marked } from "./text.ts";
 

@@ -1,7 +1,7 @@
 import { isKeyRepeat } from "@earendil-works/pi-tui";
 import { formatDuration, oneLine, plain } from "../format.ts";
 import { directoryOf } from "../host/config.ts";
-import type { Approval } from "../host/dialogs.ts";
+import type { Approval } from "../host/run/dialogs.ts";
 import type { Board } from "./board.ts";
 import { LabelledEditor } from "./editor.ts";
 import { questionOf, trailOf } from "./looks.ts";

@@ -2,7 +2,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import type { Component } from "@earendil-works/pi-tui";
 import { messageOf } from "../format.ts";
 import type { Hosting } from "../host/lifecycle.ts";
-import { lazily } from "../lazy.ts";
+import { lazily } from "../system/lazy.ts";
 import { MAIL_TYPE, type MailDetails } from "../session/receipts.ts";
 import type { Terminal } from "./terminal.ts";
 

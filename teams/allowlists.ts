@@ -6,8 +6,8 @@ import {
   isToolCallEventType,
 } from "@earendil-works/pi-coding-agent";
 import { someOf } from "../format.ts";
-import { skillsOf } from "../host/skills.ts";
-import { physical, resolveFrom } from "../presets/paths.ts";
+import { skillsOf } from "../host/spawn/skills.ts";
+import { physical, resolveFrom } from "../system/paths.ts";
 import { selectTools } from "../presets/tools.ts";
 import { TEAM_WORDING } from "../prompts/teams.ts";
 import { type Role, type Team, sameName } from "./files.ts";

@@ -3,9 +3,9 @@ import { basename, dirname, join } from "node:path";
 import { parse } from "yaml";
 import { messageOf, oneLine } from "../format.ts";
 import { type FieldSource, fieldsOf } from "../presets/fields.ts";
-import { isFolder, isRecord, readText } from "../presets/files.ts";
+import { isFolder, isRecord, readText } from "../system/files.ts";
 import { normalKey } from "../presets/frontmatter.ts";
-import { resolveFrom } from "../presets/paths.ts";
+import { resolveFrom } from "../system/paths.ts";
 import { type Preset, modelOf } from "../presets/preset.ts";
 import { type Restrictions, restrictionsOf } from "../presets/restrictions.ts";
 

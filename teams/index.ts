@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type ExtensionAPI, type SessionEntry, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Hosting } from "../host/lifecycle.ts";
-import { lazily } from "../lazy.ts";
+import { lazily } from "../system/lazy.ts";
 import type { Command } from "./start.ts";
 
 /** The session entry that records team mode. */

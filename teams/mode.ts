@@ -4,7 +4,7 @@ import { isSettled } from "../domain.ts";
 import { modelName } from "../format.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
 import type { Services } from "../host/services.ts";
-import { chooseModel } from "../presets/models.ts";
+import { chooseModel } from "../models/choose.ts";
 import { DISCOVERY_TOOLS, SEARCH_TOOLS } from "../presets/tool-names.ts";
 import { allowsAll, selectTools } from "../presets/tools.ts";
 import { checkAllowlists } from "./allowlists.ts";

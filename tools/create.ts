@@ -1,5 +1,5 @@
 import { Type } from "typebox";
-import { SPAWN_ARGUMENTS } from "../host/spawn-arguments.ts";
+import { SPAWN_ARGUMENTS } from "../host/spawn/arguments.ts";
 import { treeTool } from "../host/tool.ts";
 import { WORDING } from "../prompts/tools.ts";
 import { waitForAgent } from "./wait.ts";

@@ -4,7 +4,7 @@ import { type Result, currentResult, tokensOf } from "../domain.ts";
 import { head } from "../format.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
 import type { TreeState } from "../host/state.ts";
-import { lazily } from "../lazy.ts";
+import { lazily } from "../system/lazy.ts";
 import { parseAnswer } from "../session/contract.ts";
 
 /** What scripts get from the tools: each schema, and the function that fills it. */

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { copyFile, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { join, sep } from "node:path";
 import type { Worktree } from "./record.ts";
-import { resolveFrom } from "../presets/paths.ts";
+import { resolveFrom } from "../system/paths.ts";
 import { refsIn } from "./branch.ts";
 import { link, makeClone, writeWithFolder } from "./clone.ts";
 import { globalConfigText, settingsOf } from "./config.ts";

@@ -5,7 +5,7 @@ import { cp, mkdir, readdir, rename, rm, stat, symlink } from "node:fs/promises"
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { promisify } from "node:util";
 import { nanoid } from "nanoid";
-import { isInside, physical, upwardsFrom } from "../presets/paths.ts";
+import { isInside, physical, upwardsFrom } from "../system/paths.ts";
 
 export interface Copying {
   /** The real paths of the checkouts that the worktree stands in for, nearest first. */

@@ -1,7 +1,7 @@
 /** Which of a checkout's ignored files its worktrees need. */
 import { existsSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { isInside } from "../presets/paths.ts";
+import { isInside } from "../system/paths.ts";
 import { git, records } from "./git.ts";
 
 /** Whether a path has one of the names that are copied unasked. */

@@ -4,7 +4,7 @@ import { lstat, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { basename, join, relative, sep } from "node:path";
 import PQueue from "p-queue";
 import type { Worktree } from "./record.ts";
-import { isInside, physical } from "../presets/paths.ts";
+import { isInside, physical } from "../system/paths.ts";
 import { type Copying, copyTree, entriesBelow } from "./dependencies-copy.ts";
 import { coveredBy, dependenciesOf } from "./dependencies-list.ts";
 import { git, records } from "./git.ts";

@@ -1,7 +1,7 @@
 /** Looks at what an agent has left in its worktree, and changes none of it. */
 import { existsSync, readFileSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
-import { physical } from "../presets/paths.ts";
+import { physical } from "../system/paths.ts";
 import { refsIn } from "./branch.ts";
 import { borrowedRefs } from "./clone.ts";
 import { askGit, git, inBytes, lookUp, records } from "./git.ts";

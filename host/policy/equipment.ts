@@ -2,9 +2,9 @@
 import type { Start } from "../../domain.ts";
 import type { Launch } from "../../session/launch.ts";
 import { isOffMachine } from "../../session/runners.ts";
-import { isReplaceable } from "../../session/tool-calls.ts";
+import { isReplaceable } from "../../session/tools/calls.ts";
 import type { Attachment } from "../connection.ts";
-import type { Capabilities } from "../capabilities.ts";
+import type { Capabilities } from "../spawn/capabilities.ts";
 import { type TreeAgent, configOf } from "../config.ts";
 import { declarationOfLent } from "./borrowing.ts";
 import type { Policy } from "./policy.ts";

@@ -6,7 +6,7 @@ import {
   withFileMutationQueue,
 } from "@earendil-works/pi-coding-agent";
 import type { Down, Start, Up } from "../../domain.ts";
-import { RequestGate } from "../../session/gate.ts";
+import { RequestGate } from "../../session/requests/gate.ts";
 import type { CallHost, Launch } from "../../session/launch.ts";
 import { type OpenSession, openSession } from "../../session/open.ts";
 import { announceShutdown, muteExtensions } from "../../session/pi-private.ts";

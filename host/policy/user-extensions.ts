@@ -1,7 +1,7 @@
 import { basename, dirname, extname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { type Extension, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
-import { isInside, physical, resolveFrom } from "../../presets/paths.ts";
+import { isInside, physical, resolveFrom } from "../../system/paths.ts";
 import { extensionsOf } from "../../session/pi-private.ts";
 import { sectionOf, textList } from "../settings.ts";
 

@@ -2,7 +2,7 @@
 import { basename, dirname } from "node:path";
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { Withholding } from "../../prompts/policy.ts";
-import { isReplaceable } from "../../session/tool-calls.ts";
+import { isReplaceable } from "../../session/tools/calls.ts";
 import type { Lent } from "./borrowing.ts";
 import { reachOf } from "./extension-code.ts";
 

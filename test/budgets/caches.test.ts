@@ -13,7 +13,7 @@ import {
   wait,
 } from "../../rig/providers/scene.ts";
 import { reported, rested, tell } from "../../rig/talk.ts";
-import { layOut, splitSystemPrompt } from "../../session/prompt-layout.ts";
+import { layOut, splitSystemPrompt } from "../../session/requests/prompt-layout.ts";
 
 const preset = (name: string, role: string) => ({
   [`.pi/agent/agents/${name}.md`]: `---\ndescription: d\n---\n${role}`,

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { confinedCommand, confinedPrompt, redirect } from "../../session/confinement.ts";
+import { confinedCommand, confinedPrompt, redirect } from "../../session/confinement/confinement.ts";
 import { sandboxWords } from "../../workspace/sandbox.ts";
 
 function confined(project = "project", worktree = "trees/a") {

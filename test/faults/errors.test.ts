@@ -1,6 +1,6 @@
 // The shapes of these errors follow pi-ai's adapters and public bug reports.
 import { expect, test } from "vitest";
-import { exitForError, refusalOf } from "../../session/faults.ts";
+import { exitForError, refusalOf } from "../../session/requests/faults.ts";
 
 const gemini = (quotaIds: string[], words = "") => {
   const details = [{ violations: quotaIds.map((quotaId) => ({ quotaId })) }, { retryDelay: "47s" }];

@@ -3,7 +3,7 @@ import { chmodSync, readFileSync, readdirSync, statSync, utimesSync } from "node
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { GIT_TOOL, gitCommand, gitScript } from "../../session/git-tool.ts";
+import { GIT_TOOL, gitCommand, gitScript } from "../../session/tools/git.ts";
 import { folder } from "../presets/folder.ts";
 
 /** A repository, with a submodule, in which every setting that names a program names one that leaves a mark. */

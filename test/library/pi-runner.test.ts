@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Type } from "typebox";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { type SceneOptions, type Scripts, bash, calls, count, scene, until } from "../../rig/scene.ts";
-import { piRunner } from "../../session/sdk.ts";
+import { piRunner } from "../../session/sdk/index.ts";
 import { type StoredEvent, Supervisor } from "../../supervisor/index.ts";
 
 /** This process takes the scene's home for its own, as a user's program would. */

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { SPAWN_ARGUMENTS } from "../../host/spawn-arguments.ts";
+import { SPAWN_ARGUMENTS } from "../../host/spawn/arguments.ts";
 import { MODELS, scene as sceneOn } from "../../rig/providers/scene.ts";
 import { bash, calls, create, scene, wait } from "../../rig/scene.ts";
-import { refuseUnknown, translate } from "../../session/arguments.ts";
+import { refuseUnknown, translate } from "../../session/tools/arguments.ts";
 import { checkAgent } from "../../tools/inspect.ts";
 import { messageAgent } from "../../tools/talk.ts";
 import { terminateAgent, waitForAgent } from "../../tools/wait.ts";

@@ -1,6 +1,6 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { expect, test } from "vitest";
-import { cheapestRated, chooseModel, describeModels } from "../../presets/models.ts";
+import { cheapestRated, chooseModel, describeModels } from "../../models/choose.ts";
 import { folder } from "./folder.ts";
 
 const IDS = [

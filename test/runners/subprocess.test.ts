@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Up } from "../../domain.ts";
 import { type Scene, bash, calls, create, range, scene, until, wait } from "../../rig/scene.ts";
-import { type ToHost, Wire } from "../../session/process-wire.ts";
+import { type ToHost, Wire } from "../../session/process/wire.ts";
 import { filesUnder, folderOf, obeying, say, sleeps } from "../recovery/kit.ts";
 
 const spawn = (name: string, options = {}) => create(name, { runner: "process", ...options });

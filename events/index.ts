@@ -1,0 +1,59 @@
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { onFirstUse } from "../system/lazy.ts";
+import { SELF_CHANNEL, answerSelf } from "../session/self.ts";
+import type { Session } from "./requests.ts";
+import type { Hosting } from "../host/lifecycle.ts";
+import { currentActing, notActing } from "../host/policy/acting.ts";
+
+const loadRequests = onFirstUse(() => import("./requests.ts"));
+
+const REQUESTS = ["spawn", "message", "stop", "wait", "list", "watch"] as const;
+type RequestName = (typeof REQUESTS)[number];
+
+/** pi starts extensions one after another, so one that awaits us in its own start would wait for ever. */
+const START_PATIENCE_MS = 5000;
+const NOT_STARTED =
+  'The agent tree has not started. Send requests from "agent-tree:ready" on, and await none in "session_start".';
+
+/** They act with the main conversation's rights, which an agent must not get by calling an extension's tool. */
+const COMMANDS = new Set<RequestName>(["spawn", "message", "stop"]);
+const FOR_AN_AGENT = "This call is an agent's, and an agent starts, messages and stops agents only with its own tools.";
+
+/** Serves other extensions over `pi.events`. docs/extensions.md is their manual. */
+export function serveExtensions(pi: ExtensionAPI, hosting: Hosting): void {
+  const started = Promise.withResolvers<Session>();
+
+  hosting.onStart((services, _ctx, stale) => {
+    started.resolve({ ...services, stale });
+    pi.events.emit("agent-tree:ready", {});
+  });
+
+  /** Every request takes the same steps, so they are served in the order in which they came. */
+  async function serve(name: RequestName, args: object): Promise<unknown> {
+    const late = Promise.withResolvers<never>();
+    const timer = setTimeout(() => late.reject(new Error(NOT_STARTED)), START_PATIENCE_MS);
+    const session = Promise.race([started.promise, late.promise]).finally(() => clearTimeout(timer));
+    const [ready, { answer }] = await Promise.all([session, loadRequests()]);
+    return answer(name, args, ready);
+  }
+
+  pi.events.on(SELF_CHANNEL, (request) => answerSelf(request, currentActing()?.self));
+
+  for (const name of REQUESTS) {
+    // pi reports what a listener throws or rejects with, so a request without `reply` cannot fail unseen.
+    const listener = (data: unknown): unknown => {
+      if (typeof data !== "object" || !data) throw new Error(`agent-tree:${name} takes an object.`);
+      const { reply, ...args } = data as { reply?: (answer: Promise<unknown>) => void };
+      if (reply !== undefined && typeof reply !== "function") throw new Error('"reply" must be a function.');
+      const answer =
+        currentActing() && COMMANDS.has(name)
+          ? Promise.reject(new Error(FOR_AN_AGENT))
+          : notActing(() => serve(name, args));
+      if (!reply) return answer;
+      answer.catch(() => {});
+      reply(answer);
+      return undefined;
+    };
+    pi.events.on(`agent-tree:${name}`, listener);
+  }
+}

@@ -1,0 +1,247 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import type { AgentSpec } from "../../domain.ts";
+import { labelOf, modelName, oneLine } from "../../format.ts";
+import { lazily } from "../../system/lazy.ts";
+import { projectChildExtensions } from "../../presets/child-extensions.ts";
+import { chooseModel } from "../../models/choose.ts";
+import type { Preset } from "../../presets/preset.ts";
+import { roleWith } from "../../prompts/agent.ts";
+import { inert } from "../../prompts/mail.ts";
+import { NOTES } from "../../prompts/spawn.ts";
+import { refuseUnknown } from "../../session/tools/arguments.ts";
+import type { Contract } from "../../session/contract.ts";
+import { losesCacheWithTools } from "../../session/requests/estimate.ts";
+import { DEFAULT_RUNNER, isOffMachine } from "../../session/runners.ts";
+import { checkSchema } from "../../session/schema.ts";
+import { isUnpriced } from "../../session/usage.ts";
+import { checkText } from "../../supervisor/checks.ts";
+import type { Supervisor } from "../../supervisor/supervisor.ts";
+import { lineage } from "../../supervisor/tree.ts";
+import type { Backends } from "../run/backends.ts";
+import { checkBounds, staysInside } from "./bounds.ts";
+import type { Capabilities } from "./capabilities.ts";
+import { type AgentConfig, type TreeAgent, configOf, directoryOf } from "../config.ts";
+import type { PiConnection } from "../connection.ts";
+import type { SessionModels } from "../models.ts";
+import type { Policy } from "../policy/policy.ts";
+import type { SessionPresets } from "./presets.ts";
+import { chooseSkills, skillsOf } from "./skills.ts";
+import { SPAWN_ARGUMENTS, type SpawnRequest } from "./arguments.ts";
+import type { Transcripts } from "../files/transcripts.ts";
+import type { Asker, Trust } from "./trust.ts";
+
+const WRITING_TOOLS = ["write", "edit", "bash", "powershell"];
+
+/** What only the package's own code may ask for. */
+export interface SpawnOptions {
+  /** Cancels the spawn, such as while it waits for the user's trust, but not the agent. */
+  signal?: AbortSignal;
+  held?: boolean;
+  /** Instead of one that is looked up by name. */
+  preset?: Preset;
+  /** Whether it gets `ask_parent`. */
+  asking?: boolean;
+  byExtension?: boolean;
+}
+
+export interface Spawned {
+  agent: TreeAgent;
+  /** What the caller should know about how its request was met. */
+  notes: string[];
+}
+
+interface Parts {
+  connection: PiConnection;
+  supervisor: Pick<Supervisor<AgentConfig>, "spawn" | "limits" | "tree">;
+  backends: Pick<Backends, "get">;
+  capabilities: Pick<Capabilities, "choose">;
+  policy: Pick<Policy, "notesOn">;
+  trust: Trust;
+  transcripts: Pick<Transcripts, "seed" | "read">;
+  presets: Pick<SessionPresets, "resolve">;
+  models: SessionModels;
+}
+
+const keyOf = (parent: TreeAgent, name = ""): string => `${parent.id} ${name}`;
+
+/** The one spawn path: it turns a request into a spec, and hands that to the supervisor. */
+export class Spawner {
+  readonly #parts: Parts;
+  readonly #latest = new WeakMap<TreeAgent, Promise<unknown>>();
+
+  /** Names whose latest spawn was refused. In `after` they must not come to mean an older agent. */
+  readonly #refused = new Set<string>();
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** A caller's spawns register in the order of the calls, whatever each has to wait for. */
+  spawn(parent: TreeAgent, request: SpawnRequest, options: SpawnOptions = {}): Promise<Spawned> {
+    const spawned = this.settledFor(parent).then(() => this.#spawn(parent, request, options));
+    this.#latest.set(
+      parent,
+      spawned.then(
+        () => this.#refused.delete(keyOf(parent, request.name)),
+        () => this.#refused.add(keyOf(parent, request.name)),
+      ),
+    );
+    return spawned;
+  }
+
+  /** Resolves once the caller's spawns so far have registered or failed. */
+  settledFor(parent: TreeAgent): Promise<unknown> {
+    return this.#latest.get(parent) ?? Promise.resolve();
+  }
+
+  async #spawn(parent: TreeAgent, request: SpawnRequest, options: SpawnOptions): Promise<Spawned> {
+    const { connection, supervisor, presets, models, transcripts } = this.#parts;
+    refuseUnknown(SPAWN_ARGUMENTS, request);
+    await connection.ready();
+    if (!options.held) checkText("prompt", request.prompt);
+    const unborn = request.after?.find(
+      (name) =>
+        this.#refused.has(keyOf(parent, name)) &&
+        parent.children.some((child) => child.name === name && child.id !== name),
+    );
+    if (unborn)
+      throw new Error(
+        `"after" names ${oneLine(unborn)}, whose spawn was refused. Create it, or name an earlier agent by its id.`,
+      );
+    const asker = { agent: parent, signal: options.signal ?? new AbortController().signal };
+    const { preset, notes } = options.preset
+      ? { preset: options.preset, notes: [] }
+      : await presets.resolve(request.agent, asker);
+
+    const { ctx } = await connection.ready();
+    const parentModel = parent.model ?? modelName(ctx.model);
+    const chosen = chooseModel({ requested: request.model, preset, parent: parentModel }, models.choices());
+    notes.push(...chosen.notes);
+    const sharedModel = chosen.model === parentModel ? parentModel : undefined;
+    const config = await this.#configure(parent, request, preset, { ...options, sharedModel }, asker, notes);
+    const spec: AgentSpec<AgentConfig> = {
+      prompt: request.prompt,
+      // Names turn up in lists and errors, outside any frame.
+      name: request.name && inert(request.name),
+      model: chosen.model,
+      fallbackModels: chosen.fallbacks,
+      budget: request.budget ?? preset.budget,
+      timeoutSeconds: request.timeout ?? preset.timeout,
+      maxTurns: preset.maxTurns,
+      maxRestarts: preset.maxRestarts,
+      after: request.after,
+      group: request.group && inert(request.group),
+      held: options.held,
+      config,
+    };
+    const { sessionManager } = (await connection.ready()).ctx;
+    asker.signal.throwIfAborted();
+    this.#checkOutputIsFree(config);
+    const agent = supervisor.spawn(spec, { as: parent.id });
+    if (config.fork)
+      transcripts.seed(agent, config.cwd, parent.parent ? transcripts.read(parent) : sessionManager.getBranch());
+    const hasBudget =
+      supervisor.limits.maxBudget !== undefined || lineage(agent).some(({ budget }) => budget !== undefined);
+    if (hasBudget && isUnpriced(models.find(chosen.model))) notes.push(NOTES.unpriced(chosen.model));
+    return { agent, notes };
+  }
+
+  async #configure(
+    parent: TreeAgent,
+    request: SpawnRequest,
+    preset: Preset,
+    options: SpawnOptions & { sharedModel?: string },
+    asker: Asker,
+    notes: string[],
+  ): Promise<AgentConfig> {
+    const { connection, backends, capabilities, policy, trust, models } = this.#parts;
+    const above = parent.spec.config;
+    const home = above ? directoryOf(parent) : connection.now.ctx.cwd;
+    const elsewhere = request.working_dir ?? preset.workingDir;
+    const cwd = elsewhere ? await trust.directory(await pathFor(parent, elsewhere), home, asker) : home;
+    checkBounds(parent, preset, cwd);
+    if (preset.needsConsent && !options.byExtension) await trust.checkConsent(preset, asker);
+    // An agent that was sent away must not start one on the user's machine.
+    const isAway = above !== undefined && isOffMachine(above);
+    const runner = isAway ? above.runner : (request.runner ?? preset.runner ?? DEFAULT_RUNNER);
+    const worktree = isOffMachine({ runner }) || (request.worktree ?? preset.worktree);
+    if (isAway) notes.push(NOTES.remoteChild);
+    // What would fail at the start of the run fails here.
+    const backend = await backends.get(runner);
+    if (worktree) await (await lazily(() => import("../run/worktrees.ts"))).checkRepository(cwd);
+    await backend.check?.(cwd);
+
+    const { pi, ctx } = await connection.withMcpServers();
+    const fork = request.fork ?? false;
+    const toolRules = { tools: preset.tools, disallowedTools: preset.disallowedTools, limits: preset.limits };
+    const { sharedModel } = options;
+    // Where other tools would cost a fork its parent's whole cached history, it keeps its parent's in any directory.
+    const twin =
+      fork &&
+      sharedModel !== undefined &&
+      ((cwd === home && !worktree) || losesCacheWithTools(models.find(sharedModel)));
+    const wants = { spawning: request.spawning ?? preset.spawning, asking: options.asking ?? true, twin };
+    const { tools, notes: onTools } = capabilities.choose(parent, toolRules, wants);
+    const added = above?.extensions ?? (trust.project ? projectChildExtensions(ctx.cwd) : []);
+    const extensions = [...new Set([...added, ...preset.extensions])];
+    notes.push(...policy.notesOn(tools, { runner, worktree }, parent));
+    const isBound = staysInside(parent) || preset.bounds?.staysInside === true;
+    const canRead = !isOffMachine({ runner }) && !isBound && tools.some((name) => name === "read" || name === "bash");
+    const skills =
+      preset.skills && chooseSkills(preset.skills, { installed: skillsOf(pi), allowed: above?.skills, canRead });
+    notes.push(...onTools, ...(skills?.notes ?? []));
+    // Another thinking level would cost a fork its parent's cache.
+    const presetThinking = fork && !request.agent ? undefined : preset.thinking;
+    return {
+      preset: preset.name,
+      role: roleWith([preset.body, ...(skills?.texts ?? [])].join("\n\n")),
+      runner,
+      cwd,
+      worktree,
+      thinking: request.reasoning_effort ?? presetThinking ?? above?.thinking ?? pi.getThinkingLevel(),
+      tools,
+      toolRules,
+      bounds: preset.bounds,
+      skills: skills?.names ?? above?.skills,
+      extensions,
+      contract: contractOf(request, preset, tools, cwd),
+      fork,
+      byExtension: options.byExtension,
+    };
+  }
+
+  #checkOutputIsFree(config: AgentConfig): void {
+    const fileOf = ({ contract, cwd, worktree }: AgentConfig): string | undefined =>
+      contract?.output && !worktree ? resolve(cwd, contract.output) : undefined;
+    const file = fileOf(config);
+    const rival = file && [...this.#parts.supervisor.tree.unsettled].find((other) => fileOf(configOf(other)) === file);
+    if (rival) throw new Error(`${labelOf(rival)} is to write ${file} already. Choose another "output".`);
+  }
+}
+
+/** To an agent in a worktree, a path in the user's checkout means the same place in that worktree. */
+async function pathFor(parent: TreeAgent, path: string): Promise<string> {
+  if (!lineage(parent).some(({ facts }) => facts.worktree)) return path;
+  return (await lazily(() => import("../run/confinement.ts"))).pathFor(parent, path);
+}
+
+function contractOf(
+  { output, schema }: SpawnRequest,
+  preset: Preset,
+  tools: string[],
+  cwd: string,
+): Contract | undefined {
+  if (schema) checkSchema(schema);
+  if (output && !tools.some((name) => WRITING_TOOLS.includes(name))) {
+    throw new Error(
+      `The preset ${preset.name} has no tool that writes here, so it cannot have an "output" file. Omit that, or use another preset.`,
+    );
+  }
+  if (output && statSync(resolve(cwd, output), { throwIfNoEntry: false })?.isDirectory()) {
+    throw new Error(`"output" must name a file, and ${oneLine(output)} is a directory.`);
+  }
+  const json = preset.outputFormat === "json";
+  const sections = preset.requiredSections;
+  return output || schema || json || sections.length > 0 ? { output, schema, json, sections } : undefined;
+}

@@ -1,0 +1,53 @@
+import { createLocalBashOperations, truncateTail } from "@earendil-works/pi-coding-agent";
+import type { Up } from "../../domain.ts";
+import { setUpOnce, stopCopying } from "../../workspace/dependencies.ts";
+import { sandboxProblem } from "../../workspace/sandbox.ts";
+import { type Confinement, confinedCommand, isShell } from "./confinement.ts";
+import type { Launch } from "../launch.ts";
+import { type Reaper, markShells } from "../../system/reaper.ts";
+
+/** What getting a worktree ready takes of the machine that the agent runs on. */
+export interface Site {
+  reaper: Reaper;
+  shellPath?: string;
+  send: (message: Up) => void;
+  signal?: AbortSignal;
+}
+
+/** Proves the sandbox, and records with the agent whether it is on. */
+export async function noteSandbox({ sandbox }: Confinement, send: Site["send"]): Promise<void> {
+  const problem = sandbox ? await sandboxProblem() : "agentTree.sandbox is false";
+  send({ type: "noted", facts: { sandbox: { isOn: !problem, problem } } });
+}
+
+/** Runs the user's setup command at the top of the worktree. Throws its output if it fails. */
+export async function runSetup(confinement: Confinement, { reaper, shellPath, send, signal }: Site): Promise<void> {
+  const { setup, dir } = confinement;
+  if (!setup) return;
+  send({ type: "progress", progress: { activity: "setting up its worktree" } });
+  const processes = reaper.track();
+  const shell = markShells(processes)({
+    command: await confinedCommand(confinement, setup),
+    cwd: dir,
+    env: process.env,
+  });
+  const output: Buffer[] = [];
+  const options = { env: shell.env, signal, onData: (data: Buffer) => output.push(data) };
+  const { exitCode } = await createLocalBashOperations({ shellPath })
+    .exec(shell.command, dir, options)
+    .finally(processes.reap);
+  if (exitCode === 0) return;
+  const { content } = truncateTail(Buffer.concat(output).toString(), { maxBytes: 4000 });
+  throw new Error(`agentTree.worktreeSetup failed with exit code ${exitCode}:\n${content}`.trim());
+}
+
+/** On a worker, where every run has a new clone and no copies. */
+export async function prepareClone(
+  { confinement, tools }: Pick<Launch, "tools"> & { confinement?: Confinement },
+  site: Site,
+): Promise<void> {
+  if (!confinement || !tools.some(isShell)) return;
+  await noteSandbox(confinement, site.send);
+  if (!confinement.setup) return;
+  await setUpOnce(confinement, () => runSetup(confinement, site)).finally(() => stopCopying(confinement));
+}

@@ -1,0 +1,55 @@
+/** The one extension of an agent's subprocess. It takes that pi over as it starts, and runs one child in it. */
+import type { ExtensionAPI, ModelRuntime } from "@earendil-works/pi-coding-agent";
+import type { Down, Up } from "../../domain.ts";
+import { childRunner } from "../child.ts";
+import { credentialsSaved, dropSignalHandlers, modelRuntimeOf, wrapGetAuth } from "../pi-private.ts";
+import { type AuthAnswer, authFromHost } from "./auth.ts";
+import { type Briefing, PLACEHOLDER, type ToChild, type ToHost, Wire } from "./wire.ts";
+import type { Tracked } from "../../system/reaper.ts";
+
+export default function agentProcess(pi: ExtensionAPI): void {
+  process.on("disconnect", () => process.exit(1));
+  pi.registerVirtualModel({
+    ...PLACEHOLDER,
+    name: PLACEHOLDER.id,
+    route() {
+      throw new Error("This model only lets pi start.");
+    },
+  });
+  pi.on("session_start", async (_event, ctx) => {
+    dropSignalHandlers();
+    pi.unregisterVirtualModel(PLACEHOLDER.provider, PLACEHOLDER.id);
+    const modelRuntime = modelRuntimeOf(ctx);
+    wrapGetAuth(modelRuntime, authFromHost);
+    await run(modelRuntime);
+    await credentialsSaved(modelRuntime);
+    process.exit(0);
+  });
+}
+
+/** Resolves once its exit is on its way to the host. */
+async function run(modelRuntime: ModelRuntime): Promise<void> {
+  const briefing = Promise.withResolvers<Briefing>();
+  const exited = Promise.withResolvers<unknown>();
+  const early: Down[] = [];
+  let down = (message: Down): void => void early.push(message);
+  process.on("message", (message: ToChild | AuthAnswer) => {
+    if (message.type === "briefing") briefing.resolve(message);
+    else if (message.type !== "auth") down(message);
+  });
+  process.send?.({ agentTree: "ready" } satisfies ToHost);
+
+  const { start, marks, apiKeys, providers } = await briefing.promise;
+  for (const [id, config] of Object.entries(providers)) modelRuntime.registerProvider(id, config);
+  // Otherwise a check that pi began earlier can end later, and leave them without credentials for a moment.
+  if (Object.keys(providers).length > 0) await modelRuntime.refresh({ allowNetwork: false });
+  for (const [id, key] of Object.entries(apiKeys)) await modelRuntime.setRuntimeApiKey(id, key);
+  const wire = new Wire();
+  const send = (message: Up): void =>
+    void process.send?.(wire.pack(message), message.type === "exit" ? exited.resolve : () => {});
+  // The host does the reaping, as it must when this process is killed.
+  const tracked: Tracked = { marks: () => marks, reap: () => Promise.resolve() };
+  down = childRunner({ modelRuntime, isShared: false, reaper: { track: () => tracked } })(start, send);
+  for (const message of early) down(message);
+  await exited.promise;
+}

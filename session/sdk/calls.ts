@@ -1,0 +1,35 @@
+import type { AgentToolResult } from "@earendil-works/pi-agent-core";
+import type { Runner } from "../../domain.ts";
+import type { HostCalls, Launch } from "../launch.ts";
+
+/** Only the child's own list of tools and its own guards bind it, and there is nobody to show a dialog to. */
+const ANSWERS: { [Name in keyof HostCalls]?: ReturnType<HostCalls[Name]> } = { vet: {}, hooks: [], admit: [] };
+
+/** Stands in for the host that a child calls. A served tool goes on to the supervisor's `serve` under its own name. */
+export const withoutHost =
+  (runner: Runner<Launch>): Runner<Launch> =>
+  (start, send) => {
+    const toolCalls = new Set<number>();
+    const down = runner(start, (message) => {
+      if (message.type !== "call") return send(message);
+      const { request } = message;
+      if (message.name !== "tool") {
+        const value = ANSWERS[message.name as keyof typeof ANSWERS];
+        return queueMicrotask(() => down({ type: "answer", request, value }));
+      }
+      const { name, input } = message.args as Parameters<HostCalls["tool"]>[0];
+      toolCalls.add(request);
+      send({ type: "call", request, name, args: input });
+    });
+    return (message) =>
+      down(
+        message.type === "answer" && toolCalls.delete(message.request)
+          ? { ...message, value: toolResult(message.value) }
+          : message,
+      );
+  };
+
+const toolResult = (value: unknown): AgentToolResult<undefined> => ({
+  content: [{ type: "text", text: typeof value === "string" ? value : JSON.stringify(value ?? null) }],
+  details: undefined,
+});

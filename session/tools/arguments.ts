@@ -1,0 +1,154 @@
+/** The arguments of this package's tools, as models really send them: with fillers, and in other tools' words. */
+import type { TSchema } from "typebox";
+import { oneLine } from "../../format.ts";
+
+type Arguments = Record<string, unknown>;
+
+/** The part of JSON Schema that the tools' parameters use. */
+interface Shape {
+  type?: string | string[];
+  enum?: unknown[];
+  properties?: Record<string, Shape>;
+  required?: string[];
+  items?: Shape;
+}
+
+/** What an option that takes one of a few words is given to leave it unset. */
+const UNSET = "default";
+
+/** Each option with the words that other tools have for it. A word stands for the first option that the tool has. */
+const SYNONYMS = Object.entries({
+  prompt: "task message",
+  message: "prompt task text content",
+  question: "message prompt",
+  task: "prompt message",
+  agent: "subagenttype agenttype preset",
+  member: "agent subagenttype agenttype",
+  name: "taskname",
+  working_dir: "cwd workdir workingdirectory",
+  reasoning_effort: "thinking thinkinglevel effort",
+  fork: "forkcontext inheritcontext",
+  schema: "outputschema",
+  ids: "id agentid agentids taskid target targets name names agent agents",
+  id: "ids agentid taskid target to name agent",
+}).map(([option, words]) => ({ option, words: words.split(" ") }));
+
+const inSeconds = (ms: unknown): Arguments | undefined =>
+  Number(ms) >= 0 ? { timeout: Number(ms) / 1000 } : undefined;
+const onlyAs = (usual: unknown) => (value: unknown) => (String(value) === String(usual) ? {} : undefined);
+const inBackground = (value: unknown): Arguments | undefined =>
+  String(value) === "false" ? { run_in_background: false } : onlyAs(true)(value);
+
+/**
+ * Options of other tools whose values need translating, for the tools that have the option `beside`.
+ * `read` gives undefined for a value that asks for something else than what would happen.
+ */
+const HABITS: { words: string[]; beside: string; read: (value: unknown) => Arguments | undefined }[] = [
+  { words: ["timeoutms", "maxruntimems"], beside: "timeout", read: inSeconds },
+  { words: ["runinbackground", "background", "async"], beside: "spawning", read: inBackground },
+  {
+    words: ["isolation"],
+    beside: "worktree",
+    read: (value) => (value === "worktree" ? { worktree: true } : (onlyAs("off")(value) ?? onlyAs("none")(value))),
+  },
+  {
+    words: ["context", "forkturns"],
+    beside: "fork",
+    read: (value) =>
+      value === "fork" || value === "all" ? { fork: true } : (onlyAs("fresh")(value) ?? onlyAs("none")(value)),
+  },
+  { words: ["block", "wait"], beside: "ids", read: onlyAs(true) },
+  { words: ["block", "wait", "verbose", "interrupt"], beside: "id", read: onlyAs(false) },
+];
+
+/**
+ * The parameters as they are declared. Some models must give every option a value, so each needs one that means "not
+ * set". Text, lists and objects can be empty; a number or a flag gets `null`; an enum gets a word, since not every
+ * provider takes `null` there.
+ */
+export function withUnsetValues(parameters: TSchema): TSchema {
+  const { properties = {}, required = [] } = parameters as Shape;
+  const declared = Object.entries(properties).map(([key, shape]): [string, Shape] => {
+    if (required.includes(key)) return [key, shape];
+    if (shape.enum) return [key, { ...shape, enum: [UNSET, ...shape.enum] }];
+    const { type } = shape;
+    return [key, type === "number" || type === "boolean" ? { ...shape, type: [type, "null"] } : shape];
+  });
+  return { ...parameters, properties: Object.fromEntries(declared) };
+}
+
+/** The arguments in the tool's own words, without fillers. What has no plain meaning is left for `refuseUnknown`. */
+export function translate(parameters: TSchema, args: unknown): unknown {
+  const { properties, items } = parameters as Shape;
+  if (items && Array.isArray(args)) return args.map((item) => translate(items, item));
+  if (!properties || !isArguments(args)) return args;
+  const isOption = (key: string): boolean => Object.hasOwn(properties, key);
+  const given = Object.entries(args).filter(([key, value]) => !isFiller(key, value, properties[key]));
+  const result = new Map(given.filter(([key]) => isOption(key)));
+  for (const [key, value] of given.filter(([key]) => !isOption(key))) {
+    const meant = Object.entries(meaningOf(key, value, properties) ?? { [key]: value });
+    const contradicts = meant.some(([option, item]) => result.has(option) && !isSame(result.get(option), item));
+    for (const [option, item] of contradicts ? [[key, value] as const] : meant) {
+      if (!isFiller(option, item, properties[option])) result.set(option, item);
+    }
+  }
+  // A description is a label, which serves as the name of an agent that has none.
+  const label = result.get("description");
+  if (isOption("name") && typeof label === "string") {
+    result.delete("description");
+    if (!result.has("name")) result.set("name", slugOf(label));
+  }
+  return Object.fromEntries([...result].map(([key, value]) => [key, translate(properties[key] ?? {}, value)]));
+}
+
+/** An option that is ignored may have been a restriction, so the call does nothing. */
+export function refuseUnknown(parameters: TSchema, args: unknown): void {
+  const { properties, items } = parameters as Shape;
+  if (items && Array.isArray(args)) for (const item of args) refuseUnknown(items, item);
+  if (!properties || !isArguments(args)) return;
+  const options = Object.keys(properties);
+  const unknown = Object.keys(args).filter((key) => !options.includes(key));
+  if (unknown.length > 0) {
+    const shown = unknown.map((key) => `"${oneLine(key, 40)}": ${oneLine(JSON.stringify(args[key]) ?? "", 40)}`);
+    const choices = options.length > 0 ? `The options are: ${options.join(", ")}.` : "There are no options.";
+    throw new Error(`Nothing was done, because this is not understood: ${oneLine(shown.join(", "), 400)}. ${choices}`);
+  }
+  for (const key of options) refuseUnknown(properties[key] ?? {}, args[key]);
+}
+
+function meaningOf(key: string, value: unknown, properties: Record<string, Shape>): Arguments | undefined {
+  const word = squeezed(key);
+  const habit = HABITS.find(({ words, beside }) => words.includes(word) && beside in properties);
+  if (habit) return habit.read(value);
+  const option =
+    Object.keys(properties).find((each) => squeezed(each) === word) ??
+    SYNONYMS.find((synonym) => synonym.words.includes(word) && synonym.option in properties)?.option;
+  if (option === undefined) return undefined;
+  const values = [value].flat();
+  if ([properties[option]?.type].flat().includes("array")) return { [option]: values };
+  return values.length === 1 ? { [option]: values[0] } : undefined;
+}
+
+function isFiller(key: string, value: unknown, shape?: Shape): boolean {
+  if (value === null || value === undefined) return true;
+  if (typeof value === "string") return value.trim() === "" || (value === UNSET && shape?.enum !== undefined);
+  // For an option of another tool, an empty list may be a restriction: `tools: []`.
+  if (typeof value === "object") return shape !== undefined && Object.values(value).every((item) => item === "");
+  return value === 0 && (key === "budget" || key === "timeout");
+}
+
+const isArguments = (value: unknown): value is Arguments =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+const isSame = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
+
+const squeezed = (key: string): string => key.toLowerCase().replace(/[_-]/g, "");
+
+const slugOf = (label: string): string =>
+  (
+    oneLine(label)
+      .toLowerCase()
+      .match(/[\p{L}\p{N}]+/gu) ?? []
+  )
+    .slice(0, 5)
+    .join("-");

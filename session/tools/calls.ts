@@ -1,0 +1,125 @@
+import type { Extension, ExtensionContext, ToolCallEventResult, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { FILE_TOOLS } from "../../presets/tool-names.ts";
+import { GUARD_UNANSWERED } from "../../prompts/policy.ts";
+import { confinedCommand, isShell, redirect, targetOf } from "../confinement/confinement.ts";
+import { type DialogTarget, subjectOf } from "../dialogs.ts";
+import { GIT_TOOL, gitCommand, gitScript } from "./git.ts";
+import { replaceFields } from "../hook-relay.ts";
+import type { CallHost, Launch } from "../launch.ts";
+import { blankExtension, handle } from "../pi-private.ts";
+
+/** Whether pi has a tool of this name that an extension may replace, and bind to the directory that pi started in. */
+export const isReplaceable = (tool: string): boolean => isShell(tool) || FILE_TOOLS.includes(tool);
+
+/** The file that the `path` of one of pi's file tools means. Those drop a leading `@`. */
+export const fileOf = (confinement: Launch["confinement"], cwd: string, path: unknown = "."): string =>
+  targetOf(confinement, cwd, String(path).replace(/^@/, "") || ".");
+
+/** Stands after each of an agent's own extensions, so that the next one's dialog cannot answer for this one's screen. */
+export function screenCheck(dialogs: DialogTarget): Extension {
+  const check = blankExtension("<agent-tree-screen>");
+  handle(check, "tool_call", () => (dialogs.isUnanswered ? { block: true, reason: GUARD_UNANSWERED } : undefined));
+  return check;
+}
+
+/** A call as the guards see it. */
+interface Shown {
+  toolName: string;
+  input: Record<string, unknown>;
+}
+
+interface CallEvent extends Shown {
+  toolCallId: string;
+  parentToolCallId?: string;
+}
+
+export interface ToolCallParts {
+  launch: Launch;
+  call: CallHost;
+  /** Where the dialogs of the agent's own extensions go. */
+  dialogs: DialogTarget;
+  /** The definition that an extension has put in place of one of pi's, if any. */
+  replacementOf(tool: string): ToolDefinition | undefined;
+}
+
+/** The way of a tool call: into the agent's worktree, past its own guards and then the user's, to the tool. */
+export class ToolCalls {
+  readonly #parts: ToolCallParts;
+  readonly #gitCalls = new Set<string>();
+  /** Calls that run as something else than the guards saw, so that result filters see the same as those did. */
+  readonly #shown = new Map<string, Shown>();
+
+  /** `first` comes before the agent's own extensions, and `last` after them. All handlers of an event share its object. */
+  constructor(first: Extension, last: Extension, parts: ToolCallParts) {
+    this.#parts = parts;
+    handle<CallEvent>(first, "tool_call", (event) => this.#present(event));
+    handle<CallEvent>(last, "tool_call", (event, ctx) => this.#vet(event, ctx));
+    handle<CallEvent>(first, "tool_result", (event) => {
+      Object.assign(event, this.#shown.get(event.toolCallId));
+      this.#shown.delete(event.toolCallId);
+    });
+  }
+
+  /** The `git` tool runs as a command of the agent's shell, as the guards left that. */
+  gitTool(ownBash: ToolDefinition): ToolDefinition {
+    return {
+      ...GIT_TOOL,
+      execute: async (callId, _args, ...rest) => {
+        const input = { command: gitScript(String(this.#shown.get(callId)?.input.command)) };
+        const replacement = this.#parts.replacementOf("bash");
+        if (replacement) await this.#relocate({ toolName: "bash", input });
+        return (replacement ?? ownBash).execute(callId, input, ...rest);
+      },
+    };
+  }
+
+  #present(event: CallEvent): ToolCallEventResult | undefined {
+    const { launch, dialogs } = this.#parts;
+    if (launch.readsGit && event.toolName === "git") {
+      Object.assign(event, { toolName: "bash", input: { command: gitCommand(event.input.args as string[]) } });
+      this.#gitCalls.add(event.toolCallId);
+    }
+    dialogs.subject = subjectOf(event.toolName, event.input);
+    dialogs.isUnanswered = false;
+    return this.#redirect(event);
+  }
+
+  async #vet(event: CallEvent, ctx: ExtensionContext): Promise<ToolCallEventResult | undefined> {
+    const { call } = this.#parts;
+    const { toolName, input, toolCallId: callId, parentToolCallId: parentCallId } = event;
+    const isGit = this.#gitCalls.delete(callId);
+    const request = { name: isGit ? "git" : toolName, shownAs: toolName, input, callId, parentCallId };
+    const verdict = await call("vet", request, ctx.signal);
+    if (verdict.aborts) ctx.abort();
+    if (verdict.input) replaceFields(input, verdict.input);
+    // A guard may have rewritten the call to name the user's checkout.
+    const block = verdict.block ?? this.#redirect(event);
+    if (block) return block;
+    const isReplaced = isReplaceable(toolName) && this.#parts.replacementOf(toolName) !== undefined;
+    if (isGit || isReplaced) this.#shown.set(callId, { toolName, input: { ...input } });
+    if (isReplaced && !isGit) await this.#relocate(event);
+    return undefined;
+  }
+
+  #redirect({ toolName, input }: Shown): ToolCallEventResult | undefined {
+    const { confinement, cwd } = this.#parts.launch;
+    const reason = confinement && redirect(confinement, cwd, toolName, input);
+    return reason ? { block: true, reason } : undefined;
+  }
+
+  /** Makes the input of a replaced tool mean the agent's directory, whichever directory the tool is bound to. */
+  async #relocate({ toolName, input }: Shown): Promise<void> {
+    const { confinement, cwd, inherited } = this.#parts.launch;
+    if (cwd === inherited.projectDir && !confinement) return;
+    const { command, path } = input;
+    if (!isShell(toolName)) {
+      input.path = fileOf(confinement, cwd, path);
+    } else if (toolName === "powershell") {
+      input.command = `Set-Location -ErrorAction Stop -LiteralPath '${cwd.replaceAll("'", "''")}'\n${String(command)}`;
+    } else {
+      const confined = confinement ? await confinedCommand(confinement, String(command)) : String(command);
+      // A subshell, since the tool may keep one shell for the main conversation and all agents.
+      input.command = `(cd '${cwd.replaceAll("'", `'\\''`)}' || exit\n${confined}\n)`;
+    }
+  }
+}
