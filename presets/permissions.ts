@@ -1,7 +1,13 @@
 /** The two keys that hold rules for single calls: `permission` and `hooks`. Either throws at a form that it cannot read. */
 import { isRecord } from "../system/files.ts";
-import type { Restriction } from "./restrictions.ts";
 import { FILE_TOOLS, SHELLS, coversGit, isShell, splitScope } from "./tool-names.ts";
+import type { ToolLimit } from "./tools.ts";
+
+/** What stands in for a rule about single calls. */
+interface CallRestriction extends Omit<ToolLimit, "key"> {
+  noSkills?: boolean;
+  staysInside?: boolean;
+}
 
 interface Rule {
   tool: string;
@@ -20,13 +26,13 @@ const EFFECTS = new Map<string, Rule["effect"]>([
  * OpenCode's and the pi packages' rules. A tool stays only if all its calls are allowed; a shell that allows
  * `git diff` and the like leaves the `git` tool.
  */
-export function permissionsIn(value: unknown): Restriction[] {
+export function permissionsIn(value: unknown): CallRestriction[] {
   if (isToolList(value)) return [{ allow: value }];
   const rules = rulesIn(value);
   const verdicts = [...Map.groupBy(rules, ({ tool }) => tool)].map(([tool, own]) => ({ tool, ...verdictOf(own) }));
   const fallback = verdicts.find(({ tool }) => tool === "*")?.effect ?? "allow";
   const named = verdicts.filter(({ tool }) => tool !== "*");
-  const restrictions = named.flatMap(({ tool, effect, leavesGit }): Restriction[] => {
+  const restrictions = named.flatMap(({ tool, effect, leavesGit }): CallRestriction[] => {
     if (effect === "allow") return [];
     if (tool === "skill") return [{ noSkills: true }];
     if (tool === "path") return [{ deny: [...FILE_TOOLS, ...SHELLS, "git"], unenforced: true }];
@@ -90,7 +96,7 @@ function ruleOf(tool: unknown, scope: unknown, word: unknown): Rule {
 const BEFORE_A_CALL = /pre.?tool.?use|before.?tool\b/i;
 
 /** No hook is run, so the tools that one would have vetted are taken away. */
-export function hooksIn(value: unknown): Restriction[] {
+export function hooksIn(value: unknown): CallRestriction[] {
   if (!isRecord(value)) {
     if (BEFORE_A_CALL.test(JSON.stringify(value))) throw new Error("not a mapping of events");
     return [];

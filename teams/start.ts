@@ -6,9 +6,9 @@ import type { Hosting } from "../host/lifecycle.ts";
 import { type TreeTool, treeTool } from "../host/tool.ts";
 import { matchesSearch } from "../presets/text.ts";
 import { TEAM_WORDING } from "../prompts/teams.ts";
-import { bindLeader } from "./allowlists.ts";
 import { teamDelegate } from "./delegate.ts";
 import { type Role, type Team, readTeams, sameName } from "./files.ts";
+import { bindLeader } from "./leader.ts";
 import { TeamMode } from "./mode.ts";
 
 export type Command = (args: string, ctx: ExtensionCommandContext) => Promise<void>;
