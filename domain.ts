@@ -6,14 +6,14 @@ export type AgentId = string;
 export const ROOT: AgentId = "main";
 
 export interface Usage {
-  input: number;
-  output: number;
-  cacheRead: number;
-  cacheWrite: number;
+  readonly input: number;
+  readonly output: number;
+  readonly cacheRead: number;
+  readonly cacheWrite: number;
   /** Dollars. */
-  cost: number;
+  readonly cost: number;
   /** Some of it ran on a model without prices, so `cost` is only a floor. */
-  unpriced?: boolean;
+  readonly unpriced?: boolean;
 }
 
 export const NO_USAGE: Usage = Object.freeze({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 });
