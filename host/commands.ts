@@ -1,4 +1,4 @@
-import { type AgentId, type Letter, type Result, type Usage, currentResult, isSettled } from "../domain.ts";
+import { type AgentId, type Letter, type Result, type Usage, isSettled } from "../domain.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import type { Claim } from "../supervisor/waits.ts";
 import type { MailAllowance } from "./allowance.ts";
@@ -98,13 +98,9 @@ export class Commands {
 
   /** Waits for one result, and takes it out of the main conversation's mailbox. A wait that ends early leaves it there. */
   async takeResult(agent: TreeAgent, signal: AbortSignal): Promise<Result | undefined> {
-    const supervisor = this.#waiting([agent]);
-    const claim = await supervisor.claim([agent.id], { signal }).catch(() => undefined);
-    const result = claim && currentResult(agent);
-    const taken = claim?.letters.map(({ id }) => id) ?? [];
-    if (result && taken.includes(result.letter)) supervisor.confirmMail([result.letter]);
-    supervisor.returnMail(taken);
-    return result;
+    return this.#waiting([agent])
+      .resultOf(agent, signal)
+      .catch(() => undefined);
   }
 
   /** A wait resumes the paused agents that it is for, so only one for settled agents starts no work. */

@@ -13,6 +13,7 @@ export const WORDING = {
     after:
       "Agents that must succeed first, even from this message. It gets their results instead of you, at {previous} in the prompt.",
     group: "A group reports together.",
+    strategy: "Same for all of a group: its first success (race) or failure (one_for_all) stops the rest.",
     output: "File it must write. You get the path, not the text.",
     schema: "JSON Schema its answer must match.",
     fork: "Give it a copy of this conversation.",

@@ -21,6 +21,7 @@ export const SPAWN_ARGUMENTS = Type.Object({
   spawning: Type.Optional(Type.Boolean({ description: words.spawning })),
   after: Type.Optional(Type.Array(Type.String(), { description: words.after })),
   group: Type.Optional(Type.String({ description: words.group })),
+  strategy: Type.Optional(oneOf(["race", "one_for_all"], words.strategy)),
   output: Type.Optional(Type.String({ description: words.output })),
   // A provider that makes tools strict closes every object that does not say it is open, and this one would be empty.
   schema: Type.Optional(Type.Unsafe<object>({ type: "object", additionalProperties: true, description: words.schema })),

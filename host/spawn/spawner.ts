@@ -132,6 +132,7 @@ export class Spawner {
       maxRestarts: preset.maxRestarts,
       after: request.after,
       group: request.group && inert(request.group),
+      strategy: request.strategy,
       held: options.held,
       config,
     };

@@ -71,3 +71,19 @@ test("a step does not run on an older namesake when the step before it was refus
   expect(s.of("root")[3].results[1]).toContain("whose spawn was refused");
   expect(s.of("b").map(({ task }) => task.includes("NEW"))).toEqual([true]);
 });
+
+test("a race ends with its first success, and one_for_all with its first failure", async () => {
+  const race = { group: "r", strategy: "race" };
+  const all = { group: "g", strategy: "one_for_all" };
+  const s = await scene({
+    root: [calls(create("slow", race), create("quick", race), create("left", all), create("broken", all))],
+    slow: { hang: true },
+    left: { hang: true },
+    quick: [async () => (await s.asked("slow"), "RESULT-quick.")],
+    broken: async () => (await s.asked("left"), { status: 400 }),
+  });
+  await s.told("quick won the race.");
+  await s.told("broken of its group ended failed.");
+  expect(count(s.heard(), "RESULT-quick.")).toBe(1);
+  expect(count(s.heard(), "<agent-result")).toBe(4);
+});

@@ -106,13 +106,13 @@ test("fillers mean nothing, and real options reach the request", async () => {
   expect(s.of("b")[0].tools).toEqual(["read", "bash", "edit", "write", "ask_parent"]);
 });
 
-test("the package adds at most 3,800 bytes to a request, and the same on every turn", async () => {
+test("the package adds at most 4,000 bytes to a request, and the same on every turn", async () => {
   const [s, bare] = await Promise.all([scene({ root: [calls(create("a"))] }), scene({}, { packages: [] })]);
   await reported(s, "a");
   const [first, last] = [s.of("root")[0], s.of("root").at(-1)];
   expect([last.system, last.body.tools]).toEqual([first.system, first.body.tools]);
   expect(first.tools).not.toContain("ask_parent");
-  expect(first.bytes - (await bare.asked("root")).bytes).toBeLessThanOrEqual(3800);
+  expect(first.bytes - (await bare.asked("root")).bytes).toBeLessThanOrEqual(4000);
 });
 
 test("a list shows the start of an unnamed agent's task", async () => {
