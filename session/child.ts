@@ -30,10 +30,10 @@ import { verdictOn } from "./verdict.ts";
 import { warmingExtension } from "./requests/warming.ts";
 
 const MAX_CORRECTIONS = 2;
-/** How often in a row it goes on after a compaction that left it no turn. */
+/** How many times in a row an agent is prompted to go on after a compaction has cut its turn short. */
 const MAX_IDLE_COMPACTIONS = 2;
-/** How long a tool that ignores its abort, and then an extension's shutdown, may each hold up the end of a run. */
-const PATIENCE_MS = 700;
+/** The longest that a run's end waits for a tool that ignores its abort, and again for extensions to shut down. */
+const CLOSE_TIMEOUT_MS = 700;
 
 /** What a process needs to run children. */
 export interface ChildEnvironment {
@@ -45,7 +45,7 @@ export interface ChildEnvironment {
   extensions?: (link: Link<Launch>) => Extension[];
 }
 
-/** pi as a Runner. Every transport ends in this one. */
+/** Runs an agent as a pi session. The local, process and remote runners all end up here. */
 export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
   linkRunner<Launch>(async (link) => {
     const { modelRuntime, isShared, reaper } = environment;
@@ -89,11 +89,11 @@ class Child {
   readonly #session: AgentSession;
   readonly #reporter: Reporter;
   readonly #loops = new LoopWatch();
-  /** The calls of this turn whose results ask pi to end it. */
+  /** The ids of this turn's tool calls whose results ask pi to end the turn. */
   readonly #terminating = new Set<string>();
-  /** Set once a loop or a guard has ended its work. */
+  /** Set once a loop or a guard has ended the agent's work. */
   #halt?: Exit;
-  /** The compactions that extensions have started since its last turn with tools. Each breaks off the run. */
+  /** Compactions that extensions have started since the agent's last turn with tools. Each one cuts a turn short. */
   #compactions = 0;
   #isCompacted = false;
   #handBackTool?: ToolDefinition;
@@ -105,7 +105,7 @@ class Child {
     this.#parts = parts;
     const session = (this.#session = parts.session);
     this.#reporter = new Reporter(link, session);
-    // The first hears an event before pi stores it, and the second after.
+    // The session's listeners hear an event before pi stores it; the agent's listeners hear it afterwards.
     session.subscribe((event) => this.#beforeStoring(event));
     session.agent.subscribe((event) => this.#afterStoring(event));
     watchOutput(session, link.start.config, () => parts.transcript.markOutputWritten());
@@ -115,7 +115,7 @@ class Child {
     };
   }
 
-  /** A stop ends it at once, whatever the session is busy with. */
+  /** Runs the agent to its exit. A stop ends the run at once, whatever the session is busy with. */
   work(): Promise<Exit> {
     const { signal } = this.#link;
     return new Promise((resolve, reject) => {
@@ -129,8 +129,8 @@ class Child {
   async close(): Promise<void> {
     const session = this.#session;
     this.#reporter.close();
-    if (!session.isIdle) await patiently(session.abort());
-    if (session.hasExtensionHandlers("session_shutdown")) await patiently(announceShutdown(session));
+    if (!session.isIdle) await withCloseTimeout(session.abort());
+    if (session.hasExtensionHandlers("session_shutdown")) await withCloseTimeout(announceShutdown(session));
     this.#parts.transcript.flush();
     session.dispose();
     this.#parts.gate.close();
@@ -168,7 +168,7 @@ class Child {
     }
   }
 
-  /** Waits for the end of the agent's turn. If an extension's compaction broke it off, it goes on afterwards. */
+  /** Waits for the end of the agent's turn, and continues the turn if an extension's compaction cut it short. */
   async #outlastCompactions(): Promise<void> {
     for (;;) {
       await this.#session.waitForIdle();
@@ -182,7 +182,7 @@ class Child {
     }
   }
 
-  /** Gives a new agent its task, and takes up an old one where its transcript ends. */
+  /** Gives a new agent its task, or continues an existing agent from the end of its transcript. */
   async #begin(): Promise<void> {
     const { prompt, inputs, mail, config, turns } = this.#link.start;
     const { transcript } = this.#parts;
@@ -268,7 +268,7 @@ class Child {
     const isTerminated = results.every(({ toolCallId }) => this.#terminating.has(toolCallId));
     this.#terminating.clear();
     this.#compactions = 0;
-    // Its other calls in that message would otherwise keep the loop going.
+    // The agent has handed back. Abort, or the other tool calls in the same message would keep pi's loop going.
     if (this.#handedBack !== undefined) return void this.#session.abort();
     if (isTerminated) return this.#endWithTools(reply, results);
     const loop = this.#loops.turnEnded(reply, results);
@@ -290,9 +290,9 @@ class Child {
   }
 }
 
-function patiently(work: Promise<void>): Promise<void> {
+function withCloseTimeout(work: Promise<void>): Promise<void> {
   return new Promise((resolve) => {
-    const timer = setTimeout(resolve, PATIENCE_MS);
+    const timer = setTimeout(resolve, CLOSE_TIMEOUT_MS);
     const done = (): void => resolve(clearTimeout(timer));
     work.then(done, done);
   });

@@ -19,7 +19,7 @@ export const demandsOf = ({ output, schema, json, sections }: Contract): string[
   ...(sections?.length ? [DEMANDS.sections(sections)] : []),
 ];
 
-/** Changes whenever the output file is written. */
+/** The output file's modification time and size, to detect a write. Undefined if the file is missing or empty. */
 export function outputStamp(contract: Contract | undefined, cwd: string): string | undefined {
   const path = contract?.output && resolve(cwd, contract.output);
   const stat = path && existsSync(path) ? statSync(path) : undefined;
@@ -29,7 +29,7 @@ export function outputStamp(contract: Contract | undefined, cwd: string): string
 /** Whether the agent's last reply must stand alone: a program reads it, or the report is in a file. */
 export const wantsLastReply = ({ output, schema, json }: Contract = {}): boolean => Boolean(output ?? schema ?? json);
 
-/** No line of JSON starts or ends with one. */
+/** A Markdown code fence. No line of JSON starts or ends with one, so splitting on fences is safe. */
 const FENCE = /^[ \t]*`{3,}[a-z]*|`{3,9}[a-z]{0,9}[ \t]{0,9}$/im;
 
 /** The answer's JSON: all of it, or its last code block. Throws if there is none. */
@@ -38,13 +38,15 @@ export function parseAnswer(answer: string): unknown {
   return JSON.parse((parts.length > 2 && parts.at(-2)) || answer.trim());
 }
 
-/** The one result check. `hasWritten` says whether one of the agent's own tools wrote the output file. */
+/** How an answer falls short of its contract. `hasWritten`: one of the agent's own tools wrote the output file. */
 export function problemsWith(answer: string, contract: Contract, cwd: string, hasWritten = false): string[] {
   const { output, schema, json, sections = [] } = contract;
   if (output && !(hasWritten && outputStamp(contract, cwd))) return [MISSES.output(output)];
   const document = output && sections.length > 0 ? readFileSync(resolve(cwd, output), "utf8") : answer;
-  const headings = document.split("\n").flatMap((line) => (/^\W{0,3}(?:#|\*\*)/.test(line) ? bare(line) : []));
-  const missing = sections.filter((title) => !headings.some((heading) => heading.includes(bare(title))));
+  const headings = document
+    .split("\n")
+    .flatMap((line) => (/^\W{0,3}(?:#|\*\*)/.test(line) ? normalizeHeading(line) : []));
+  const missing = sections.filter((title) => !headings.some((heading) => heading.includes(normalizeHeading(title))));
   const problems = missing.map(MISSES.section);
   if (!json && !schema) return problems;
   try {
@@ -55,7 +57,7 @@ export function problemsWith(answer: string, contract: Contract, cwd: string, ha
   }
 }
 
-const bare = (heading: string): string =>
+const normalizeHeading = (heading: string): string =>
   ` ${heading
     .toLowerCase()
     .replace(/[^\p{L}\p{N}]+/gu, " ")

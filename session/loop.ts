@@ -2,13 +2,13 @@ import { isDeepStrictEqual } from "node:util";
 import type { AssistantMessage, ToolResultMessage } from "@earendil-works/pi-ai";
 import type { AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 
-/** A cycle is a loop once it has given the same results this often. */
+/** A cycle of turns counts as a loop once it has given the same results this many times. */
 const REPEATS = 10;
-/** In turns. */
+/** The longest cycle that is detected, in turns. */
 const LONGEST_CYCLE = 6;
-/** A second, less what a timer may be early by. */
+/** A call that takes a second counts as waiting. The figure is a little less, since timers can fire early. */
 const WAIT_MS = 980;
-/** What pi adds to a result anew each time: a script's running time, and the file that holds a long output. */
+/** Text that pi varies in otherwise equal results: a script's running time, and the file that holds a long output. */
 const INCIDENTAL = /^Wall time [\d.]+ seconds$|Full output: \S+/gm;
 
 interface Call {
@@ -18,7 +18,7 @@ interface Call {
 }
 
 export interface Loop {
-  /** The tools of one round. */
+  /** The tools called in one cycle. */
   tools: string[];
   /** The agent has been told of this loop before. */
   isKnown: boolean;
@@ -31,7 +31,7 @@ export class LoopWatch {
   readonly #slow = new Set<string>();
   /** The latest turns, newest first. */
   #turns: { calls: Call[]; hasWaited: boolean }[] = [];
-  /** For each length of cycle, from 1: how many turns in a row were the same as the one that much earlier. */
+  /** At index n: how many turns in a row equalled the turn n + 1 before them. */
   #streaks: number[] = [];
   #reported: Call[][] = [];
 
@@ -43,7 +43,7 @@ export class LoopWatch {
     if (performance.now() - startedAt >= WAIT_MS) this.#slow.add(event.toolCallId);
   }
 
-  /** Whoever gives the agent something new to do may well want the same call again. */
+  /** Forgets the history when mail arrives, since new instructions may rightly lead to the same calls again. */
   reset(): void {
     this.#turns = [];
     this.#streaks = [];
@@ -60,7 +60,8 @@ export class LoopWatch {
       args: inputs.get(toolCallId),
       result: content.map((part) => (part.type === "text" ? part.text.replace(INCIDENTAL, "") : part.data)),
     }));
-    // Time in the model does not count, or no real model would ever loop. A slow failure does: it is how a poll says "not yet".
+    // Only time in tools counts as waiting, since real models are always slow. A slow call that fails counts too: that
+    // is how a poll says "not yet".
     const hasWaited = results.some(({ toolCallId }) => this.#slow.has(toolCallId));
     this.#slow.clear();
     const before = this.#turns;

@@ -16,7 +16,7 @@ export function watchOutput(session: AgentSession, launch: Launch, onWritten: ()
   const { cwd, hostTools } = launch;
   const contract = contractOf(launch);
   if (!contract?.output) return;
-  // These only wait for others, and a script's calls are seen one by one.
+  // This package's tools only wait for other agents, and a script's calls are seen one by one.
   const idle = new Set(["codemode", ...hostTools.flatMap(({ name, dropsFillers }) => (dropsFillers ? name : []))]);
   const before = new Map<string, string | undefined>();
   session.subscribe((event) => {

@@ -4,8 +4,8 @@ import type { Letter } from "../domain.ts";
 import { describeMail } from "../prompts/mail.ts";
 
 /**
- * A transcript entry that carries mail names its letters. So the transcript is the receipt, for the main conversation
- * and for children alike, and stays one across a crash.
+ * A transcript entry that carries mail lists the ids of its letters. The transcript is therefore the proof of delivery,
+ * for the main conversation and for children alike, and it survives a crash.
  */
 
 export const MAIL_TYPE = "agent-mail";
@@ -42,7 +42,7 @@ function detailsOf(entry: FileEntry): unknown {
 
 export const lettersIn = (entries: readonly FileEntry[]): string[] => entries.map(detailsOf).flatMap(lettersOf);
 
-/** The mail that an entry shows to the model. What a script took is not in it. */
+/** The mail that an entry shows to the model. Letters that a script took are left out. */
 export function mailIn(entry: FileEntry): Letter[] {
   const details = detailsOf(entry);
   return lettersOf(details).length > 0 ? ((details as Partial<MailDetails>).mail ?? []) : [];
@@ -62,8 +62,8 @@ export class ToolReceipts {
   }
 
   /**
-   * Before a tool result is stored, writes into it the letters that it and its nested calls took.
-   * If the call failed they are returned instead, to be owed again.
+   * Before a tool result is stored, records in it the letters that the call and its nested calls took. If the call
+   * failed, returns the letters instead, so that they are delivered again.
    */
   stamp(message: AgentMessage): string[] {
     if (message.role !== "toolResult") return [];

@@ -10,9 +10,9 @@ export const REPORT_START_TYPE = "agent-report-start";
 /** The answer of a tool that ended the agent's turn. */
 export const TOOL_ANSWER_TYPE = "agent-tool-answer";
 
-/** A text that says more than this is more than a remark, whatever stands around it. */
+/** A text longer than this many characters is never treated as a passing remark. */
 const REMARK_CHARS = 200;
-/** The least that a short report says, unless the sign-off points to it. */
+/** The minimum length of a short report, unless the sign-off (the agent's closing reply) refers to it. */
 const FINDING_CHARS = 40;
 /** How many turns of tidying up may lie between a report and its sign-off. */
 const TIDYING_TURNS = 5;
@@ -24,7 +24,7 @@ const MAX_EARLIER = 3;
 
 export interface Words {
   text: string;
-  /** It ended the agent's turn, as opposed to coming with tool calls. */
+  /** The text ended the agent's turn, as opposed to coming with tool calls. */
   isAnswer: boolean;
 }
 
@@ -40,7 +40,7 @@ export const textOf = (message: AgentMessage | undefined): string => joined(text
 
 function wordsOf(reply: AssistantMessage): Words {
   const isAnswer = !reply.content.some(({ type }) => type === "toolCall");
-  // All that comes with a tool call is labelled commentary, even a report.
+  // Any text beside a tool call is labelled commentary, even a report, so the label counts only in an answer.
   const parts = textParts(reply).filter((part) => !isAnswer || !isCommentary(part));
   return { text: joined(parts).trim(), isAnswer };
 }
@@ -55,7 +55,7 @@ export function toolAnswer(reply: AssistantMessage, results: ToolResultMessage[]
   return [...results.map(({ content }) => contentText(content)), ...inputs].join("\n\n").trim();
 }
 
-/** A child's result outdates what was said without it, unless the agent stopped that child itself. */
+/** Whether an entry brings a child's result, which outdates what the agent said before. A stopped child's does not. */
 function bringsNews(entry: FileEntry): boolean {
   const mail = mailIn(entry);
   // The results that a script took are named in its entry, but not held there.
@@ -63,12 +63,15 @@ function bringsNews(entry: FileEntry): boolean {
   return mail.some((letter) => letter.kind === "result" && letter.result.reason !== "terminated");
 }
 
-/** What the agent has said that still stands, one item a reply. Its last words stand until it says more. */
+/** The agent's texts that are not outdated, one item per reply. Outdated texts are kept until the agent says more. */
 export function wordsIn(entries: FileEntry[]): Words[] {
   let words: Words[] = [];
   let isOutdated = false;
   const add = (next: Words): void => {
-    if (isOutdated && (next.text || next.isAnswer)) [words, isOutdated] = [[], false];
+    if (isOutdated && (next.text || next.isAnswer)) {
+      words = [];
+      isOutdated = false;
+    }
     words.push(next);
   };
   for (const entry of entries) {
@@ -91,23 +94,25 @@ const substanceOf = (text: string): number =>
     .filter((sentence) => !ANNOUNCES.test(sentence))
     .join("").length;
 
-/** The report that `signOff` only closes, if one came with the tool calls `before` it. */
+/** Finds a report among the texts that came with earlier tool calls, for when the closing reply only signs off. */
 function reportBefore(signOff: string, before: Words[]): Words[] {
   const pointsBack = signOff.length <= REMARK_CHARS && POINTS_BACK.test(signOff);
   const sized = before.map((words) => ({ words, size: substanceOf(words.text) }));
   const said = (pointsBack ? sized : sized.slice(-TIDYING_TURNS)).filter(({ size }) => size > 0);
   const [fullest, second] = said.toReversed().toSorted((a, b) => b.size - a.size);
   if (!fullest) return [];
-  // Narration is a habit, so a short text that stands out from the rest is none.
+  // A model that narrates does so at every step, so a short text that stands out from the rest is not narration.
   const standsOut = fullest.size >= Math.max(FINDING_CHARS, 2 * signOff.length, 2 * (second?.size ?? 0));
   const outweighs = ({ size }: { size: number }): boolean => size > Math.max(REMARK_CHARS, 1.5 * signOff.length);
   if (!pointsBack && !standsOut && !outweighs(fullest)) return [];
-  // The fullest may be a plan or a first part, with the report after it.
+  // The longest text may be only a plan or a first part, with the report after it.
   const latest = said.findLast((each) => outweighs(each) || (pointsBack && each.size >= FINDING_CHARS));
   return said.filter((each) => each === fullest || each === latest).map(({ words }) => words);
 }
 
-/** The last words, after the earlier answers that a message followed and any report that a mere sign-off followed. */
+/**
+ * Builds the report: the last text, preceded by earlier answers and by any report that was followed by a mere sign-off.
+ */
 export function reportOf(words: Words[]): string {
   const last = words.findLast(({ text }) => text);
   if (!last) return "";

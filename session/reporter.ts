@@ -41,7 +41,7 @@ export class Reporter {
     watchVetting(session, (isVetting) => this.#setVetting(isVetting));
   }
 
-  /** Its last words in this run, with those of a reply that broke off. Undefined if it has said nothing. */
+  /** The agent's last text in this run, plus that of an unfinished reply. Undefined if the agent has said nothing. */
   get output(): string | undefined {
     return [this.#said, this.unfinished].filter(Boolean).join("\n\n") || undefined;
   }

@@ -1,9 +1,11 @@
 interface RunnerKind {
-  /** Its agents work on another machine, so they get a worktree, and none of the user's extensions or skills. */
+  /**
+   * The runner's agents work on another machine, so they get a worktree, and none of the user's extensions or skills.
+   */
   offMachine: boolean;
 }
 
-/** Every runner. Its code is the file of the same name in host/run/runners/. */
+/** Every runner. Each one's code is the file of the same name in host/run/runners/. */
 const RUNNERS = {
   local: { offMachine: false },
   process: { offMachine: false },

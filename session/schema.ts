@@ -13,7 +13,9 @@ const CHECK_MS = 400;
 /** Saying where an answer fails is only a help, so it gets less time. */
 const EXPLAIN_MS = 100;
 
-/** Undefined if the time ran out. Nothing but `vm` can break off a regular expression that backtracks. */
+/**
+ * Runs `work` with a time limit; undefined on timeout. Only `vm` can interrupt a regular expression that backtracks.
+ */
 function within<Answer>(ms: number, work: () => Answer): Answer | undefined {
   try {
     return new Script("work()").runInContext(createContext({ work }), { timeout: Math.ceil(ms) }) as Answer;
@@ -120,7 +122,7 @@ function danglingRefs(schema: object): string[] {
     try {
       return Value.Check({ type: SCHEMA_OF_SCHEMAS.type }, targetOf(schema, reference));
     } catch {
-      // Its percent-encoding is broken.
+      // The reference's percent-encoding is broken.
       return false;
     }
   };

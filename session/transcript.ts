@@ -21,11 +21,11 @@ export function remind(manager: SessionManager, roster: string | undefined): voi
 
 const isTask = (entry: FileEntry): boolean => entry.type === "custom" && entry.customType === TASK_TYPE;
 
-/** For a fork's copy, in which its parent's task must not pass for its own. */
+/** Renames the parent's task marker in a fork's copy, so that it is not taken for the fork's own. */
 export const asInherited = (entry: FileEntry): FileEntry =>
   entry.type === "custom" && isTask(entry) ? { ...entry, customType: "agent-parent-task" } : entry;
 
-/** Without what a fork inherited. */
+/** The agent's own entries, without those that a fork inherited. */
 export const ownEntries = (entries: FileEntry[]): FileEntry[] =>
   entries.slice(entries.findLastIndex(isTask) + 1 || Infinity);
 
@@ -37,7 +37,10 @@ export function parseTranscript(text: string): FileEntry[] {
   let parentId: string | null = null;
   return parseSessionEntries(text).filter((entry) => {
     if (typeof entry?.id !== "string") return false;
-    if (entry.type !== "session") [entry.parentId, parentId] = [parentId, entry.id];
+    if (entry.type !== "session") {
+      entry.parentId = parentId;
+      parentId = entry.id;
+    }
     return true;
   });
 }
@@ -58,7 +61,7 @@ export class Transcript {
     this.#answerDanglingCalls();
   }
 
-  /** Whether the prompt is in it. */
+  /** Whether the agent's task is in the transcript yet. */
   get hasTask(): boolean {
     return ownEntries(this.manager.getEntries()).some(
       (entry) => entry.type === "message" && entry.message.role === "user",
@@ -71,13 +74,15 @@ export class Transcript {
     );
   }
 
-  /** The reply that it ends with, if it does. */
+  /** The last entry, if that entry is a reply. */
   get lastReply(): AssistantMessage | undefined {
     const last = this.#last;
     return last?.type === "message" && last.message.role === "assistant" ? last.message : undefined;
   }
 
-  /** Its newest reply, whatever followed. Unlike the session's messages, this outlasts a compaction. */
+  /**
+   * The newest reply, whatever followed it. Unlike the session's messages, the transcript keeps it after a compaction.
+   */
   get newestReply(): AssistantMessage | undefined {
     const messages = ownEntries(this.manager.getEntries()).flatMap((entry) =>
       entry.type === "message" ? entry.message : [],
@@ -85,14 +90,14 @@ export class Transcript {
     return messages.findLast((message) => message.role === "assistant");
   }
 
-  /** The shell commands that its newest reply asks for. */
+  /** The shell commands that the newest reply asks for. */
   get newestCommands(): string[] {
     return (this.newestReply?.content ?? []).flatMap((part) =>
       part.type === "toolCall" && typeof part.arguments.command === "string" ? part.arguments.command : [],
     );
   }
 
-  /** Whether it ends with an answer, from the model or from a tool. */
+  /** Whether the transcript ends with an answer, from the model or from a tool. */
   get isAnswered(): boolean {
     return this.#last?.type === "custom" || this.lastReply?.stopReason === "stop";
   }
@@ -125,11 +130,11 @@ export class Transcript {
     this.manager.appendCustomEntry(OUTPUT_TYPE);
   }
 
-  /** Sends what is new, and only then the receipts in it. */
+  /** Sends new entries to the host, and only then confirms the letters in them, so that a crash loses no mail. */
   flush(): void {
     const entries: FileEntry[] = [];
     for (let entry = this.manager.getLeafEntry(); entry && entry.id !== this.#lastSent;) {
-      // pi takes a summary that a stop has cut off for a whole one, and it would replace the conversation.
+      // Drop a compaction after a stop: pi treats a cut-off summary as whole, and it would replace the conversation.
       if (entry.type !== "compaction" || !this.#link.signal.aborted) entries.push(entry);
       entry = entry.parentId ? this.manager.getEntry(entry.parentId) : undefined;
     }

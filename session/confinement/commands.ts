@@ -16,7 +16,7 @@ function unquoted(word: string): string {
   return word.replace(quoting, "$1$2$3").replace(/^\$(?:HOME\b|\{HOME\})/, () => homedir());
 }
 
-/** The first word of a command that leads into a checkout, however it is spelt, and the path to use instead. */
+/** Finds the first word of a command that leads into a checkout, and returns it with the path to use instead. */
 function wordInCheckout(command: string, moves: Move[], cwd: string): Move | undefined {
   const isException = (path: string): boolean => {
     const move = nearestMove(moves, path);
@@ -34,8 +34,8 @@ function wordInCheckout(command: string, moves: Move[], cwd: string): Move | und
 }
 
 /**
- * A command with the worktree in place of each checkout that it names, or why it may not run. A path that the command
- * computes is not seen here: that takes the sandbox.
+ * Rewrites a command to name the worktree in place of each checkout, or says why the command may not run. Paths that
+ * the command computes as it runs are not seen here; only the sandbox catches those.
  */
 export function redirectCommand(
   command: string,
@@ -47,8 +47,8 @@ export function redirectCommand(
   // In a here-document or in the middle of a string, the name may be some file's text and no path.
   const texts = [...command.matchAll(QUOTED)].map(([, single, double]) => `_${single ?? double ?? ""}`);
   const prose = HERE_DOCUMENT.test(command) ? command : texts.join("\n");
-  const stuck = moves.find((move) => names(NEEDS_NO_QUOTES.test(move[1]) ? prose : command, move));
+  const unreplaceable = moves.find((move) => names(NEEDS_NO_QUOTES.test(move[1]) ? prose : command, move));
   const replaced = replaceFolders(command, moves);
-  const left = stuck ?? wordInCheckout(replaced, moves, cwd);
+  const left = unreplaceable ?? wordInCheckout(replaced, moves, cwd);
   return left ? { refusal: useInstead(...left) } : { command: replaced };
 }

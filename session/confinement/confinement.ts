@@ -1,4 +1,4 @@
-/** How an agent is kept in its worktree. The host decides what holds; this applies it, wherever the agent runs. */
+/** Keeps an agent in its worktree. The host decides the rules; this file applies them, wherever the agent runs. */
 import { existsSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import type { Skill } from "@earendil-works/pi-coding-agent";
@@ -10,10 +10,10 @@ import { redirectCommand } from "./commands.ts";
 import { type Move, absolutePath, followLinks, isWithin, redirected, replaceFolders } from "./paths.ts";
 
 export interface Confinement extends WriteRules {
-  /** The top of the nearest worktree: its own, or an ancestor's. */
+  /** The root of the nearest worktree: the agent's own, or an ancestor's. */
   dir: string;
   moves: Move[];
-  /** It is a fork of a conversation outside any worktree, whose system prompt providers have cached. */
+  /** True for a fork of a conversation outside any worktree. Its system prompt is cached, so it is left unchanged. */
   keepsPrompt: boolean;
   /** Whether the user wants the sandbox. */
   sandbox: boolean;
@@ -23,7 +23,7 @@ export interface Confinement extends WriteRules {
 
 export const isShell = (tool: string): boolean => tool === "bash" || tool === "powershell";
 
-/** The arguments that hold a path, in pi's file tools and by custom in other people's. */
+/** The argument names that hold a path, in pi's file tools and, by convention, in other extensions' tools. */
 const PATH_KEYS = ["path", "file_path", "filePath"];
 const READERS = new Set(["read", "grep", "find", "ls"]);
 const WRITERS = new Set(["write", "edit"]);
@@ -68,8 +68,10 @@ export function redirect(
   return undefined;
 }
 
-/** Set when a git hook or alias started pi. They would make the agent's git work on the user's repository. */
-const GIT_PLACES = ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
+/**
+ * git sets these variables when a hook or alias starts pi. They would point the agent's git at the user's repository.
+ */
+const GIT_LOCATION_VARIABLES = ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
 
 /** Search paths such as `PYTHONPATH` may lead into the checkout, and the agent would then test the user's code. */
 function searchPaths({ moves }: Confinement): string[] {
@@ -84,10 +86,13 @@ function searchPaths({ moves }: Confinement): string[] {
   });
 }
 
-/** Shell text that runs a command in the sandbox, where there is one, by the same kind of shell that reads the text. */
+/**
+ * Wraps a command to run with the worktree's environment, and in the sandbox if there is one, in the same kind of
+ * shell.
+ */
 export async function confinedCommand(confinement: Confinement, command: string): Promise<string> {
   const exports = [
-    ...GIT_PLACES.flatMap((name) => (name in process.env ? `unset ${name}; ` : [])),
+    ...GIT_LOCATION_VARIABLES.flatMap((name) => (name in process.env ? `unset ${name}; ` : [])),
     ...Object.entries(gitVariables(confinement.dir)).map(([name, value]) => `export ${name}=${quote(value)}; `),
     ...searchPaths(confinement),
   ].join("");
@@ -107,7 +112,7 @@ export interface PromptParts {
 }
 
 /**
- * A text of the system prompt that names the worktree wherever it named a checkout. The paths are relative, so that
+ * Rewrites part of a system prompt to name the worktree wherever it named a checkout. The paths are relative, so that
  * agents in different worktrees can share a cached prompt.
  */
 export function confinedText({ moves, dir, keepsPrompt }: Confinement, cwd: string, text: string): string {
@@ -115,7 +120,7 @@ export function confinedText({ moves, dir, keepsPrompt }: Confinement, cwd: stri
   return keepsPrompt ? text : replaceFolders(text, moves.map(shown));
 }
 
-/** The parts of a system prompt, with nothing that points back at a checkout, and a role that says where it works. */
+/** Rewrites a system prompt so that nothing points at a checkout, and the role tells the agent where it works. */
 export function confinedPrompt(confinement: Confinement, cwd: string, parts: PromptParts): PromptParts {
   const text = (value: string): string => confinedText(confinement, cwd, value);
   const file = (path: string): string => {

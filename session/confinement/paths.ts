@@ -5,19 +5,19 @@ import { fileURLToPath } from "node:url";
 import { isInside, resolveFrom } from "../../system/paths.ts";
 
 /**
- * A checkout, and the worktree that stands in for it. The nearest move above a path counts, so a place that is moved
- * to itself is an exception: a worktree may lie inside its checkout.
+ * Maps a checkout to the worktree that stands in for it. The nearest move above a path applies. A folder that maps to
+ * itself is exempt, which is needed because a worktree may lie inside its checkout.
  */
 export type Move = [from: string, to: string];
 
 /** As many links as Linux follows before it calls a path a loop. */
 const MAX_LINKS = 40;
 
-/** The place that a path means to a file tool, which takes `~` and `file://`. */
+/** Resolves a path as pi's file tools do: they accept `~` and `file://`. */
 export function absolutePath(cwd: string, path: string): string {
   if (path.startsWith("file://") && URL.canParse(path) && !/%2f/i.test(path))
     return fileURLToPath(new URL(new URL(path).pathname, "file:"));
-  // Git Bash's spelling of a drive.
+  // On Windows, Git Bash spells `C:/` as `/c/`.
   return resolveFrom(cwd, sep === "\\" ? path.replace(/^\/(?:mnt\/|cygdrive\/)?([a-z])(?:\/|$)/i, "$1:/") : path);
 }
 
@@ -48,7 +48,7 @@ export function followLinks(path: string): string {
   return place;
 }
 
-/** pi's tools find a file by look-alike spellings of its name, and some systems by any letter case. */
+/** Normalises a path for comparison: pi's tools accept look-alike spellings, and some systems ignore letter case. */
 function folded(path: string): string {
   const plain = path
     .normalize("NFC")
@@ -74,7 +74,7 @@ export function redirected(moves: Move[], path: string): string | undefined {
   return moved(moves, followLinks(written ?? path)) ?? written;
 }
 
-/** A text as a pattern that matches only itself. */
+/** Escapes a text for use in a regular expression. */
 export const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 /** The ways in which a text may spell a folder: in full, or from the home directory. */

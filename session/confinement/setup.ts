@@ -6,7 +6,7 @@ import { type Confinement, confinedCommand, isShell } from "./confinement.ts";
 import type { Launch } from "../launch.ts";
 import { type Reaper, markShells } from "../../system/reaper.ts";
 
-/** What getting a worktree ready takes of the machine that the agent runs on. */
+/** What worktree setup needs from the machine that the agent runs on. */
 export interface Site {
   reaper: Reaper;
   shellPath?: string;
@@ -14,7 +14,7 @@ export interface Site {
   signal?: AbortSignal;
 }
 
-/** Proves the sandbox, and records with the agent whether it is on. */
+/** Tests whether the sandbox works, and records the outcome among the agent's facts. */
 export async function noteSandbox({ sandbox }: Confinement, send: Site["send"]): Promise<void> {
   const problem = sandbox ? await sandboxProblem() : "agentTree.sandbox is false";
   send({ type: "noted", facts: { sandbox: { isOn: !problem, problem } } });
@@ -41,7 +41,7 @@ export async function runSetup(confinement: Confinement, { reaper, shellPath, se
   throw new Error(`agentTree.worktreeSetup failed with exit code ${exitCode}:\n${content}`.trim());
 }
 
-/** On a worker, where every run has a new clone and no copies. */
+/** Sets up a worker's clone. Every remote run gets a new clone, with no dependencies copied into it. */
 export async function prepareClone(
   { confinement, tools }: Pick<Launch, "tools"> & { confinement?: Confinement },
   site: Site,

@@ -1,6 +1,6 @@
 /**
- * A subprocess gets its OAuth tokens from the main pi. A refresh makes the stored token worthless before the new one is
- * saved, so a process that can be killed at any moment must never make one.
+ * A subprocess gets its OAuth tokens from the main pi. A refresh invalidates the stored token before the new one is
+ * saved, so a process that can be killed at any moment must never refresh.
  */
 import type { ChildProcess } from "node:child_process";
 import type { AnyModel, AuthResult } from "@earendil-works/pi-ai";
@@ -24,7 +24,7 @@ export interface AuthAnswer {
   error?: string;
 }
 
-/** The main pi's end. */
+/** In the main pi: answers a subprocess's requests for OAuth tokens. */
 export function serveAuth(child: ChildProcess, runtime: ModelRuntime): void {
   const answer = async ({ id, target, overrides }: Question): Promise<void> => {
     const reply: AuthAnswer = { type: "auth", id };
@@ -41,7 +41,7 @@ export function serveAuth(child: ChildProcess, runtime: ModelRuntime): void {
   });
 }
 
-/** The subprocess's end. `own` finds every other kind of credential. */
+/** In the subprocess: asks the main pi for OAuth tokens, and uses `own` for every other kind of credential. */
 export function authFromHost(own: GetAuth): GetAuth {
   const pending = new Map<number, (answer: AuthAnswer) => void>();
   let asked = 0;

@@ -1,4 +1,4 @@
-/** The one extension of an agent's subprocess. It takes that pi over as it starts, and runs one child in it. */
+/** The only extension of an agent's subprocess. It takes over the subprocess's pi at start-up and runs one agent. */
 import type { ExtensionAPI, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { Down, Up } from "../../domain.ts";
 import { childRunner } from "../child.ts";
@@ -27,7 +27,7 @@ export default function agentProcess(pi: ExtensionAPI): void {
   });
 }
 
-/** Resolves once its exit is on its way to the host. */
+/** Runs the agent. Resolves once the exit message has been sent to the host. */
 async function run(modelRuntime: ModelRuntime): Promise<void> {
   const briefing = Promise.withResolvers<Briefing>();
   const exited = Promise.withResolvers<unknown>();
@@ -41,13 +41,13 @@ async function run(modelRuntime: ModelRuntime): Promise<void> {
 
   const { start, marks, apiKeys, providers } = await briefing.promise;
   for (const [id, config] of Object.entries(providers)) modelRuntime.registerProvider(id, config);
-  // Otherwise a check that pi began earlier can end later, and leave them without credentials for a moment.
+  // Without this refresh, a check that pi began earlier can finish later and briefly leave these providers signed out.
   if (Object.keys(providers).length > 0) await modelRuntime.refresh({ allowNetwork: false });
   for (const [id, key] of Object.entries(apiKeys)) await modelRuntime.setRuntimeApiKey(id, key);
   const wire = new Wire();
   const send = (message: Up): void =>
     void process.send?.(wire.pack(message), message.type === "exit" ? exited.resolve : () => {});
-  // The host does the reaping, as it must when this process is killed.
+  // The host kills leftover processes, as it has to anyway when this process is killed.
   const tracked: Tracked = { marks: () => marks, reap: () => Promise.resolve() };
   down = childRunner({ modelRuntime, isShared: false, reaper: { track: () => tracked } })(start, send);
   for (const message of early) down(message);

@@ -13,9 +13,9 @@ import { serveAuth } from "./auth.ts";
 import { type Briefing, PLACEHOLDER, type ToChild, type ToHost, Wire } from "./wire.ts";
 import type { Reaper, Tracked } from "../../system/reaper.ts";
 
-/** Within the supervisor's own grace, so that an agent has no process left by the time it settles. */
+/** Shorter than the supervisor's grace period, so that an agent has no process left by the time it settles. */
 const KILL_AFTER_MS = 1600;
-/** How long to read on after its death, in case something else holds its pipes open. */
+/** How long to keep reading after the subprocess exits, in case another process holds its pipes open. */
 const DRAIN_MS = 200;
 const STDERR_CHARS = 4000;
 
@@ -52,7 +52,7 @@ class Subprocess {
       cwd: start.config.inherited.projectDir,
       env: { ...process.env, ...marks, PI_CODING_AGENT_DIR: getAgentDir() },
       stdio: ["ignore", "ignore", "pipe", "ipc"],
-      // Its own process group, to be killed as one and to be spared the terminal's Ctrl+C.
+      // A process group of its own lets us kill the whole tree, and keeps the terminal's Ctrl+C from reaching it.
       detached: process.platform !== "win32",
       windowsHide: true,
     });
@@ -66,7 +66,7 @@ class Subprocess {
     });
     serveAuth(this.#child, runtime);
     this.#child.on("error", (error) => this.#fail(error));
-    void this.#outlive(tracked);
+    void this.#reportExit(tracked);
   }
 
   receive(message: Down): void {
@@ -84,7 +84,7 @@ class Subprocess {
   }
 
   #post(message: ToChild): void {
-    // A channel that has closed means that it is dying, which `#outlive` reports.
+    // A send fails only when the subprocess is exiting, which `#reportExit` reports.
     this.#child.send(message, () => {});
   }
 
@@ -103,8 +103,8 @@ class Subprocess {
     this.#deadline ??= setTimeout(() => killTree(this.#child), ms);
   }
 
-  /** The run ends only once the process and all that it started are gone. */
-  async #outlive({ reap }: Tracked): Promise<void> {
+  /** Ends the run, but only once the subprocess and every process that it started are gone. */
+  async #reportExit({ reap }: Tracked): Promise<void> {
     const child = this.#child;
     const closed = new Promise((resolve) => child.on("close", resolve));
     await once(child, "exit").catch(() => {});
@@ -124,7 +124,7 @@ class Subprocess {
   }
 }
 
-/** Not `process.argv[1]`, which may be a program that embeds pi. A compiled pi has no script: it is the executable. */
+/** pi's entry script; none for a compiled pi. `process.argv[1]` will not do: it may be a program that embeds pi. */
 function piScript(): string[] {
   const { bin } = JSON.parse(readFileSync(join(getPackageDir(), "package.json"), "utf8")) as { bin?: object };
   const scripts = Object.values(bin ?? {}).map((path: string) => join(getPackageDir(), path));
@@ -137,11 +137,11 @@ function killTree({ pid }: ChildProcess): void {
   try {
     process.kill(-pid, "SIGKILL");
   } catch {
-    // Nothing is left of its group.
+    // The process group is already gone.
   }
 }
 
-/** All other credentials it finds where this pi did. */
+/** The API keys given on the command line. The subprocess finds all other credentials where this pi did. */
 async function commandLineKeys(runtime: ModelRuntime): Promise<Briefing["apiKeys"]> {
   const keys: Briefing["apiKeys"] = {};
   for (const { id } of runtime.getProviders()) {
@@ -154,7 +154,7 @@ async function commandLineKeys(runtime: ModelRuntime): Promise<Briefing["apiKeys
 const hasCode = (value: unknown): boolean =>
   typeof value === "function" || (value instanceof Object && Object.values(value).some(hasCode));
 
-/** Those that extensions have registered as plain data, which need no extension in the subprocess. */
+/** The providers that extensions have registered as plain data. The subprocess needs no extension for these. */
 function plainProviders(runtime: ModelRuntime): Briefing["providers"] {
   const configs = runtime.getRegisteredProviderIds().flatMap((id) => {
     const config = runtime.getRegisteredProviderConfig(id);
@@ -163,7 +163,7 @@ function plainProviders(runtime: ModelRuntime): Briefing["providers"] {
   return Object.fromEntries(configs);
 }
 
-/** The providers that a model may use and that only their extensions' code can bring. Undefined if it needs no code. */
+/** The providers that a model may use and that need their extensions' code. Undefined if the model needs no code. */
 export function codedProviders(runtime: ModelRuntime, model: Model<Api>): string[] | undefined {
   const plain = plainProviders(runtime);
   const coded = runtime.getRegisteredProviderIds().filter((id) => !Object.hasOwn(plain, id));

@@ -5,12 +5,12 @@ import type { Marks } from "../../system/reaper.ts";
 /** pi does not start without a model, and the agent's own may come from an extension that has yet to load. */
 export const PLACEHOLDER = { provider: "agent-tree", id: "placeholder" };
 
-/** What a subprocess is told first. It travels on the channel, as arguments and environment are open to others. */
+/** The first message to a subprocess. It goes over IPC, because other processes can read arguments and environment. */
 export interface Briefing {
   type: "briefing";
   start: Start<Launch>;
   marks: Marks;
-  /** By provider: those given on the command line. */
+  /** The API keys given on the command line, by provider. */
   apiKeys: Record<string, string>;
   /** The providers that extensions have registered, as far as they are plain data. */
   providers: Record<string, object>;
@@ -18,7 +18,7 @@ export interface Briefing {
 
 export type ToChild = Briefing | Down;
 
-/** Anything else on the channel is the noise of some extension. */
+/** A message to the host. The `agentTree` key tells it from anything that an extension sends on the same channel. */
 export interface ToHost {
   agentTree: "ready" | { lane?: string; patch: Patch };
 }

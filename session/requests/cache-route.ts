@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import type { Api, SimpleStreamOptions } from "@earendil-works/pi-ai";
 
-/** On these the id only routes. Other APIs, such as Anthropic's, keep a conversation's state under it. */
+/** APIs that use the session id only for routing. Others, such as Anthropic's, keep a conversation's state under it. */
 const ROUTED_BY_ID = new Set<Api>([
   "openai-responses",
   "azure-openai-responses",
@@ -12,19 +12,19 @@ const ROUTED_BY_ID = new Set<Api>([
 
 export class CacheRoute {
   readonly #id: string;
-  /** What Codex keeps the agent's own WebSocket under. Unset for a fork of the main conversation. */
+  /** The id under which Codex pools the agent's own WebSocket. Unset for a fork of the main conversation. */
   readonly socketId?: string;
 
-  /** `family` is the main conversation's session id. Its forks take that id, and other agents one made from it. */
+  /** `family` is the main conversation's session id. Its forks use that id; other agents use a hash of it. */
   constructor(family: string, isForkOfMain: boolean, ownId: string) {
     this.#id = isForkOfMain ? family : createHash("sha256").update(family).digest("hex");
-    // pi routes by the first 64 characters of an id, which is all of the digest, but pools sockets by the whole of it.
+    // pi routes by an id's first 64 characters, which here are the hash, but pools sockets by the whole id.
     if (!isForkOfMain) this.socketId = this.#id + ownId;
   }
 
   optionsFor(api: Api): SimpleStreamOptions {
     if (api !== "openai-codex-responses") return ROUTED_BY_ID.has(api) ? { sessionId: this.#id } : {};
-    // Under the main conversation's id, a WebSocket would be the main conversation's own.
+    // A fork uses SSE, because under the main conversation's id it would share that conversation's WebSocket.
     return this.socketId ? { sessionId: this.socketId } : { sessionId: this.#id, transport: "sse" };
   }
 }

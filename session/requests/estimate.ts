@@ -1,4 +1,4 @@
-/** What a request is expected to use, and which starts of its prompt a provider may have cached. */
+/** Estimates what a request will use, and which prefixes of its prompt a provider may have cached. */
 import { createHash } from "node:crypto";
 import {
   type Api,
@@ -16,7 +16,7 @@ import { modelName } from "../../format.ts";
 import { piecesOf } from "./prompt-layout.ts";
 import { priced, promptTokensOf } from "../usage.ts";
 
-/** What a reply is expected to use until there is one to go by. */
+/** The expected size of a reply, until the agent has an earlier reply to go by. */
 const TYPICAL_REPLY_TOKENS = 1000;
 
 export interface Request {
@@ -56,7 +56,9 @@ const hasCachePrice = ({ promptCache, cost }: Model<Api>): boolean => promptCach
 /** Whether one more tool would cost a fork its parent's cached conversation. */
 export const losesCacheWithTools = (model: Model<Api>): boolean => hasCachePrice(model) && !takesToolChanges(model);
 
-/** The latest reply with a count that still describes the messages before it, which a compaction ends. */
+/**
+ * The latest reply whose token count still describes the messages before it. A compaction invalidates earlier counts.
+ */
 export function lastCounted(messages: Message[]): AssistantMessage | undefined {
   let latest = -Infinity;
   let found: AssistantMessage | undefined;
@@ -68,7 +70,7 @@ export function lastCounted(messages: Message[]): AssistantMessage | undefined {
   return found;
 }
 
-/** A model without a price for cached tokens may still have reported some. */
+/** Whether the request is cached. A model with no price for cached tokens counts if it has reported cache reads. */
 export function hasCache({ model, messages, options }: Request): boolean {
   if (options.cacheRetention === "none") return false;
   const hasRead = (message: Message): boolean =>
@@ -94,7 +96,7 @@ export function estimate(request: Request, background: Background = {}): Omit<Es
     const unread = paysToWrite ? { cacheWrite: rest, cacheWrite1h: isLong ? rest : 0 } : { input: rest };
     return priced(model, { cacheRead, ...unread });
   }
-  const prefixes = stopsOf(request, sizes, background).map(({ tokens, ...stop }) => ({
+  const prefixes = breakpointsOf(request, sizes, background).map(({ tokens, ...stop }) => ({
     ...stop,
     hit: reading(tokens),
   }));
@@ -115,7 +117,7 @@ function sizesOf(messages: Message[], last: AssistantMessage | undefined): numbe
   });
 }
 
-/** What providers put before the conversation. A change that a model cannot take later on is made here. */
+/** The tools and system prompt that precede the conversation. Changes that a model cannot take midway are folded in. */
 export function headOf(model: Model<Api>, messages: Message[]): { tools: string; system: string } {
   const first = messages.slice(0, 1);
   const tools = getCurrentTools(takesToolChanges(model) ? first : messages);
@@ -132,24 +134,30 @@ export function levelOf(model: Model<Api>, messages: Message[], reasoning = "off
   return messages.find((message) => message.role === "assistant")?.thinkingLevel ?? reasoning;
 }
 
-type Stop = Omit<Prefix, "hit"> & { tokens: number };
+type Breakpoint = Omit<Prefix, "hit"> & { tokens: number };
 
-/** The places where this request, the one before it, a sibling's or its parent's may have ended a cache entry. */
-function stopsOf(request: Request, sizes: number[], { splits = false, inherited, sent }: Background): Stop[] {
+/** The points at which a cache entry may end: this request's, the previous one's, a sibling's or the parent's. */
+function breakpointsOf(
+  request: Request,
+  sizes: number[],
+  { splits = false, inherited, sent }: Background,
+): Breakpoint[] {
   const { model, messages, options } = request;
   const level = levelOf(model, messages, options.reasoning);
   const { tools, system } = headOf(model, messages);
   const hash = createHash("sha256").update(modelName(model)).update(tools);
-  const stops: Stop[] = [];
-  const stop = (tokens: number, usedAt?: number): number =>
-    stops.push({ key: hash.copy().digest("base64"), tokens, usedAt });
+  const breakpoints: Breakpoint[] = [];
+  const addBreakpoint = (tokens: number, usedAt?: number): void => {
+    breakpoints.push({ key: hash.copy().digest("base64"), tokens, usedAt });
+  };
 
   // Anthropic keeps the tools and the system prompt across thinking levels.
   if (model.api !== "anthropic-messages") hash.update(level);
   let chars = tools.length;
   for (const piece of piecesOf(system, splits)) {
     hash.update(piece);
-    stop(Math.ceil((chars += piece.length) / 4));
+    chars += piece.length;
+    addBreakpoint(Math.ceil(chars / 4));
   }
   hash.update(level);
 
@@ -158,9 +166,9 @@ function stopsOf(request: Request, sizes: number[], { splits = false, inherited,
     if (index > 0 || message.role !== "system") hash.update(contentOf(message));
     const count = index + 1;
     if (ends.has(count) || count === messages.length)
-      stop(sizes[index] ?? 0, count === sent?.count ? sent.at : undefined);
+      addBreakpoint(sizes[index] ?? 0, count === sent?.count ? sent.at : undefined);
   }
-  return stops;
+  return breakpoints;
 }
 
 const contentOf = (message: Message): string =>

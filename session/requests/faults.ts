@@ -21,7 +21,8 @@ interface Rule {
 
 /** The first row that matches decides. pi leaves the status out of some errors, so most rows go by text alone. */
 const RULES: Rule[] = [
-  // Gemini words every limit as "quota" and "billing", and asks for a retry in seconds even when the day's is spent.
+  // Gemini words every limit as "quota" and "billing", and suggests a retry in seconds even when the daily quota is
+  // spent.
   { status: /429/, text: /quotaId\W+\w*PerDay|\blimit: 0\b/, kind: "quota" },
   { status: /429/, text: /PerMinute|per_minute/, kind: "rate_limit" },
   // OpenAI and Groq: one request is larger than the allowance of a whole minute.
@@ -52,7 +53,7 @@ const RULES: Rule[] = [
   },
   { text: /exceeded_current_quota|budget has been exceeded|out of budget/i, kind: "quota" },
   { status: /429/, kind: "rate_limit" },
-  // pi goes by words: it would retry a 400 that says "timeout", and give a 507 up.
+  // Status decides before pi's rules, which go by wording: pi would retry a 400 that says "timeout", and not a 507.
   { status: /408|5\d\d/, kind: "transient" },
   { status: /4\d\d/, kind: "fatal" },
   // From here on the error came inside a stream, or from Bedrock.
@@ -89,12 +90,12 @@ export function refusalOf(cause: string, evidence: Evidence = {}): Refusal | und
   const kind = kindOf(text, status);
   const retryAfterMs = waitInHeaders(headers) ?? waitInText(text);
   if (kind === "quota" || (kind === "window" && retryAfterMs === undefined)) return { kind: "quota", cause };
-  // A server that is down, and says for how long, is waited for in the same way.
+  // A server that is down and sends Retry-After is waited for like a rate limit.
   const isAway = kind === "transient" && waitInHeaders(headers) !== undefined;
   return kind === "rate_limit" || kind === "window" || isAway ? { kind: "rate_limit", cause, retryAfterMs } : undefined;
 }
 
-/** How a run ends whose last reply is an error, once pi's own retries are over. */
+/** The exit of a run whose last reply is an error, once pi's own retries are over. */
 export function exitForError(reply: AssistantMessage): Exit {
   const cause = reply.errorMessage ?? "";
   const status = statusIn(cause);

@@ -20,7 +20,7 @@ import { Turns } from "./turns.ts";
 import { isWarming } from "./warming.ts";
 import { excess, fromPiUsage } from "../usage.ts";
 
-/** A shared runtime belongs to the parent, whose extensions have made these calls already. */
+/** Runtime methods that a child may not call on a shared runtime: the parent's extensions have already registered. */
 const REGISTRATION = /^(?:un)?register|^dispose$/;
 
 type Stream = (model: Model<Api>, context: Context, options?: SimpleStreamOptions) => AssistantMessageEventStream;
@@ -30,11 +30,13 @@ export class RequestGate {
   readonly runtime: ModelRuntime;
   readonly #link: Link;
   readonly #turns?: Turns;
-  /** What requests beside its turns have used since its last reply. A tool may report that again as its own. */
+  /**
+   * Usage of requests other than turns since the last reply. A tool may report it again, and it must be charged once.
+   */
   #prepaid = NO_USAGE;
-  #lastOnce = NO_USAGE;
+  #lastUnstreamed = NO_USAGE;
 
-  /** `sessionId` is that of the session which the link's launch opens. A gate without one takes no turns. */
+  /** `sessionId` identifies the agent's own session. Without one, no request counts as a turn. */
   constructor(runtime: ModelRuntime, link: Link, sessionId: string | undefined, isShared: boolean) {
     this.#link = link;
     if (sessionId) this.#turns = new Turns(runtime, link.start as Start<Launch>, sessionId);
@@ -46,9 +48,10 @@ export class RequestGate {
       ...(this.#turns && { resolveModel: this.#turns.resolveModel }),
       complete: (...args: Parameters<Stream>) => stream(...args).result(),
       completeSimple: (...args: Parameters<Stream>) => streamSimple(...args).result(),
-      classify: (...args: Parameters<ModelRuntime["classify"]>) => this.#once(args[0], () => runtime.classify(...args)),
+      classify: (...args: Parameters<ModelRuntime["classify"]>) =>
+        this.#unstreamed(args[0], () => runtime.classify(...args)),
       generateImages: (...args: Parameters<ModelRuntime["generateImages"]>) =>
-        this.#once(args[0], () => runtime.generateImages(...args)),
+        this.#unstreamed(args[0], () => runtime.generateImages(...args)),
     };
     this.runtime = new Proxy(runtime, {
       get(target, key): unknown {
@@ -73,17 +76,17 @@ export class RequestGate {
     if (tokensOf(unpaid) > 0 || unpaid.cost > 0) this.#link.send({ type: "usage", model, usage: unpaid });
   }
 
-  /** A request that does not stream. The price of the last such is the only estimate that there is. */
-  async #once<Answer extends { usage?: PiUsage }>(
+  /** Gates a request that does not stream. The only estimate available is the usage of the previous such request. */
+  async #unstreamed<Answer extends { usage?: PiUsage }>(
     { provider, id }: { provider: string; id: string },
     request: () => Promise<Answer>,
   ): Promise<Answer> {
     const model = `${provider}/${id}`;
-    const permit = await this.#link.permit({ model, prompt: NO_USAGE, reply: this.#lastOnce, turn: false });
+    const permit = await this.#link.permit({ model, prompt: NO_USAGE, reply: this.#lastUnstreamed, turn: false });
     let usage = NO_USAGE;
     try {
       const answer = await request();
-      if (answer.usage) usage = this.#lastOnce = fromPiUsage(answer.usage);
+      if (answer.usage) usage = this.#lastUnstreamed = fromPiUsage(answer.usage);
       return answer;
     } finally {
       this.#prepaid = addUsage(this.#prepaid, usage);

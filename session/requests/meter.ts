@@ -36,7 +36,7 @@ export class Meter {
     this.#permit = permit;
   }
 
-  /** The options with the hooks that show what pi's own events do not. */
+  /** Adds hooks to the request's options, to observe what pi's own events do not show. */
   watching(options: SimpleStreamOptions): SimpleStreamOptions {
     let hasHeard = false;
     return {
@@ -48,7 +48,8 @@ export class Meter {
       },
       onProviderStreamEvent: async (...args) => {
         await options.onProviderStreamEvent?.(...args);
-        // pi takes the prompt's count from Anthropic's first event after this, and announces nothing.
+        // pi reads the prompt's token count from Anthropic's first event after this hook returns, and emits no event
+        // for it.
         if (!hasHeard) setImmediate(() => this.#report());
         hasHeard = true;
       },
@@ -80,7 +81,7 @@ export class Meter {
     const failed = !message || message.stopReason === "error" || message.stopReason === "aborted";
     const counted = message ? fromPiUsage(message.usage) : NO_USAGE;
     const isCounted = failed ? counted.output > Math.max(OPENING_TOKENS, this.#outputTokens) : tokensOf(counted) > 0;
-    // A provider that refuses a request bills nothing. One that is hung up on has begun to read the prompt.
+    // A refused request is not billed. An aborted one is, since the provider has begun to read the prompt.
     const isBilled = this.#hasContent || (this.#isSent && message?.stopReason !== "error");
     if (message && promptTokensOf(message.usage) > 0) this.#counted = message.usage;
     let usage = isCounted || !isBilled ? counted : this.#soFar();

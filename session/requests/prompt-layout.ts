@@ -7,7 +7,7 @@ const MAX_MARKS = 4;
 export interface Layout {
   /** Whether to split the system prompt. */
   splits: boolean;
-  /** On a fork's first request: words of its task, before which its parent's conversation ends. */
+  /** On a fork's first request: text from its task, which marks where the parent's conversation ends. */
   forkedAt?: string;
 }
 
@@ -35,8 +35,8 @@ export const piecesOf = (system: string, splits: boolean): string[] =>
   splits ? splitSystemPrompt(system).filter(Boolean) : [system];
 
 /**
- * Where a model takes no system message in mid-conversation, pi rewrites the first, and the whole conversation is paid
- * for again. So a fork that works elsewhere than its parent is told that with its task.
+ * Moves a fork's change of directory from a system message into its task. For a model that takes no system message in
+ * mid-conversation, pi would rewrite the first one, and the whole conversation would be paid for again.
  */
 export function withPlaceInTask(messages: Message[]): Message[] {
   const moved = [...messages];
@@ -77,7 +77,10 @@ interface Payload {
 const blocksOf = ({ content }: Item): Block[] =>
   typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
 
-/** Anthropic caches only up to a marked block, so each piece but the place gets a mark, and so does a fork's past. */
+/**
+ * Anthropic caches only up to a marked block, so mark each piece but the directory, and the end of a fork's inherited
+ * messages.
+ */
 function forAnthropic({ system, tools = [], messages = [] }: Payload, { splits, forkedAt }: Layout): void {
   const prompt = Array.isArray(system) ? system.at(-1) : undefined;
   const mark = prompt?.cache_control;
@@ -118,7 +121,7 @@ function forCompletions({ tools, messages: [prompt, ...messages] = [] }: Payload
   }
 }
 
-/** The tools follow the system prompt here, so the directory goes after those too, before the task. */
+/** Google puts the tools after the system prompt, so the directory moves behind the tools, to the start of the task. */
 function forGoogle({ config, contents }: Payload, { splits }: Layout): void {
   if (!splits || typeof config?.systemInstruction !== "string") return;
   const [shared, role, place] = splitSystemPrompt(config.systemInstruction);

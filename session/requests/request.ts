@@ -13,7 +13,10 @@ const FETCHING_API = /^(?:anthropic-messages|(?:azure-)?openai-.+|google-.+|mist
 const takesFetch = ({ api, provider }: Model<Api>): boolean =>
   FETCHING_API.test(api) && !(provider === "anthropic" && process.env.ANTHROPIC_FEDERATION_RULE_ID);
 
-/** The events of the first attempt that the provider does not refuse. pi never sees the others, so it retries none. */
+/**
+ * Sends a request again while the provider refuses it, and yields the first accepted attempt. pi sees no refused
+ * attempt.
+ */
 export async function* persistently(
   open: (options: StreamOptions) => AsyncIterable<AssistantMessageEvent>,
   model: Model<Api>,
@@ -63,11 +66,13 @@ class Attempt {
     };
     const send = options.fetch ?? fetch;
     if (takesFetch(model)) this.options.fetch = async (...args) => this.#watched(await send(...args));
-    // Its keep-alives cannot be seen, so it may be silent for as long as pi lets the main conversation be.
+    // Without `fetch`, keep-alives cannot be seen, so allow as long a silence as pi allows the main conversation.
     else permit.alive(options.timeoutMs);
   }
 
-  /** pi's retries and `exitForError` read only the text, and Codex's has no status. */
+  /**
+   * Puts the HTTP status into the error text. pi's retries and `exitForError` read only the text, and Codex omits it.
+   */
   addStatus(reply: AssistantMessage): string {
     const { status } = this.evidence;
     const text = reply.errorMessage ?? "";
@@ -79,7 +84,7 @@ class Attempt {
     const { status, statusText, body } = response;
     if (!response.ok) this.#responded(status, Object.fromEntries(response.headers));
     if (status === 429) {
-      // The provider retries that a user can turn on in pi would wait by themselves, unseen and holding a run slot.
+      // Turn off the provider retries that a user can enable in pi: they would wait unseen, while holding a run slot.
       const headers = { ...this.evidence.headers, "x-should-retry": "false" };
       return new Response(body, { status, statusText, headers });
     }
@@ -100,7 +105,7 @@ class Attempt {
     this.#alive();
     const { type, status, headers } = (event ?? {}) as { type?: unknown; status?: unknown } & Pick<Evidence, "headers">;
     if (type !== "error" && type !== "response.failed") return;
-    // A failed response repeats the whole request, whose words must not be taken for the error's.
+    // A failed response echoes the whole request, so read only its error: the request's text could match an error rule.
     const { error, response } = event as { error?: unknown; response?: { error?: unknown } };
     const text = JSON.stringify(error ?? response?.error ?? (type === "error" ? event : ""));
     this.evidence = { status: typeof status === "number" ? status : undefined, headers, event: text };
@@ -113,7 +118,7 @@ class Attempt {
   }
 }
 
-/** A `TransformStream` would cost each request more than twice as much. */
+/** Calls back on each chunk of a body. A `TransformStream` would cost each request more than twice as much. */
 function tapped(body: ReadableStream<Uint8Array>, onChunk: () => void): ReadableStream<Uint8Array> {
   const reader = body.getReader();
   const pull = async (output: ReadableStreamDefaultController<Uint8Array>): Promise<void> => {

@@ -22,7 +22,9 @@ const MODEL_FIELDS = ["model", "models", "modelId"];
 
 type Payload = Record<string, unknown>;
 
-/** Prepares the requests of an agent's own conversation: on its model, and where its cache is. */
+/**
+ * Prepares the requests of an agent's own conversation: keeps them on the agent's model, and routes them to its cache.
+ */
 export class Turns {
   readonly sessionId: string;
   readonly #runtime: ModelRuntime;
@@ -78,7 +80,10 @@ export class Turns {
     if (this.#route?.socketId) cleanupSessionResources(this.#route.socketId);
   }
 
-  /** An extension may have switched the session to another model. Limits and `allowedModels` go by the supervisor's. */
+  /**
+   * Puts a request back on the agent's model if an extension switched it, since limits and `allowedModels` assume that
+   * model.
+   */
   async #onOwnModel(request: Request): Promise<Request> {
     const { model: given = "" } = this.#start;
     if (this.#models.has(modelName(request.model))) return request;
@@ -112,11 +117,15 @@ export class Turns {
     return messages.slice(0, task).findLastIndex(({ role }) => role !== "system") + 1;
   }
 
-  /** The supervisor sees neither the main conversation's requests nor those of an earlier pi. The transcript has them. */
+  /**
+   * Reads from the transcript what was last sent, since the supervisor saw no request of the main conversation or an
+   * earlier pi.
+   */
   #sentBefore({ model, messages, options }: Request, inherited = 0): Background["sent"] {
     const { entries } = this.#start.config;
     const last = messages[inherited - 1];
-    // The reply that made a fork is left out of its copy. Its request went out as the message before it was written.
+    // A fork's copy omits the reply that created it. That reply's request was sent when the preceding message was
+    // written.
     const isOpen = last !== undefined && last.role !== "assistant";
     const reply = isOpen ? undefined : lastCounted(messages);
     const source = reply ?? (isOpen ? last : undefined);

@@ -1,4 +1,4 @@
-/** pi keeps a session's prompt cache by repeating its last request. It only lacks the knowledge that another will come. */
+/** pi keeps a prompt cache warm by repeating the last request. These hooks tell pi when another request will follow. */
 import type { SimpleStreamOptions } from "@earendil-works/pi-ai";
 import type {
   CacheWarmingDecisionEvent,
@@ -11,14 +11,17 @@ import { blankExtension, handle } from "../pi-private.ts";
 export const isWarming = ({ maxTokens, disableContinuation }: SimpleStreamOptions): boolean =>
   maxTokens === 1 && disableContinuation === true;
 
-/** For a conversation that is sure to go on. Where pi would warm anyway, other extensions keep their say. */
+/**
+ * For a conversation that is sure to go on: warms if that is cheaper than a miss. Never overrides pi's choice to warm.
+ */
 export function warmIfCheaper(event: CacheWarmingDecisionEvent): CacheWarmingDecisionEventResult | undefined {
   return event.action === "stop" && event.warmCost < event.missCost ? { action: "warm" } : undefined;
 }
 
 /**
- * For an agent's session. The supervisor weighs the cost as the request asks for its permit, since a "stop" here is final.
- * The session's own settings are those of its start, so `currentMode` asks for the user's.
+ * Decides on warming for an agent's session. A "stop" here is final, so the cost is weighed later, when the request
+ * asks the supervisor for a permit. `currentMode` reads the user's setting, as the session has only a copy from its
+ * start.
  */
 export function warmingExtension(currentMode: () => Promise<CacheWarmingMode | undefined>): Extension {
   const extension = blankExtension("<agent-tree-warming>");

@@ -2,7 +2,9 @@ import type { AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { Runner } from "../../domain.ts";
 import type { HostCalls, Launch } from "../launch.ts";
 
-/** Only the child's own list of tools and its own guards bind it, and there is nobody to show a dialog to. */
+/**
+ * Fixed answers to host calls. Only the child's own tool list and guards restrict it, and nobody can answer a dialog.
+ */
 const ANSWERS: { [Name in keyof HostCalls]?: ReturnType<HostCalls[Name]> } = { vet: {}, hooks: [], admit: [] };
 
 /** Stands in for the host that a child calls. A served tool goes on to the supervisor's `serve` under its own name. */

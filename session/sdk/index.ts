@@ -19,7 +19,7 @@ const reaper = new Reaper();
 
 /** An agent's `config`. What it leaves out comes from the runner's options. */
 export interface PiConfig {
-  /** By default the process's. An agent's is relative to the runner's. */
+  /** The working directory, by default the process's. An agent's `cwd` is relative to the runner's. */
   cwd?: string;
   /** By default the served tools, and those of pi that only read. */
   tools?: string[];

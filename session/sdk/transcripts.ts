@@ -14,7 +14,7 @@ export class TranscriptShelf {
     if (this.#folder) mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
   }
 
-  /** Every supervisor has an `agent-1`, which must neither read nor replace the transcript of another. */
+  /** Starts a transcript. Every supervisor has an `agent-1`, so refuse to read or replace another supervisor's. */
   begin(id: AgentId): void {
     if (this.#read(id) !== undefined) {
       const remedy = this.#folder ? `Pass its journal, or another folder than ${this.#folder}` : "Call piRunner again";
@@ -30,7 +30,7 @@ export class TranscriptShelf {
     if (text === undefined || (entries.length > 0 && entries[0]?.type !== "session")) {
       throw new Error(`The transcript of ${id} is missing or damaged. Pass the "transcripts" folder that it ran with.`);
     }
-    // Ends a line that a crash tore.
+    // A crash may have left half a line, so start a new one.
     this.#write(id, "\n");
     return entries;
   }

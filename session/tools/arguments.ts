@@ -1,4 +1,7 @@
-/** The arguments of this package's tools, as models really send them: with fillers, and in other tools' words. */
+/**
+ * Reads tool arguments as models really send them: with fillers (empty values for unused options) and other tools'
+ * names.
+ */
 import type { TSchema } from "typebox";
 import { oneLine } from "../../format.ts";
 
@@ -13,10 +16,12 @@ interface Shape {
   items?: Shape;
 }
 
-/** What an option that takes one of a few words is given to leave it unset. */
+/** The enum value that means "not set". */
 const UNSET = "default";
 
-/** Each option with the words that other tools have for it. A word stands for the first option that the tool has. */
+/**
+ * Each option, with the names that other tools use for it. A name maps to the first of these options that the tool has.
+ */
 const SYNONYMS = Object.entries({
   prompt: "task message",
   message: "prompt task text content",
@@ -40,10 +45,10 @@ const inBackground = (value: unknown): Arguments | undefined =>
   String(value) === "false" ? { run_in_background: false } : onlyAs(true)(value);
 
 /**
- * Options of other tools whose values need translating, for the tools that have the option `beside`.
- * `read` gives undefined for a value that asks for something else than what would happen.
+ * Other tools' options whose values need translating. A row applies to tools that have the option named in `beside`.
+ * `read` returns undefined for a value that asks for behaviour that the tool does not have.
  */
-const HABITS: { words: string[]; beside: string; read: (value: unknown) => Arguments | undefined }[] = [
+const FOREIGN_OPTIONS: { words: string[]; beside: string; read: (value: unknown) => Arguments | undefined }[] = [
   { words: ["timeoutms", "maxruntimems"], beside: "timeout", read: inSeconds },
   { words: ["runinbackground", "background", "async"], beside: "spawning", read: inBackground },
   {
@@ -62,9 +67,9 @@ const HABITS: { words: string[]; beside: string; read: (value: unknown) => Argum
 ];
 
 /**
- * The parameters as they are declared. Some models must give every option a value, so each needs one that means "not
- * set". Text, lists and objects can be empty; a number or a flag gets `null`; an enum gets a word, since not every
- * provider takes `null` there.
+ * Adds a value that means "not set" to each optional parameter, since some models must fill in every option. Text,
+ * lists and objects can be empty; a number or a flag gets `null`; an enum gets a word, since not every provider takes
+ * `null` there.
  */
 export function withUnsetValues(parameters: TSchema): TSchema {
   const { properties = {}, required = [] } = parameters as Shape;
@@ -77,7 +82,7 @@ export function withUnsetValues(parameters: TSchema): TSchema {
   return { ...parameters, properties: Object.fromEntries(declared) };
 }
 
-/** The arguments in the tool's own words, without fillers. What has no plain meaning is left for `refuseUnknown`. */
+/** Renames arguments to the tool's own options, and drops fillers. Anything ambiguous is left for `refuseUnknown`. */
 export function translate(parameters: TSchema, args: unknown): unknown {
   const { properties, items } = parameters as Shape;
   if (items && Array.isArray(args)) return args.map((item) => translate(items, item));
@@ -101,7 +106,7 @@ export function translate(parameters: TSchema, args: unknown): unknown {
   return Object.fromEntries([...result].map(([key, value]) => [key, translate(properties[key] ?? {}, value)]));
 }
 
-/** An option that is ignored may have been a restriction, so the call does nothing. */
+/** Throws on an unknown option. Ignoring it would be unsafe, since it may have been meant as a restriction. */
 export function refuseUnknown(parameters: TSchema, args: unknown): void {
   const { properties, items } = parameters as Shape;
   if (items && Array.isArray(args)) for (const item of args) refuseUnknown(items, item);
@@ -117,11 +122,11 @@ export function refuseUnknown(parameters: TSchema, args: unknown): void {
 }
 
 function meaningOf(key: string, value: unknown, properties: Record<string, Shape>): Arguments | undefined {
-  const word = squeezed(key);
-  const habit = HABITS.find(({ words, beside }) => words.includes(word) && beside in properties);
-  if (habit) return habit.read(value);
+  const word = normalizeKey(key);
+  const foreign = FOREIGN_OPTIONS.find(({ words, beside }) => words.includes(word) && beside in properties);
+  if (foreign) return foreign.read(value);
   const option =
-    Object.keys(properties).find((each) => squeezed(each) === word) ??
+    Object.keys(properties).find((each) => normalizeKey(each) === word) ??
     SYNONYMS.find((synonym) => synonym.words.includes(word) && synonym.option in properties)?.option;
   if (option === undefined) return undefined;
   const values = [value].flat();
@@ -142,7 +147,7 @@ const isArguments = (value: unknown): value is Arguments =>
 
 const isSame = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
 
-const squeezed = (key: string): string => key.toLowerCase().replace(/[_-]/g, "");
+const normalizeKey = (key: string): string => key.toLowerCase().replace(/[_-]/g, "");
 
 const slugOf = (label: string): string =>
   (

@@ -15,8 +15,8 @@ const SUBCOMMANDS = ["diff", "show", "log", "blame", "status"];
 const MAX_COMMAND_LENGTH = 20_000;
 
 /**
- * The long options that only select or format. It is a list of what is allowed because git takes abbreviations, and
- * gains options. No short option of these commands writes or runs anything, but for `status -v`.
+ * The long options that only select or format. This is an allowlist because git accepts abbreviations and gains
+ * options. No short option of these commands writes or runs anything, except `status -v`.
  */
 const OPTIONS = new Set(
   `abbrev abbrev-commit abbrev-ref after ahead-behind all all-match ancestry-path anchored author author-date-order
@@ -50,8 +50,8 @@ const SETTINGS = [
 ];
 
 /**
- * A shell function that stands in for git. Filters go by names that only the repository knows, so it lists and empties
- * them. `diff` rewrites the index whatever it is told, so it gets a copy. A partial clone must not fetch what it lacks.
+ * A shell function that wraps git so that it only reads. It lists and disables the repository's filters, gives `diff` a
+ * copy of the index (which `diff` always rewrites), and keeps a partial clone from fetching.
  */
 const READING_GIT = `unalias git 2>/dev/null || :
 git() (

@@ -6,7 +6,9 @@ import { WORDING } from "../../prompts/tools.ts";
 import { refuseUnknown, translate, withUnsetValues } from "./arguments.ts";
 import type { HostTool } from "../launch.ts";
 
-/** A pi tool for a declaration. The main conversation runs it itself, and a child asks the host to. */
+/**
+ * Builds a pi tool from a declaration. The main conversation runs the tool directly; a child asks the host to run it.
+ */
 export function defineHostTool(
   { dropsFillers, ...declaration }: HostTool,
   execute: ToolDefinition["execute"],
@@ -19,7 +21,7 @@ export function defineHostTool(
     parameters: withUnsetValues(parameters),
     prepareArguments(given) {
       const args = translate(parameters, given);
-      // The spawn path refuses a spawn itself, since it must also refuse the agents that were to run after that one.
+      // The spawner refuses a bad spawn itself, since it must also refuse the agents that were to run after that one.
       const isSpawn = name === "create_agent" && Object.hasOwn(args ?? {}, "prompt");
       if (!isSpawn) refuseUnknown(parameters, args);
       return args;
@@ -27,7 +29,7 @@ export function defineHostTool(
   };
 }
 
-/** What a held agent calls to settle. */
+/** The `handoff` tool, which a held agent calls to hand its result back and settle. */
 export function defineHandBack(handBack: (result: string) => void): ToolDefinition {
   return {
     name: "handoff",
