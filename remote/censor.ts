@@ -3,7 +3,10 @@ import { blankExtension, handle } from "../session/pi-private.ts";
 import { hiddenUrls } from "./environment.ts";
 import { translator } from "./paths.ts";
 
-/** A command can still find the worker's passwords in the environment that its process started with. */
+/**
+ * Removes the worker's passwords from tool results. A command can still read them from the worker's initial
+ * environment.
+ */
 export function censor(): Extension {
   const extension = blankExtension("<agent-tree-censor>");
   handle<ToolResultEvent>(extension, "tool_result", ({ content, structuredContent }) => {

@@ -10,7 +10,7 @@ const RETRY_MS = 200;
 interface Packet<Frame> {
   from: string;
   to?: string;
-  /** The number of its first frame. Without frames it is a heartbeat. */
+  /** The sequence number of the first frame. A packet without frames is a heartbeat. */
   first: number;
   frames: Frame[];
   /** How many frames the sender has received, and whether it has seen a gap after them. */
@@ -27,14 +27,17 @@ export interface ChannelOptions<In> {
   onFrame(frame: In): void;
   /** Nothing has come for a lease, for whatever reason. */
   onSilence?(): void;
-  /** The other end has closed, or has been silent for a lease while Redis was there. It may be this end that slept. */
+  /**
+   * The other end has closed, or was silent for a lease while Redis was up. `wasAsleep`: this machine was just
+   * suspended.
+   */
   onEnd(wasAsleep: boolean): void;
 }
 
 /**
  * One end of a run's two streams. Frames arrive once and in order even if Redis loses its data, since each end keeps
- * what the other has not confirmed. Only the root creates the stream that a worker writes to, and deletes it as the run
- * ends: that is the fence.
+ * what the other has not confirmed. Only the root creates the stream that a worker writes to, and deletes it when the
+ * run ends, which fences off a stale worker.
  */
 export class Channel<Out, In> {
   readonly #options: ChannelOptions<In>;
@@ -89,7 +92,7 @@ export class Channel<Out, In> {
 
   async close(): Promise<void> {
     if (this.#isClosed) return;
-    // A worker that is listening is told, and deletes the stream that told it.
+    // A worker that is still listening gets a last packet, and then deletes the downward stream itself.
     const isHeard = this.#peer !== undefined && !this.isQuiet;
     if (this.#isRoot && isHeard) this.#write({ isLast: true });
     this.#isClosed = true;
@@ -125,7 +128,7 @@ export class Channel<Out, In> {
     );
   }
 
-  /** The streams of a root that has died expire. */
+  /** Appends to a stream and renews its expiry, so that the streams of a dead root do not stay forever. */
   #append(key: string, text: string): void {
     // Until a worker comes there are only heartbeats, which nobody reads.
     const trim = this.#peer ? [] : ["MAXLEN", 100];

@@ -28,10 +28,12 @@ const WITHOUT_LFS: Setting[] = [
   ["filter.lfs.required", "false"],
 ];
 
-/** The worker's side of one run's code: a repository of its own, on the objects of a cache that all runs share. */
+/**
+ * A worker's checkout for one run. It has its own repository, which borrows objects from a cache shared by all runs.
+ */
 export class Clone {
   readonly dir: string;
-  /** Where the checkout stays if it has work that cannot travel. */
+  /** Where the checkout is kept if it holds work that cannot be pushed, such as changes in a submodule. */
   readonly #keptDir: string;
   readonly #cache: string;
   readonly #code: Code;
@@ -59,7 +61,7 @@ export class Clone {
     await withLock(cache, "fetch", async () => {
       if (!existsSync(join(cache, "HEAD"))) await git(cache, init);
       if ((await lookUp(cache, "refs/heads/latest")) === tip) return;
-      // The ref tells the remote what is here already.
+      // Fetching into a ref lets the next fetch tell the remote which commits the cache already has.
       await transfer("fetch", { cwd: cache, url, refs: [`+${ref}:refs/heads/latest`] });
     });
     await makeClone({ dir, lender: cache, branch, tip, settings: WITHOUT_LFS });
@@ -81,14 +83,14 @@ export class Clone {
   }
 
   /**
-   * Pushes the agent's work as it is, and describes it if anything has changed. The agent's own index and branch stay
-   * untouched. `written` names files to include even if git ignores them.
+   * Pushes the agent's work as it is, and returns a checkpoint if anything has changed. The agent's own index and
+   * branch stay untouched. `written` names files to include even if git ignores them.
    */
   async checkpoint(message: string, written: string[]): Promise<Checkpoint | undefined> {
     const { url, ref, branch, base, tip, snapshot, start } = this.#code;
     const [dir, cwd] = [this.dir, cloneOf(this.dir)];
     const look = (): Promise<Survey> => survey(dir, [tip, snapshot], written);
-    // A command that is still running may delete a file just as git goes to read it.
+    // Try three times: a running command may delete a file just as git goes to read it.
     const left = await look().catch(look).catch(look);
     const [paths, applied] = await Promise.all([
       repositoriesWithWork(dir, snapshot, left),
@@ -97,7 +99,8 @@ export class Clone {
     this.#isKept = paths.length > 0;
     const state = JSON.stringify([left, paths, applied]);
     if (this.#saved === state) return undefined;
-    // Here the only copies are the files that the setup command made. One that the agent edited has no other way back.
+    // On a worker the only copies are files that the setup command made. Edited ones are committed, or they would be
+    // lost.
     const edited = new Set(await editedCopies({ repo: this.#cache, outer: [], dir }));
     const isFromSetup = coveredBy(copiesIn({ dir }));
     const isCopied = (path: string): boolean => isFromSetup(path) && !edited.has(path);
@@ -108,7 +111,8 @@ export class Clone {
     if (span.tip !== this.#pushed) await transfer("push", { cwd, url, flags, refs: [`${span.tip}:${ref}`] });
     const kept: Remark[] = this.#isKept ? [{ kind: "leftOnDisk", paths, dir: this.#keptDir, host: hostname() }] : [];
     const isUntouched = this.#pushed === tip && span.tip === tip && !this.#saved && kept.length === 0;
-    [this.#pushed, this.#saved] = [span.tip, state];
+    this.#pushed = span.tip;
+    this.#saved = state;
     return isUntouched ? undefined : { commit: span.tip, base: span.base, applied, remarks: [...remarks, ...kept] };
   }
 

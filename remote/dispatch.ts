@@ -14,8 +14,8 @@ import { packed } from "./portable.ts";
 import type { Assignment, ToRoot, ToWorker } from "./protocol.ts";
 import { Sequence } from "./sequence.ts";
 
-/** A start that takes longer is shown as queued. From then on the reason is looked at this often. */
-const PROMPT_MS = 250;
+/** A run that has not started after this long is shown as queued. The reason is then checked every `POLL_MS`. */
+const SHOW_QUEUED_AFTER_MS = 250;
 const POLL_MS = 1000;
 /** How long a stopped run may take to save its last files, while its worker is alive. */
 const LAST_SAVE_MS = 30_000;
@@ -31,7 +31,7 @@ export interface DispatchOptions {
   previous?: Promise<void>;
 }
 
-/** The other facts name directories on this machine, which are not a worker's to choose. */
+/** The facts that a worker may report. The others name directories on this machine, so a worker must not set them. */
 const workersFacts = ({ sandbox, killed }: Facts): Facts => ({
   ...(sandbox && { sandbox }),
   ...(killed && { killed: killed.slice(0, 20).map((command) => oneLine(command)) }),
@@ -39,7 +39,7 @@ const workersFacts = ({ sandbox, killed }: Facts): Facts => ({
 
 /** The root's end of one remote run. */
 export class Dispatch {
-  /** Resolves once the worktree has all that it will get, and nothing of the run is left in Redis or on the remote. */
+  /** Resolves once the worktree has its last update, and nothing of the run is left in Redis or on the git remote. */
   readonly ended: Promise<void>;
   readonly #run = randomUUID();
   readonly #start: Start<Launch>;
@@ -72,7 +72,7 @@ export class Dispatch {
     else this.#finish({ kind: "terminated" });
   }
 
-  /** An agent that waits takes up no place on its worker. */
+  /** Tells the worker whether the agent is waiting, since a waiting agent does not count against its concurrency. */
   setWaiting(isWaiting: boolean): void {
     if (this.#hasBegun) this.#channel?.send({ type: "waiting", isWaiting });
   }
@@ -80,7 +80,7 @@ export class Dispatch {
   async #live(): Promise<void> {
     const queued = this.#queue().catch((error: unknown) => this.#finish({ kind: "fatal", cause: messageOf(error) }));
     this.#send({ type: "exit", exit: await this.#exit.promise });
-    await Promise.race([this.#tidy(queued), sleep(TIDY_MS, undefined, { ref: false })]);
+    await Promise.race([this.#cleanUp(queued), sleep(TIDY_MS, undefined, { ref: false })]);
     this.#mirror?.close();
   }
 
@@ -93,7 +93,7 @@ export class Dispatch {
     void this.#watch(fleet);
   }
 
-  async #tidy(queued: Promise<void>): Promise<void> {
+  async #cleanUp(queued: Promise<void>): Promise<void> {
     await queued;
     await Promise.all([this.#channel?.close(), this.#inbound.close(), this.#outbound.close()]);
     await Promise.all([this.#fleet?.retract(this.#run), this.#mirror?.withdraw()]);
@@ -107,7 +107,7 @@ export class Dispatch {
       run: this.#run,
       leaseMs,
       onFrame: (frame) => this.#inbound.add(() => this.#take(frame)),
-      // A worker rightly leaves a root that was suspended, and the agent is not to blame for that.
+      // A worker gives up on a root that was suspended. That is not the agent's fault, so the exit counts as planned.
       onEnd: (isPlanned) =>
         this.#inbound.add(() =>
           this.#finish({ kind: "transient", cause: `The worker ${this.#worker?.name} was lost.`, isPlanned }),
@@ -125,7 +125,7 @@ export class Dispatch {
 
   async #watch(fleet: Fleet): Promise<void> {
     const pause = (ms: number): Promise<void> => sleep(ms, undefined, { ref: false });
-    for (await pause(PROMPT_MS); !this.#isOver; await pause(POLL_MS)) {
+    for (await pause(SHOW_QUEUED_AFTER_MS); !this.#isOver; await pause(POLL_MS)) {
       if (this.#stoppedAt && (this.#channel?.isQuiet || Date.now() - this.#stoppedAt > LAST_SAVE_MS)) {
         return this.#finish({ kind: "terminated" });
       }
@@ -139,7 +139,7 @@ export class Dispatch {
     if (delay !== this.#delay) this.#send({ type: "progress", progress: { delay: (this.#delay = delay) } });
   }
 
-  /** Nothing goes down until there is a worker. */
+  /** Sends a message to the worker, once a worker has claimed the run. */
   #forward(message: Down | Assignment): void {
     this.#outbound.add(async () => {
       await this.#claim.promise;

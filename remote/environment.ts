@@ -1,6 +1,6 @@
 type Name = "TEAM_REDIS_URL" | "TEAM_GIT_REMOTE";
 
-/** It outlives `/reload`, as the environment would. */
+/** Hidden URLs are kept on `globalThis`, so that they survive `/reload` as the environment would. */
 const HIDDEN = Symbol.for("pi-supervisor-tree.hidden");
 const hidden = ((globalThis as Record<symbol, unknown>)[HIDDEN] ??= {}) as Partial<Record<Name, string>>;
 

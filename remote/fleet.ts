@@ -3,7 +3,7 @@ import type { Queue } from "bullmq";
 import { PREFIX, QUEUE, type Ticket } from "./protocol.ts";
 import { type Connection, connect } from "./redis.ts";
 
-/** Agents that are queued together share one look at the workers. */
+/** How long a count of the workers is reused, so that agents that are queued together share one query. */
 const FRESH_MS = 500;
 const ANSWER_MS = 3000;
 
@@ -30,7 +30,7 @@ export class Fleet {
   /** Throws unless a worker could take an agent, now or once it has room. */
   async check(): Promise<void> {
     const { address } = this.connection;
-    // Only good news may be old.
+    // A cached count is trusted only if it found workers.
     const workers = (await this.#workers()) || (await this.#workers(0));
     if (workers === undefined) throw new Error(`The Redis at ${address} (TEAM_REDIS_URL) does not answer.`);
     if (workers > 0) return;
@@ -60,7 +60,7 @@ export class Fleet {
     this.connection.redis.disconnect();
   }
 
-  /** BullMQ lists the workers of every database. */
+  /** Counts the workers on our Redis database. BullMQ lists those of every database. */
   async #count(): Promise<number> {
     const own = String(this.connection.options.db);
     return (await this.#queue.getWorkers()).filter(({ db = own }) => db === own).length;

@@ -25,24 +25,24 @@ export interface WorkerContext extends ChildEnvironment, Machine {
   connection: Connection;
   folders: { cache: string; runs: string };
   log(text: string): void;
-  /** A job has begun or ceased to wait. */
+  /** Called when a job starts or stops waiting. */
   onWaiting(): void;
 }
 
 /** The worker's end of one remote run. */
 export class Job {
-  /** Resolves once the root has all of the run or is gone, and its processes and files are gone too. */
+  /** Resolves once the root has received the whole run or is gone, and the run's processes and files are removed. */
   readonly ended: Promise<void>;
   isWaiting = false;
   readonly #run: string;
-  readonly #shop: WorkerContext;
+  readonly #worker: WorkerContext;
   readonly #channel: Channel<ToRoot, ToWorker>;
   readonly #closed = Promise.withResolvers<void>();
   readonly #inbound = new Sequence((error) => this.#abandon("could not get the code", error));
   readonly #outbound = new Sequence((error) => this.#abandon("could not push its work", error));
   #label?: string;
   #clone?: Clone;
-  /** Those that the assignment names come before it. */
+  /** Branches that arrived before the assignment, kept until the clone exists. */
   #branches?: Branches;
   #child?: { down(message: Down): void; exited: Promise<void> };
   /** Why the worker itself ended the run. */
@@ -50,21 +50,21 @@ export class Job {
   #isPlanned = false;
   readonly #stopped = new AbortController();
 
-  constructor(run: string, { leaseMs }: Ticket, shop: WorkerContext) {
+  constructor(run: string, { leaseMs }: Ticket, worker: WorkerContext) {
     this.#run = run;
-    this.#shop = shop;
+    this.#worker = worker;
     this.#channel = new Channel({
-      connection: shop.connection,
+      connection: worker.connection,
       side: "worker",
       run,
       leaseMs,
       onFrame: (frame) => this.#take(frame),
-      // An assignment that never arrives must not be sent for ever.
+      // Silence before the assignment counts as a failure, so that one that never arrives is not sent again forever.
       onSilence: () => this.giveUp("lost touch with the root", this.#child !== undefined),
       onEnd: () => this.#closed.resolve(),
     });
-    this.#channel.send({ type: "claim", worker: shop.name, home: homedir() });
-    this.ended = this.#closed.promise.then(() => this.#tidy());
+    this.#channel.send({ type: "claim", worker: worker.name, home: homedir() });
+    this.ended = this.#closed.promise.then(() => this.#cleanUp());
   }
 
   get #isStopped(): boolean {
@@ -74,7 +74,7 @@ export class Job {
   /** Stops the agent and saves its work, for the root to resume it elsewhere. */
   giveUp(why: string, isPlanned: boolean): void {
     if (this.#isStopped) return;
-    this.#cause = `The worker ${this.#shop.name} ${why}.`;
+    this.#cause = `The worker ${this.#worker.name} ${why}.`;
     this.#isPlanned = isPlanned;
     this.#stop();
   }
@@ -87,7 +87,7 @@ export class Job {
   }
 
   #abandon(what: string, error: unknown): void {
-    this.#cause = `The worker ${this.#shop.name} ${what}: ${messageOf(error)}`;
+    this.#cause = `The worker ${this.#worker.name} ${what}: ${messageOf(error)}`;
     this.#isPlanned = false;
     if (this.#child) this.#exit({ kind: "terminated" });
     this.#stop();
@@ -96,10 +96,10 @@ export class Job {
   #exit(exit: Exit): void {
     const cause = exit.kind === "terminated" && this.#cause;
     const told: Exit = cause ? { ...exit, kind: "transient", cause, isPlanned: this.#isPlanned } : exit;
-    if (this.#label) this.#shop.log(`${this.#label} ended: ${[told.kind, told.cause].filter(Boolean).join(". ")}`);
+    if (this.#label) this.#worker.log(`${this.#label} ended: ${[told.kind, told.cause].filter(Boolean).join(". ")}`);
     this.#label = undefined;
-    // An unknown model or a missing key is this machine's.
-    if (told.kind === "fatal") told.cause = `On the worker ${this.#shop.name}: ${told.cause}`;
+    // Name the worker, since a fatal error such as an unknown model or a missing key is a problem of this machine.
+    if (told.kind === "fatal") told.cause = `On the worker ${this.#worker.name}: ${told.cause}`;
     this.#channel.send({ type: "exit", exit: told });
   }
 
@@ -107,7 +107,7 @@ export class Job {
     if (frame.type === "stop") return this.#stop();
     if (frame.type === "waiting") {
       this.isWaiting = frame.isWaiting;
-      return this.#shop.onWaiting();
+      return this.#worker.onWaiting();
     }
     this.#inbound.add(async () => {
       if (frame.type === "start") return this.#begin(frame);
@@ -118,10 +118,10 @@ export class Job {
   }
 
   async #begin({ start, code, paths }: Assignment): Promise<void> {
-    const shop = this.#shop;
+    const worker = this.#worker;
     this.#label = labelOf(start);
-    shop.log(`${this.#label} ${start.resume ? "resumes" : "starts"} on ${start.model}, branch ${code.branch}`);
-    const clone = new Clone(code, { cache: shop.folders.cache, run: join(shop.folders.runs, this.#run) });
+    worker.log(`${this.#label} ${start.resume ? "resumes" : "starts"} on ${start.model}, branch ${code.branch}`);
+    const clone = new Clone(code, { cache: worker.folders.cache, run: join(worker.folders.runs, this.#run) });
     await (this.#clone = clone).open();
     if (this.#branches) await clone.receive(this.#branches);
 
@@ -142,10 +142,10 @@ export class Job {
       },
       send: (message) => (message.type === "exit" ? this.#exit(message.exit) : this.#channel.send(message)),
     });
-    const launch = unpacked(config, shop);
+    const launch = unpacked(config, worker);
     const site = {
-      reaper: shop.reaper,
-      shellPath: shop.settings.shellPath,
+      reaper: worker.reaper,
+      shellPath: worker.settings.shellPath,
       send: report,
       signal: this.#stopped.signal,
     };
@@ -155,7 +155,7 @@ export class Job {
       return this.#isStopped ? undefined : this.#exit({ kind: "fatal", cause: messageOf(error) });
     }
     if (this.#isStopped) return;
-    const runner = childRunner({ ...shop, extensions: () => [censor()] });
+    const runner = childRunner({ ...worker, extensions: () => [censor()] });
     const down = runner({ ...rest, config: launch }, (message) => {
       if (message.type === "exit") exited.resolve();
       report(outward(message));
@@ -163,8 +163,8 @@ export class Job {
     this.#child = { down: (message) => down(inward(message)), exited: exited.promise };
   }
 
-  async #tidy(): Promise<void> {
-    if (this.#label) this.#shop.log(`${this.#label} ended: the root is gone, or has given this run up`);
+  async #cleanUp(): Promise<void> {
+    if (this.#label) this.#worker.log(`${this.#label} ended: the root is gone, or has given this run up`);
     this.#label = undefined;
     const quiet = Promise.all([this.#inbound.close(), this.#outbound.close()]);
     this.#stop();

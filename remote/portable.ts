@@ -5,8 +5,8 @@ import type { Worktree } from "../workspace/record.ts";
 import { isInside, physical } from "../system/paths.ts";
 import type { Launch, Settings } from "../session/launch.ts";
 
-/** The settings that say how an agent works. The others describe a machine, and may hold its secrets. */
-const TRAVELLING_SETTINGS = new Set([
+/** The settings that are sent to a worker. The others describe this machine, and may hold its secrets. */
+const PORTABLE_SETTINGS = new Set([
   "cacheWarming",
   "codemode",
   "compaction",
@@ -18,7 +18,7 @@ const TRAVELLING_SETTINGS = new Set([
   "thinkingBudgets",
 ] satisfies (keyof Settings)[]) as Set<string>;
 
-/** A launch without what belongs to the root's machine. Skills travel if their files do. */
+/** Strips a launch of what belongs to the root's machine. A skill is kept only if its file is in the worktree. */
 export function packed(launch: Launch, { repo, outer, dir }: Worktree): Launch {
   const { settings, skills = [], customPrompt, appendSystemPrompt, contextFiles, trusted, hasUI } = launch.inherited;
   const project = outer.at(-1) ?? repo;
@@ -39,7 +39,7 @@ export function packed(launch: Launch, { repo, outer, dir }: Worktree): Launch {
       appendSystemPrompt,
       contextFiles,
       skills: carried,
-      settings: Object.fromEntries(Object.entries(settings).filter(([key]) => TRAVELLING_SETTINGS.has(key))),
+      settings: Object.fromEntries(Object.entries(settings).filter(([key]) => PORTABLE_SETTINGS.has(key))),
       flags: [],
     },
   };

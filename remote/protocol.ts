@@ -6,12 +6,12 @@ import type { Checkpoint, Code } from "./transfer.ts";
 
 /** The prefix of every key in Redis. */
 export const PREFIX = "pi-agents";
-/** It changes with this file, so that a worker never takes a job that it would misread. */
+/** Raise the version whenever this protocol changes, so that a worker never takes a job that it would misread. */
 export const QUEUE = "runs-v2";
 
-/** A job is one run of one agent, and its id is that run's epoch: a restart has other streams and another ref. */
+/** A job's data. A job is one run of one agent: a restart gets a new job id, and with it new streams and a new ref. */
 export interface Ticket {
-  /** How long either end bears the other's silence. */
+  /** How long either end waits on a silent peer before giving up. */
   leaseMs: number;
 }
 
@@ -26,7 +26,7 @@ export interface Assignment {
 /** Other agents' branches that the next message names. They are on the remote, beside the run's ref. */
 export interface Branches {
   spans: Span[];
-  /** What was last applied of them. */
+  /** The commit of each branch that was last applied. */
   applied: Span[];
 }
 

@@ -10,7 +10,7 @@ import { variable } from "./environment.ts";
 import { PREFIX } from "./protocol.ts";
 
 const CONNECT_MS = 3000;
-/** A connection that owes an answer for this long is dead, whatever TCP thinks. */
+/** A connection that has not answered for this long is treated as dead, even if TCP still holds it open. */
 const SILENCE_MS = 60_000;
 const EXAMPLE = "such as redis://:password@host:6379";
 
@@ -21,7 +21,7 @@ export interface Connection {
   options: Server & { maxRetriesPerRequest: null };
   /** `host:port`, which is all of the URL that may be shown. */
   address: string;
-  /** Its commands fail at once while Redis is away. */
+  /** The main connection. Its commands fail at once while Redis is unreachable. */
   redis: Redis;
   /** Another connection, for a command that blocks. */
   openReader(): Redis;
@@ -41,7 +41,7 @@ export function parseRedisUrl(text: string | undefined): Server {
       `A Redis that is not on loopback needs a password, since whoever can write to it can run commands on the workers. Put one in TEAM_REDIS_URL, ${EXAMPLE}.`,
     );
   }
-  // Node sends no server name unless it is given one, and hosted services route by it. An address may not be one.
+  // Hosted services route by TLS server name, which Node sends only if given one. An IP address is not a valid name.
   const tls = url.protocol === "rediss:" ? { servername: isIP(host) ? undefined : host } : undefined;
   return { host, port: Number(url.port || 6379), db: Number(url.pathname.slice(1)), username, password, tls };
 }
@@ -51,7 +51,7 @@ const isLoopback = (host: string): boolean =>
 
 const decode = (text: string): string => decodeURIComponent(text.replace(/%(?![\da-f]{2})/gi, "%25"));
 
-/** They are optional, so they are looked for beside this package, and then where pi installs packages. */
+/** Loads the optional Redis packages, from beside this package or else from where pi installs packages. */
 function loadPackages(): { bullmq: typeof BullMQ; Client: typeof Redis } {
   const prefix = join(getAgentDir(), "npm");
   for (const require of [import.meta.url, join(prefix, "package.json")].map((from) => createRequire(from))) {
@@ -68,7 +68,7 @@ function loadPackages(): { bullmq: typeof BullMQ; Client: typeof Redis } {
   );
 }
 
-/** A password in the URL proves nothing: Redis would take any if it asks for none. */
+/** Whether Redis accepts a client with no password. Signing in proves nothing: an open Redis takes any password. */
 async function isOpenToAll(Client: typeof Redis, { host, port, tls }: Server): Promise<boolean> {
   const once = { retryStrategy: null, commandTimeout: CONNECT_MS, enableReadyCheck: false, protocol: 2 } as const;
   const stranger = new Client({ host, port, tls, ...once }).on("error", () => {});
@@ -77,7 +77,7 @@ async function isOpenToAll(Client: typeof Redis, { host, port, tls }: Server): P
   return reply !== undefined;
 }
 
-/** Throws unless Redis answers now. Afterwards it reconnects by itself. */
+/** Connects to Redis, and throws unless it answers now. The connection later reconnects by itself. */
 export async function connect(): Promise<Connection> {
   const server = parseRedisUrl(variable("TEAM_REDIS_URL"));
   const { bullmq, Client } = loadPackages();

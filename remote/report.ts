@@ -20,7 +20,7 @@ export function reporter({ launch, steps, checkpoint, send }: ReportOptions): (m
   const { cwd, contract, hostTools } = launch;
   const keep = new Set(contract?.output ? [resolve(cwd, contract.output)] : []);
   const writes = (tool: string): boolean => !READING_TOOLS.has(tool) && !hostTools.some(({ name }) => name === tool);
-  // It stays set, since a command may leave a process behind that writes later.
+  // Never reset, since a command may leave behind a process that writes later.
   let mayHaveWritten = false;
   let checkpoints = 0;
   let quietUntil = 0;
@@ -50,7 +50,7 @@ function isLive(message: Up): boolean {
   return detail?.kind === "reply" || (detail?.kind === "tool" && detail.isError === undefined);
 }
 
-/** A tool's result describes files, a new agent starts from them, and an exit leaves them behind. */
+/** Whether the root needs the current files first: for a tool result, for a new agent's snapshot, or for an exit. */
 function needsFiles(message: Up): boolean {
   if (message.type === "call") return message.name === "tool" && toolOf(message) === "create_agent";
   const detail = detailIn(message);

@@ -16,7 +16,7 @@ const UNATTENDED = {
   GIT_HTTP_LOW_SPEED_TIME: "60",
 };
 
-/** Whatever the user's git is set up to do besides, only the named refs travel. */
+/** Flags that override the user's git config, so that only the named refs are transferred. */
 const FLAGS = {
   push: ["--no-follow-tags", "--no-signed", "--recurse-submodules=no", "--quiet"],
   fetch: ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-maintenance", "--quiet"],
@@ -53,7 +53,7 @@ export async function transfer(command: keyof typeof FLAGS, what: Transfer): Pro
   return transferOnce(command, what);
 }
 
-/** As git tells one from a path. `host:path` counts. */
+/** Tells a URL from a path as git does: `host:path` counts as a URL. */
 export const isUrl = (text: string): boolean => /^[^/]*:/.test(text);
 
 /** Where another agent's branch is put for the run whose own ref is `ref`. */
@@ -65,7 +65,7 @@ export async function appliedOf(repo: string, spans: Span[]): Promise<Span[]> {
   return spans.flatMap((span, index) => (tips[index] ? { ...span, tip: tips[index] } : []));
 }
 
-/** `ref` on `url` is at `tip`, and is the only ref that this run may move. */
+/** Where a run's code is. `ref` on `url` points at `tip`, and is the only ref that this run may move. */
 export interface Code extends Span {
   url: string;
   ref: string;
@@ -75,10 +75,10 @@ export interface Code extends Span {
   hasSubmodules: boolean;
 }
 
-/** The run's ref is at `commit`, which holds all that the messages after it describe. */
+/** Says that the run's ref is now at `commit`, which holds all the files that the following messages describe. */
 export interface Checkpoint {
   commit: string;
-  /** What its changes are measured from. */
+  /** The commit that the changes are measured from. */
   base: string;
   /** What the agent has applied of the branches that it was sent. */
   applied: Span[];

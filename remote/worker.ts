@@ -11,12 +11,14 @@ import { Job, type WorkerContext } from "./job.ts";
 import { PREFIX, QUEUE, type Ticket } from "./protocol.ts";
 import { connect } from "./redis.ts";
 
-const ECHO_MS = 500;
+const DUPLICATE_SIGNAL_MS = 500;
 const RUN_ID = /^[0-9a-f-]{36}$/;
 
 const lineOf = (text: string): string => oneLine(withoutPasswords(text), 1000);
 
-/** Straight to standard output, which pi has diverted. A log that nobody reads any more harms no agent. */
+/**
+ * Writes straight to file descriptor 1, since pi redirects `process.stdout`. A failed write must not harm any agent.
+ */
 function log(text: string): void {
   try {
     writeSync(1, `${new Date().toISOString()} ${lineOf(text)}\n`);
@@ -25,7 +27,10 @@ function log(text: string): void {
   }
 }
 
-/** cli.js has pi load this as an extension. It never returns, so pi starts no session and takes no signals. */
+/**
+ * The worker's entry, which cli.js has pi load as an extension. It never returns, so pi starts no session or signal
+ * handler.
+ */
 export default async function worker(): Promise<never> {
   try {
     await serve(Number(process.env.PI_AGENT_WORKER_CONCURRENCY));
@@ -36,7 +41,7 @@ export default async function worker(): Promise<never> {
   process.exit(0);
 }
 
-async function equip(onWaiting: () => void): Promise<WorkerContext> {
+async function createContext(onWaiting: () => void): Promise<WorkerContext> {
   if (!pi.ModelRuntime) throw new Error(`A worker needs pi 1.10 or later, and this is pi ${pi.VERSION}.`);
   hidePasswords();
   const connection = await connect();
@@ -67,27 +72,28 @@ async function equip(onWaiting: () => void): Promise<WorkerContext> {
   };
 }
 
-/** Resolves once it has drained. */
+/** Takes jobs until a signal arrives, and resolves once the running jobs have ended. */
 async function serve(concurrency: number): Promise<void> {
   const jobs = new Set<Job>();
   let isDraining = false;
-  const shop = await equip(() => {
+  const context = await createContext(() => {
     const waiting = [...jobs].filter(({ isWaiting }) => isWaiting);
-    // What it waits for may need a worker, or a person who has gone home.
+    // Hand waiting jobs back when draining: they may be waiting for an agent that needs a worker, or for an absent
+    // user.
     if (isDraining) return waiting.forEach((job) => job.giveUp("shut down", true));
     const hasMoreRoom = concurrency + waiting.length > queue.concurrency;
     queue.concurrency = concurrency + waiting.length;
     // BullMQ looks at its concurrency only when a job ends, or when it resumes.
     if (hasMoreRoom) void Promise.all([queue.pause(true), queue.resume()]);
   });
-  const { bullmq, options, address, redis } = shop.connection;
+  const { bullmq, options, address, redis } = context.connection;
   const run = async ({ id = "", data }: { id?: string; data: Ticket }): Promise<void> => {
     if (!RUN_ID.test(id)) return;
-    const job = new Job(id, data, shop);
+    const job = new Job(id, data, context);
     jobs.add(job);
     await job.ended;
     jobs.delete(job);
-    shop.onWaiting();
+    context.onWaiting();
   };
   // The supervisor restarts a lost run, from its checkpoint and within its limits. BullMQ must not do so too.
   const queue = new bullmq.Worker<Ticket>(QUEUE, run, {
@@ -117,23 +123,23 @@ async function serve(concurrency: number): Promise<void> {
     let lastAt = 0;
     const drain = (): void => {
       // One Ctrl+C arrives twice: from the terminal, and passed on by npx.
-      if (Date.now() - lastAt < ECHO_MS) return;
+      if (Date.now() - lastAt < DUPLICATE_SIGNAL_MS) return;
       lastAt = Date.now();
       if (++signals > 2) return resolve();
       if (signals === 2) return jobs.forEach((job) => job.giveUp("shut down", true));
       log(`Draining ${jobs.size} agent(s). Signal again to hand them back unfinished.`);
       isDraining = true;
-      shop.onWaiting();
+      context.onWaiting();
       // An agent that was stopped may have left an OAuth refresh under way, whose token must be saved.
       void queue
         .close()
-        .then(() => credentialsSaved(shop.modelRuntime))
+        .then(() => credentialsSaved(context.modelRuntime))
         .then(resolve);
     };
     for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, drain);
   });
   await queue.waitUntilReady();
-  log(`Worker ${shop.name} is ready on ${address}, for ${concurrency} at a time`);
+  log(`Worker ${context.name} is ready on ${address}, for ${concurrency} at a time`);
   await drained;
   log("Stopped");
 }

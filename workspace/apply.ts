@@ -25,7 +25,7 @@ export function applyWorktree(source: Source): Promise<Applied> {
       await rm(receipt, WIPE);
       await mkdir(receipt, { recursive: true, mode: 0o700 });
       const [{ replacements, conflicts }, within, applied] = await Promise.all([
-        rehearse(top, span, receipt),
+        dryRun(top, span, receipt),
         spansWithin(top, "tip", span),
         refsIn(top, [refOf("applied", "")]),
       ]);
@@ -55,7 +55,7 @@ export async function conflictsOf(source: Source): Promise<string[]> {
   const top = targetOf(source);
   const scratch = await mkdtemp(join(tmpdir(), "pi-apply-"));
   try {
-    return (await rehearse(top, await existingSpan(top, source.branch), scratch)).conflicts;
+    return (await dryRun(top, await existingSpan(top, source.branch), scratch)).conflicts;
   } finally {
     await rm(scratch, WIPE);
   }
@@ -67,13 +67,13 @@ async function existingSpan(top: string, branch: string): Promise<Span> {
   throw new Error(`There is no branch ${branch} in ${top}: it had no changes, or was discarded.`);
 }
 
-async function rehearse(
+async function dryRun(
   top: string,
   span: Span,
   folder: string,
 ): Promise<{ replacements: Replacement[]; conflicts: string[] }> {
   const changes = (await differences(top, span.base, span.tip)).filter(({ after }) => after.mode !== MODES.submodule);
-  // Staged, the ignored files that are in the way conflict like any other.
+  // Stage the ignored files that are in the way, so that they conflict like any other file.
   const force = [
     ...new Set(changes.flatMap(({ name, after }) => (isAbsent(after) ? [] : (obstacle(top, name) ?? [])))),
   ];

@@ -25,7 +25,10 @@ export function newBranchName(agentName: string): string {
   return `${PREFIX}${words.join("-").slice(0, 30)}-${randomBytes(4).toString("hex")}`;
 }
 
-/** The name without its prefix. The agent's own repository calls the branch so, as the user may have one named `pi-agent`. */
+/**
+ * A branch's name without the prefix. The agent's repository uses it, as the prefix would clash with a user's
+ * `pi-agent` branch.
+ */
 export const idOf = (branch: string): string => basename(branch);
 
 /** Commits by the names of their refs. The arguments are those of `git for-each-ref`. */

@@ -24,17 +24,20 @@ export function originOf(top: string): Origin | undefined {
   return isOpen(top) ? (JSON.parse(readFileSync(recordOf(top, "open"), "utf8")) as Origin) : undefined;
 }
 
-/** The marker's time also says when the agent was given its files. */
+/** Marks a checkout as complete. The marker's modification time also records when the agent was given its files. */
 export async function markOpen(dir: string, origin: Partial<Origin> = {}): Promise<void> {
   const marker = recordOf(dir, "open");
   await writeWithFolder(`${marker}.new`, JSON.stringify(origin));
   await rename(`${marker}.new`, marker);
 }
 
-/** Such a checkout is whole, as we make the repository first and remove the link to it first. */
+/**
+ * Whether a checkout has lost its repository. Its files are complete, since we create the repository first and remove
+ * the link first.
+ */
 export const hasLostRepository = (dir: string): boolean => existsSync(join(dir, ".git")) && !existsSync(cloneOf(dir));
 
-/** The commits and stashes of a checkout that was deleted are still in its repository. */
+/** Restores a deleted checkout from its repository, which still has the agent's commits and stashes. */
 export async function restoreIfDeleted(dir: string): Promise<void> {
   if (existsSync(dir) || !existsSync(recordOf(dir, "open"))) return;
   const whole = `${dir}.new`;
@@ -48,7 +51,7 @@ export async function restoreIfDeleted(dir: string): Promise<void> {
   await rename(whole, dir);
 }
 
-/** Makes `dir` a checkout of `tip`. One that is open keeps its files, and only has its link to git mended. */
+/** Makes `dir` a checkout of `tip`. An open checkout keeps its files, and only has its link to git repaired. */
 export async function checkOut(worktree: Worktree, tip: string): Promise<void> {
   const { dir, repo, outer, gitDir } = worktree;
   await restoreIfDeleted(dir);
@@ -93,7 +96,7 @@ export async function removeCheckout(worktree: Worktree, keep: string[] = []): P
   const { dir } = worktree;
   await rm(recordOf(dir, "open"), WIPE);
   await Promise.all([rm(join(dir, ".git"), WIPE), forgetCopies(worktree)]);
-  // What can't be deleted, such as a read-only cache, is only litter by now.
+  // Ignore failures: the work is saved, so anything undeletable, such as a read-only cache, is only litter.
   await Promise.allSettled([removeExcept(dir, keep), rm(cloneOf(dir), WIPE)]);
 }
 

@@ -9,11 +9,11 @@ import { cloneOf, recordOf } from "./layout.ts";
 
 export interface CloneOptions {
   dir: string;
-  /** The repository whose objects it borrows. */
+  /** The repository whose objects the clone borrows. */
   lender: string;
   branch: string;
   tip: string;
-  /** The refs that it starts with besides its branch. */
+  /** The refs that the clone starts with, besides its branch. */
   refs?: Map<string, string>;
   settings: Setting[];
 }
@@ -42,7 +42,7 @@ export async function makeClone({ dir, lender, branch, tip, refs = new Map(), se
     "packed-refs": listingOf(refs),
     "objects/info/alternates": `${join(lender, "objects")}\n`,
     config: configText([...settings, ...format]),
-    // This outranks `config`, where a tool such as husky names another folder.
+    // `config.worktree` overrides `config`, where a tool such as husky may name another hooks folder.
     "config.worktree": configText([["core.hooksPath", join(clone, "hooks")]]),
   };
   await Promise.all([
@@ -83,7 +83,9 @@ export async function carryObjects(dir: string, lender: string, commit: string, 
   if (existsSync(large)) await copyNew(large, join(lender, "lfs", "objects"));
 }
 
-/** An LFS file is named after its contents, so one of the same size is the same, and a shorter one was cut off. */
+/**
+ * Copies the LFS files that are missing or cut off. They are named after their contents, so comparing sizes is enough.
+ */
 async function copyNew(from: string, to: string): Promise<void> {
   const sizeOf = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.size;
   const filter = (source: string, target: string): boolean =>

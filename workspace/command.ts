@@ -8,7 +8,9 @@ export const undoCommand = (source: Source): string => `${applyProgram()} --undo
 
 const argumentsOf = ({ branch, repo, outer }: Source): string => [branch, repo, ...outer].map(quote).join(" ");
 
-/** The start of those commands, which differs from machine to machine. It runs on whatever pi itself runs on. */
+/**
+ * The program part of the apply and undo commands. It differs by machine, since it uses the runtime that pi runs on.
+ */
 export function applyProgram(): string {
   const script = fileURLToPath(new URL("apply.js", import.meta.url));
   // In pi's standalone build the executable is pi, and this variable makes it the Bun that it was built with.

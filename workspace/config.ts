@@ -6,7 +6,7 @@ import { git } from "./git.ts";
 /** A key without a value is true. */
 export type Setting = [key: string, value?: string];
 
-/** These describe the user's repository itself, or name files whose settings are in the list anyway. */
+/** Settings that describe the user's repository itself, or include files whose settings are listed anyway. */
 const NOT_INHERITED = /^(?:core\.(?:worktree|fsmonitor|splitindex)$|extensions\.|include\.|includeif\.)/;
 
 const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
@@ -21,8 +21,8 @@ export function configText(settings: Setting[]): string {
 }
 
 /**
- * The settings that hold in a checkout and that git would not find elsewhere: its repository's, and the user's that
- * hold on a condition, such as an identity for all projects in one folder. `hooksPath` may come from any file.
+ * The git settings that a clone of `checkout` would lack: the repository's own, and the user's conditional ones, such
+ * as an identity for all projects in one folder. `hooksPath` may come from any config file.
  */
 export async function settingsOf(checkout: string): Promise<{ settings: Setting[]; hooksPath?: string }> {
   const listing = await git(checkout, ["config", "--list", "-z", "--show-scope", "--show-origin"]);

@@ -14,12 +14,12 @@ export interface Copying {
   dir: string;
   /** A folder on the worktree's file system, for copies that are half made or of files outside the checkout. */
   store: string;
-  /** The places outside the checkout whose copy has been begun. Links may form a cycle. */
+  /** The paths outside the checkout that are already being copied, tracked because links may form a cycle. */
   begun: Set<string>;
   signal: AbortSignal;
 }
 
-/** Both clone the files where the file system can, and copy them where it cannot. */
+/** Flags for `cp` that clone files where the file system can, and copy them where it cannot. */
 const CP_FLAGS: Partial<Record<NodeJS.Platform, string[]>> = { linux: ["-a", "--reflink=auto"], darwin: ["-cpRP"] };
 
 function may(path: string, mode: number): boolean {
@@ -50,7 +50,7 @@ function isFileOrFolder(path: string): boolean {
   return stats.isFile() || stats.isDirectory();
 }
 
-/** All that is below a folder, without following links. A file, or a folder that cannot be read, has nothing. */
+/** Lists everything below a folder, without following links. Empty for a file or an unreadable folder. */
 export async function entriesBelow(folder: string, enters = (_entry: Dirent): boolean => true): Promise<Dirent[]> {
   const entries: Dirent[] = [];
   const folders = [folder];
@@ -98,7 +98,7 @@ async function standIn(path: string, copying: Copying): Promise<string> {
   }
   if (existsSync(real) && !(may(real, constants.W_OK) && isFileOrFolder(real))) return path;
   const mirrored = (place: string): string => join(store, "outside", place.replace(":", ""));
-  // A package in a store finds its own dependencies beside it.
+  // Copy the whole `node_modules`, since a package in a store finds its own dependencies beside it.
   const whole = [...upwardsFrom(real)].find((folder) => folder.endsWith(`${sep}node_modules`)) ?? real;
   // A link to a folder above the project, such as the home directory, is left leading nowhere.
   const isTooWide = [...checkouts, dir].some((top) => isInside(whole, top));

@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { isInside } from "../system/paths.ts";
 import { git, records } from "./git.ts";
 
-/** Whether a path has one of the names that are copied unasked. */
+/** Whether a path has one of the names that are copied by default. */
 export const isDependencyName = (path: string): boolean => /^(?:node_modules|\.env.*)$/.test(basename(path));
 
 const withoutSlash = (path: string): string => path.replace(/\/$/, "");
@@ -15,7 +15,7 @@ export function coveredBy(paths: string[]): (path: string) => boolean {
   return (path) => path.split("/").some((_, index, names) => all.has(names.slice(0, index + 1).join("/")));
 }
 
-/** The ignored files and folders, also those of untracked repositories inside, whose other files a worktree has. */
+/** The ignored files and folders, including those inside untracked nested repositories. */
 async function ignoredIn(top: string): Promise<string[]> {
   const flags = ["-z", "--ignored=matching", "--untracked-files=all", "--ignore-submodules=all", "--no-renames"];
   const lines = records(await git(top, ["--no-optional-locks", "status", "--porcelain", ...flags]));

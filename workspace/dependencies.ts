@@ -11,16 +11,16 @@ import { git, records } from "./git.ts";
 import { recordOf } from "./layout.ts";
 import { type Difference, differences } from "./trees.ts";
 
-type Place = Pick<Worktree, "repo" | "outer" | "dir">;
+type WorktreeDirs = Pick<Worktree, "repo" | "outer" | "dir">;
 
 /** The clock that stamps files runs a little behind `Date.now()`. */
 const CLOCK_LAG_MS = 20;
 
-/** Outside the checkout, where `git clean` does not reach. */
+/** The folder for the manifest and partial copies. It is outside the checkout, so `git clean` does not reach it. */
 const storeOf = (dir: string): string => recordOf(dir, "copies");
 
 interface Manifest {
-  /** From the top of the worktree. A path is listed before its copy appears. */
+  /** The copies' paths, relative to the worktree. A path is listed before its copy appears. */
   copies: string[];
   /** A copy that was modified before this time was not modified by the agent. */
   since?: number;
@@ -49,12 +49,12 @@ export function copiesIn({ dir }: Pick<Worktree, "dir">): string[] {
   return manifestOf(dir).copies;
 }
 
-/** What the setup command did to tracked files. A file that is still as it left it is not the agent's work. */
+/** The setup command's changes to tracked files. A file still in that state is not the agent's work. */
 export function setupChangesIn(dir: string): Difference[] {
   return manifestOf(dir).setUp ?? [];
 }
 
-/** One thing at a time is done to each worktree's copies. */
+/** A queue for each worktree, so that copying and setup never overlap. */
 const queues = new Map<string, { queue: PQueue; stop: AbortController }>();
 
 function inTurn(dir: string, work: (signal: AbortSignal) => Promise<void>): Promise<void> {
@@ -66,7 +66,7 @@ function inTurn(dir: string, work: (signal: AbortSignal) => Promise<void>): Prom
   });
 }
 
-/** Ends the copying and the setup. Nothing of ours writes to the worktree after it. */
+/** Stops copying and setup. Once this resolves, neither writes to the worktree. */
 export async function stopCopying({ dir }: Pick<Worktree, "dir">): Promise<void> {
   const turns = queues.get(dir);
   queues.delete(dir);
@@ -74,7 +74,7 @@ export async function stopCopying({ dir }: Pick<Worktree, "dir">): Promise<void>
   await turns?.queue.onIdle();
 }
 
-/** For a worktree that is being removed: a later checkout at the same place starts afresh. */
+/** Forgets the copies of a worktree that is being removed, so that a later checkout at the same place starts afresh. */
 export async function forgetCopies(worktree: Pick<Worktree, "dir">): Promise<void> {
   await stopCopying(worktree);
   // What can't be deleted, such as a read-only folder, is only litter once the manifest is gone.
@@ -82,8 +82,10 @@ export async function forgetCopies(worktree: Pick<Worktree, "dir">): Promise<voi
   await rm(storeOf(worktree.dir), { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
 }
 
-/** A parent's worktree may have been closed, or may lack what its agent never needed. */
-const checkoutsOf = ({ repo, outer }: Place): string[] =>
+/**
+ * The checkouts to copy from, nearest first. A parent's worktree may be closed, or may lack files that it never needed.
+ */
+const checkoutsOf = ({ repo, outer }: WorktreeDirs): string[] =>
   [repo, ...outer].filter((top) => existsSync(join(top, ".git"))).map(physical);
 
 const isPresent = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
@@ -91,12 +93,12 @@ const isPresent = (path: string): boolean => lstatSync(path, { throwIfNoEntry: f
 export interface CopyOptions {
   /** More absolute paths to copy if they are in the checkout and ignored there. */
   extra?: string[];
-  /** Only the copies that hold this path from the top, or that lie in it. */
+  /** Copy only what contains this path or lies inside it. The path is relative to the worktree. */
   only?: string;
 }
 
 /** Gives the worktree the copies that it lacks. Safe to repeat, also after a crash. */
-export function copyDependencies(worktree: Place, { extra = [], only }: CopyOptions = {}): Promise<void> {
+export function copyDependencies(worktree: WorktreeDirs, { extra = [], only }: CopyOptions = {}): Promise<void> {
   return inTurn(worktree.dir, async (signal) => {
     if (manifestOf(worktree.dir).isComplete) return;
     const [dir, checkouts] = [physical(worktree.dir), checkoutsOf(worktree)];
@@ -145,8 +147,11 @@ export function setUpOnce(
 const isCache = ({ parentPath, name }: Dirent): boolean =>
   basename(parentPath) === "node_modules" && name.startsWith(".") && name !== ".pnpm";
 
-/** The files among the copies that the agent has changed or added, from the top. Packages that it installed are not. */
-export async function editedCopies(worktree: Place): Promise<string[]> {
+/**
+ * The copied files that the agent has changed or added to, relative to the worktree. Newly installed packages do not
+ * count.
+ */
+export async function editedCopies(worktree: WorktreeDirs): Promise<string[]> {
   const { dir } = worktree;
   const { copies, since = 0 } = manifestOf(dir);
   const checkouts = checkoutsOf(worktree);

@@ -17,7 +17,7 @@ export const inBytes = (place: Place): Place => ({ ...withVariables(place, {}), 
 /** The author of the commits that this package makes. */
 export const OUR_EMAIL = "agent@pi.invalid";
 
-/** Set when pi is started by a hook or an alias, where they describe some other git command. */
+/** git sets these variables when a hook or alias starts pi. They describe that git command, and would mislead ours. */
 const MISLEADING =
   /^GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|QUARANTINE_PATH|.*OBJECT_DIRECTOR.*|.*_PATHSPECS)$/;
 

@@ -21,7 +21,7 @@ export class History {
   readonly #setUp: Map<Name, string>;
   readonly #isCopied: (path: string) => boolean;
 
-  /** `foreign` has the commits that the agent did not make. */
+  /** `foreign` lists the commits that the agent did not make. */
   constructor(dir: string, foreign: string[], isCopied: (path: string) => boolean) {
     this.#repo = cloneOf(dir);
     this.#foreign = foreign.map((commit) => `^${commit}\n`).join("");
@@ -35,7 +35,9 @@ export class History {
     return oldest ? oldest.split(" ")[1] : commit;
   }
 
-  /** The tree with the copies, links in their place, and what only the setup command changed, as they are in `reference`. */
+  /**
+   * Resets these files of a tree to their state in `reference`: the copies, links in their place, and setup's changes.
+   */
   async withoutCopies(tree: string, reference: string): Promise<string> {
     const changes = await differences(this.#repo, reference, tree);
     return patched(
@@ -46,7 +48,9 @@ export class History {
     );
   }
 
-  /** The commit itself or, if the agent has ever committed a copy on the way to it, one commit of the other files. */
+  /**
+   * Returns the commit itself or, if any of the agent's commits added a copy, one squashed commit without the copies.
+   */
   async fitToKeep(commit: string): Promise<string> {
     const commits = await this.#own(commit, []);
     if (!commits) return commit;

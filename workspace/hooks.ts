@@ -10,7 +10,7 @@ import { cloneOf, recordOf } from "./layout.ts";
 /** Commits of the files as they were after each `git checkout <paths>` or `git restore`, which no reflog records. */
 export const restoreLogOf = (dir: string): string => recordOf(dir, "restores");
 
-/** The commits that it began to revert. `git revert --no-commit` is in no reflog either. */
+/** The log of commits that the agent began to revert, since no reflog records `git revert --no-commit`. */
 export const revertLogOf = (dir: string): string => recordOf(dir, "reverts");
 
 /** The files that a commit took out of git and left on disk, each followed by a NUL. */
@@ -32,7 +32,7 @@ function guardsOf(dir: string, committed?: string): Record<string, string> {
   };
 }
 
-/** An amend or a rebase may give the snapshot another message, but keeps its author. */
+/** A hook that refuses to push a snapshot. It goes by author, which an amend or a rebase keeps, and not by message. */
 const guardPush = (committed: string): string => `input=$(cat)
 for commit in $(printf '%s\\n' "$input" | cut -d ' ' -f 2); do
   if [ -n "$(git rev-list -1 --author=${OUR_EMAIL} "$commit" ^${committed} 2>/dev/null)" ]; then
@@ -44,7 +44,7 @@ done
 $input
 END`;
 
-/** Each hook runs the first of its name in `folders`. */
+/** Writes the clone's hooks. Each does our part, and then runs the first hook of the same name in `folders`. */
 export async function writeHooks(dir: string, folders: string[], committed?: string): Promise<void> {
   const ours = guardsOf(dir, committed);
   const found = await Promise.all(folders.map((folder) => readdir(folder).catch(() => [])));

@@ -5,7 +5,7 @@ import { join } from "node:path";
 /** The worktree's own repository. It is beside the checkout, so nothing that the agent deletes there harms it. */
 export const cloneOf = (dir: string): string => `${dir}.git`;
 
-/** A file of ours about an open worktree. It goes when the worktree is closed. */
+/** The path of one of our records about an open worktree. Records are deleted when the worktree is closed. */
 export const recordOf = (dir: string, name: string): string => join(cloneOf(dir), "pi-agent", name);
 
 /** Whether `dir` is a whole checkout. A half-made or half-removed one must not pass for the agent's work. */

@@ -12,7 +12,7 @@ interface Hunk {
 
 const MAX_BYTES = 200_000_000;
 
-/** Undefined unless it is a text file. */
+/** A file's lines, or undefined if it is not a text file. */
 function linesOf(file: string): string[] | undefined {
   const stats = lstatSync(file);
   const text = stats.isFile() && stats.size < MAX_BYTES ? readFileSync(file, "latin1") : "\0";

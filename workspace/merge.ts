@@ -1,7 +1,7 @@
 import { spansWithin, type Span } from "./branch.ts";
 import { askGit, commitTree, newest, records } from "./git.ts";
 
-/** With conflicts, `tree` is of no use. */
+/** The outcome of a merge. If there are conflicts, `tree` must not be used. */
 export interface Merged {
   tree: string;
   conflicts: string[];
@@ -29,9 +29,9 @@ export async function replay(repo: string, from: string, to: string, onto: strin
 }
 
 /**
- * Adds an agent's work to a tree. Parts of it may be there already: an earlier run that was applied, or the work of
- * an agent that it ran after, applied or listed in `merged`. Those count as its base, or every line that it went on
- * to change would conflict with its own past.
+ * Adds an agent's work to a tree. The tree may already hold parts of that work: an earlier run that was applied, or the
+ * work of an agent that this one ran after (applied, or listed in `merged`). Those parts join the merge base; otherwise
+ * every line that the agent changed again would conflict.
  */
 export async function mergeWork(repo: string, span: Span, onto: string, merged: Span[] = []): Promise<Merged> {
   const within = new Set((merged.length > 0 ? await spansWithin(repo, "tip", span) : []).map(({ tip }) => tip));
@@ -41,7 +41,8 @@ export async function mergeWork(repo: string, span: Span, onto: string, merged: 
   const latest = new Set(await newest(repo, tips));
   let [from, tree] = [span.base, onto];
   for (const part of parts.filter(({ tip }) => latest.has(tip))) {
-    // The tree gets the part too, in case the user took it out again. If it conflicts, they have built on it.
+    // Add the part to the tree too, in case the user took it out again. A conflict here means that the user built on
+    // it.
     [from, tree] = await Promise.all([addIfClean(repo, part, from), addIfClean(repo, part, tree)]);
   }
   return replay(repo, from, span.tip, tree);

@@ -13,7 +13,7 @@ import { commitsMadeIn } from "./survey.ts";
 
 const OLD_BRANCHES = "refs/heads/pi-agent/";
 
-/** Moves agents' branches out of `refs/heads/`, but for those that are checked out. Their names work as before. */
+/** Moves agents' branches out of `refs/heads/`, except those that are checked out. Their names work as before. */
 export async function migrateBranches(gitDir: string): Promise<void> {
   if ((await refsIn(gitDir, [OLD_BRANCHES])).size === 0) return;
   await withLock(gitDir, "worktrees", async () => {
@@ -46,11 +46,12 @@ export async function migrateWorktree(worktree: Worktree): Promise<void> {
     await writeFile(join(clone, "HEAD"), head.replace(branch, idOf(branch)));
     if (!existsSync(join(clone, "index"))) await git(dir, ["read-tree", "HEAD"]);
     await relinkSubmodules(dir, admin, clone);
-    // It shared the user's branches. Those that it committed to hold its work, and not history that it went to.
+    // A linked worktree shared the user's branches. Those that the agent committed to count as its work, not as
+    // borrowed.
     const made = new Set(commitsMadeIn(clone));
     const borrowed = [...(await borrowedRefs(dir))].filter(([, commit]) => !made.has(commit));
     await noteBorrowedRefs(dir, new Map(borrowed));
-    // It could also reset the branch itself, which from now on only ever holds its work on top of the snapshot.
+    // The agent could also have reset its branch, which from now on must always build on the snapshot.
     if (!(await contains(gitDir, tip, base))) await updateRefs(gitDir, [[`refs/heads/${branch}`, base]]);
     await markOpen(dir, { gitDir, outer: [repo, ...outer] });
     const { mtime } = statSync(marker);

@@ -28,9 +28,9 @@ export interface Given {
   span: Span;
   /** The snapshot of the checkout. */
   snapshot: string;
-  /** The commit that its first run began on. */
+  /** The commit that the agent's first run began on. */
   start: string;
-  /** Whether a path is one of its copies of ignored files, which are never committed. */
+  /** Whether a path is one of the worktree's copies of ignored files, which are never committed. */
   isCopied: (path: string) => boolean;
 }
 
@@ -58,8 +58,8 @@ export class Origins {
   /** The tree that the main part of the work came from, and the files in it that git had rolled back. */
   async ofMain(state: State, isOnOwnBranch: boolean): Promise<{ from: string; restored: string[] }> {
     const { tip } = this.#given.span;
-    const isOnCourse = await this.#isOnCourse(state, isOnOwnBranch);
-    return this.#withRollbacks(isOnCourse ? tip : await this.#forkUnder(state), state);
+    const derivesFromGiven = await this.#derivesFromGiven(state, isOnOwnBranch);
+    return this.#withRollbacks(derivesFromGiven ? tip : await this.#forkUnder(state), state);
   }
 
   /** The tree that a branch came from, or a stash that was made on `madeOn`. */
@@ -67,8 +67,8 @@ export class Origins {
     return (await this.#withRollbacks(madeOn ?? (await this.#forkUnder(state)), state)).from;
   }
 
-  /** Whether its files are still those that it was given, with its own changes and merges. */
-  async #isOnCourse({ head, isOnDisk }: State, isOnOwnBranch: boolean): Promise<boolean> {
+  /** Whether the files still derive from those that the agent was given, through its own changes and merges only. */
+  async #derivesFromGiven({ head, isOnDisk }: State, isOnOwnBranch: boolean): Promise<boolean> {
     const { span, start } = this.#given;
     if (!head) return false;
     if (head === span.tip || (isOnDisk && this.#hasOnlyCommitted(head))) return true;
@@ -76,7 +76,9 @@ export class Origins {
     return isOnOwnBranch || contains(this.#repo, span.tip, (await this.#history.forkOf(head)) ?? head);
   }
 
-  /** An amend takes the snapshot out of the history, but touches no file. */
+  /**
+   * Whether HEAD moved only by commits and amends. An amend takes the snapshot out of the history, but touches no file.
+   */
   #hasOnlyCommitted(head: string): boolean {
     let at = this.#given.span.tip;
     for (const { from, to, why } of this.#left.moves) {
@@ -86,7 +88,10 @@ export class Origins {
     return at === head;
   }
 
-  /** The commit that the agent went to. A soft reset goes there without the files, which are then still the tip's. */
+  /**
+   * The tree of the commit that the agent moved to. After a soft reset, files that git did not replace are still the
+   * tip's.
+   */
   async #forkUnder({ head, isOnDisk }: State): Promise<string> {
     const fork = (head && (await this.#history.forkOf(head))) || (await emptyTree(this.#repo));
     if (!isOnDisk) return fork;
@@ -99,7 +104,9 @@ export class Origins {
     );
   }
 
-  /** Git replaces a file that it changes, so one that is as old as the checkout was at most edited in place. */
+  /**
+   * Whether a file is still the one first checked out, at most edited in place. git replaces any file that it changes.
+   */
   #wasGiven(name: Name): boolean {
     const { dir } = this.#given;
     const born = statAt(dir, name)?.birthtimeMs ?? 0;
@@ -119,7 +126,8 @@ export class Origins {
     const rollbacks = [
       ...[...older, ...foreign].filter((each) => isFromGiven(each) && !(isOnDisk && this.#wasGiven(each.name))),
       ...(isOnDisk ? onDisk : []),
-      // Git deletes a file that was untracked when HEAD leaves and comes back, and with `git clean`. One in its place is new.
+      // git deletes a file that the agent untracked when HEAD leaves and returns, or on `git clean`. A file in its
+      // place is new.
       ...[...changes.values()]
         .filter(({ name, after }) => untracked.has(name) && (isAbsent(after) || (isOnDisk && !this.#wasGiven(name))))
         .map((change) => ({ ...change, after: { mode: MODES.absent, id: "0".repeat(span.tip.length) } })),
@@ -137,7 +145,10 @@ export class Origins {
     return { from: await patched(repo, origin, [...versions.values()], "after"), restored: [...restored].map(pathOf) };
   }
 
-  /** A file with every line that the user added has their edit, whatever git did to it on the way. */
+  /**
+   * Whether a file has every line that the user added. If so it holds the user's edit, whatever git did to it
+   * meanwhile.
+   */
   async #hasAddedLines(file: Difference["after"], edit: Difference): Promise<boolean> {
     const entries = [file, edit.before, edit.after];
     if (entries.some(({ mode }) => mode === MODES.submodule)) return false;

@@ -1,4 +1,7 @@
-/** From two trees to the files that applying writes. Git sees a file through its filters; the user's is what is on disk. */
+/**
+ * Works out the files that an apply writes. git sees files through filters, so the user's bytes on disk are checked
+ * too.
+ */
 import { chmodSync, lstatSync, readFileSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -81,7 +84,10 @@ async function writeOut(
   });
 }
 
-/** Moves into `after` whatever the user's file has beyond `base`, which is all that the agent could have seen of it. */
+/**
+ * Merges into `after` the bytes of the user's file that git's filters hid from the agent. Returns false if they would
+ * be lost.
+ */
 async function keepsUnseenBytes(
   top: string,
   change: Difference,
@@ -97,14 +103,16 @@ async function keepsUnseenBytes(
   return change.after.id === (await git(top, ["hash-object", `--path=${pathOf(change.name)}`, "--", after]));
 }
 
-/** An agent on a worker has only the pointer to an LFS file. If it has edited that, it never saw the contents. */
+/**
+ * Whether a file is an edited LFS pointer. An agent on a worker gets only the pointer, so it never saw the contents.
+ */
 function isSpoiledPointer(file: string): boolean {
   const stats = lstatSync(file);
   const text = stats.isFile() && stats.size < 1_000_000 ? readFileSync(file, "latin1") : "";
   return text.startsWith("version https://git-lfs.github.com/spec/") && !/\noid \S+\nsize \d+\n$/.test(text);
 }
 
-/** Git knows only whether a file is executable. A private one stays private. */
+/** Keeps the old file's permissions, so that a private file stays private. git records only the executable bit. */
 function keepPermissions(change: Difference, before: string, after: string): void {
   const old = lstatSync(before);
   if (!old.isFile() || !lstatSync(after).isFile()) return;

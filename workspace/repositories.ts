@@ -23,7 +23,7 @@ export async function repositoriesWithWork(dir: string, base: string, left: Surv
   for (const module of modulesIn(join(clone, "modules"))) {
     // With `GIT_WORK_TREE`, git does not look for a checkout that the agent has removed.
     const place = { cwd: module, env: { GIT_DIR: ".", GIT_WORK_TREE: "." } };
-    // Only its reflog knows of a commit that `git submodule update` has left behind.
+    // Only the submodule's reflog knows of a commit that `git submodule update` has left behind.
     const unpublished = await git(place, [
       "rev-list",
       "-1",

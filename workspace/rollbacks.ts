@@ -13,7 +13,7 @@ export interface Rollbacks {
   edits: Map<Name, Difference>;
   /** Set back to a version in the user's history, by `checkout <commit> -- <path>`, `restore`, `revert` or `reset`. */
   older: Difference[];
-  /** Taken from another branch. What that changes in the user's last commit is the agent's work. */
+  /** Taken from another branch. The difference from the user's last commit counts as the agent's work. */
   foreign: Difference[];
   /** Left just as in the user's last commit, by a command that leaves no trace, such as `git apply --reverse`. */
   onDisk: Difference[];

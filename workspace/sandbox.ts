@@ -44,13 +44,13 @@ export function sandboxWords({ readOnly, writable }: WriteRules, platform = proc
 
 let proof: Promise<string | undefined> | undefined;
 
-/** Why the sandbox does not work on this machine, if it does not. It is tried once a process. */
+/** Why the sandbox does not work on this machine, or undefined if it works. It is tested once per process. */
 export function sandboxProblem(): Promise<string | undefined> {
-  return (proof ??= prove().catch((error: unknown) => oneLine(messageOf(error), 200)));
+  return (proof ??= testSandbox().catch((error: unknown) => oneLine(messageOf(error), 200)));
 }
 
 /** Tries a write that must fail and one that must succeed, in a folder of its own. */
-async function prove(): Promise<string | undefined> {
+async function testSandbox(): Promise<string | undefined> {
   if (!SANDBOXES[process.platform]) return "this system has none";
   const outer = await mkdtemp(join(tmpdir(), "pi-agent-sandbox-"));
   const inner = join(outer, "inner");

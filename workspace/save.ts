@@ -35,7 +35,7 @@ export async function snapshot(top: string, gitDir: string): Promise<string> {
   return commit;
 }
 
-/** The user may have deleted a branch that a worktree borrowed, and git pruned its commits. */
+/** The commits that still exist. The user may have deleted a borrowed branch, and git may have pruned its commits. */
 async function stillThere(gitDir: string, commits: string[]): Promise<string[]> {
   const answers = await git(gitDir, ["cat-file", "--batch-check=%(objectname)"], commits.join("\n"));
   return answers.split("\n").filter((line) => /^\w+$/.test(line));
@@ -60,7 +60,7 @@ export async function saveWork(worktree: Worktree, message: string, written: str
     editedCopies(worktree).then((paths) => paths.filter(isCopied)),
   ]);
   await carryObjects(dir, gitDir, work.span.tip, [span.tip]);
-  // Only a process that was killed here can have left this.
+  // A lock on this ref can only be left over from a process that was killed while saving.
   await rm(join(gitDir, `${refOf("tip", branch)}.lock`), { force: true });
   await record(gitDir, "tip", [work.span]);
   await carryApplied(worktree);
@@ -77,7 +77,9 @@ export async function saveWork(worktree: Worktree, message: string, written: str
   return remarks;
 }
 
-/** What the agent applied in its worktree is in its work from now on. */
+/**
+ * Copies the "applied" refs to the user's repository, since branches that the agent applied are now part of its work.
+ */
 async function carryApplied({ dir, gitDir }: Worktree): Promise<void> {
   const [applied, borrowed] = await Promise.all([refsIn(cloneOf(dir), [refOf("applied", "")]), borrowedRefs(dir)]);
   await updateRefs(
@@ -86,7 +88,7 @@ async function carryApplied({ dir, gitDir }: Worktree): Promise<void> {
   );
 }
 
-/** Makes an open worktree what a fresh one of the span would be, but for ignored files. `files` is its tree now. */
+/** Resets an open worktree to the span's tip, keeping ignored files. `files` is the tree that is on disk now. */
 export async function moveTo(dir: string, { branch, tip }: Span, files?: string): Promise<void> {
   const clone = cloneOf(dir);
   const place = { cwd: dir, env: { GIT_DIR: clone, GIT_WORK_TREE: dir } };

@@ -54,7 +54,10 @@ export async function addIgnored(place: Place, names: Name[]): Promise<void> {
   if (names.length > 0) await git(inBytes(place), args, names.join("\0"));
 }
 
-/** A copy spares git from reading unchanged files. It keeps its age, by which git spots same-second edits. */
+/**
+ * Copies the index so that git can skip unchanged files. The copy keeps the timestamp, by which git spots same-second
+ * edits.
+ */
 async function copyIndex(from: string, to: string): Promise<void> {
   if (!existsSync(from)) return;
   const seconds = Math.floor((await stat(from)).mtimeMs / 1000);
@@ -79,7 +82,8 @@ async function uncover(place: Place, top: string): Promise<Pick<Staged, "nested"
   const nested = [...paths(/^\? (.*)\/$/s), ...links.filter((path) => !submodules.includes(path))];
   if (nested.length === 0) return { nested, submodules };
 
-  // Git walks into any directory in which it tracks a file. `git add` then drops this one, as it doesn't exist.
+  // git walks into any directory in which it tracks a file, so add a placeholder. `git add` drops it, as it does not
+  // exist.
   const blob = await git(place, ["hash-object", "--stdin"]);
   const placeholders = nested.map((path) => `100644 ${blob}\t${path}/.pi-agent-placeholder`);
   await update("--index-info", placeholders);

@@ -27,22 +27,22 @@ export interface Survey extends Omit<Staged, "place"> {
   rebasing?: string;
   /** Files that still hold the markers of a conflict. */
   unresolved: Name[];
-  /** The branches that it made or moved, by their refs. */
+  /** The branches that the agent made or moved, by their refs. */
   branches: [ref: string, commit: string][];
   /** Oldest first. */
   moves: Move[];
   /** Oldest first. */
   stashes: string[];
-  /** Commits that it did not make, with their history. */
+  /** Commits that the agent did not make. Their ancestors count as foreign too. */
   foreign: string[];
-  /** Files that it wrote with its file tools, which count even if git ignores them. */
+  /** Files that the agent wrote with its file tools, which count even if git ignores them. */
   written: Name[];
 }
 
 /** The text of one of git's files, which is "" if there is none. */
 export const textOf = (file: string): string => (existsSync(file) ? readFileSync(file, "latin1") : "");
 
-/** The paths from `dir` of those of the files that are in it once links are followed. */
+/** The paths that are inside `dir` once links are followed, made relative to `dir`. */
 export function filesInside(dir: string, paths: string[]): string[] {
   const top = physical(dir);
   const real = paths.map((path) => (existsSync(path) ? physical(path) : resolve(top, relative(dir, path))));
@@ -92,7 +92,7 @@ function hasMarkers(dir: string, name: Name): boolean {
   return !!statAt(dir, name)?.isFile() && /^<{7} [^]*^>{7} /m.test(readFileSync(fileAt(dir, name), "latin1"));
 }
 
-/** The disk decides which files there are. One that git no longer tracks has not been deleted. */
+/** Stages the files on disk. A file that git no longer tracks is included, since it has not been deleted. */
 function stage(dir: string, given: string[], written: Name[], seed?: string): Promise<Omit<Staged, "place">> {
   return withStaged({ top: dir, gitDir: cloneOf(dir), seed }, async ({ place, tree, nested, submodules }) => {
     const changes = (await Promise.all([...new Set(given)].map((commit) => differences(place, commit, tree)))).flat();

@@ -5,7 +5,7 @@ import { join, relative } from "node:path";
 import { duplicate, isSame } from "./files.ts";
 import { type Name, fileAt, foldersOf, nameOf, statAt } from "./trees.ts";
 
-/** `before` is a copy of what must be at the name now, and `after` of what goes there. Either may be nothing. */
+/** `before` is a copy of the file expected at `name`, and `after` of the file to put there. Undefined means no file. */
 export interface Replacement {
   name: Name;
   before?: string;
@@ -17,9 +17,9 @@ export const presentAt = (top: string, name: Name): Buffer | undefined =>
   statAt(top, name)?.isDirectory() === false ? fileAt(top, name) : undefined;
 
 /**
- * Returns the names that are not as expected, and then changes nothing. Otherwise it makes the replacements and runs
- * `finish`. Whatever needs room on the disk is written first, and a failure after that is taken back by renaming.
- * Folders that become empty go, but for those in `spared`.
+ * Makes the replacements and runs `finish`. If any file is not as expected, changes nothing and returns those names.
+ * Everything that needs disk space is written first, so a later failure can be undone by renaming. Folders that become
+ * empty are removed, except those in `spared`.
  */
 export async function swap(
   top: string,
@@ -27,7 +27,7 @@ export async function swap(
   finish: () => Promise<void>,
   spared: Name[] = [],
 ): Promise<Name[]> {
-  // In the checkout, since a rename cannot leave its file system.
+  // Stage inside the checkout, since a rename cannot cross file systems.
   const stage = join(top, ".pi-agent-swap");
   const reverts: (() => void)[] = [];
   await rm(stage, { recursive: true, force: true });
@@ -38,7 +38,7 @@ export async function swap(
       if (after) await duplicate(after, join(stage, `new-${index}`));
     const unexpected = await unexpectedIn(top, replacements);
     if (unexpected.length > 0) return unexpected;
-    // A file that goes may be where a folder comes.
+    // Remove files first, since a new folder may take the place of a removed file.
     for (const [index, { name, after }] of replacements.entries())
       if (!after) moveAway(fileAt(top, name), join(stage, `old-${index}`), reverts);
     for (const [index, { name, after }] of replacements.entries())
@@ -46,11 +46,11 @@ export async function swap(
     await finish();
     reverts.length = 0;
   } finally {
-    // If this throws, the stage stays, with the old files in it.
+    // If a revert throws, the staging folder is kept, with the old files in it.
     for (const revert of reverts.toReversed()) revert();
     await rm(stage, { recursive: true, force: true });
   }
-  // Git too spares the folder that it runs in.
+  // Like git, never remove the current directory.
   const staying = new Set([...spared, nameOf(relative(top, process.cwd()))]);
   for (const { name, after } of replacements) if (!after) removeEmptyFolders(top, name, staying);
   return [];
@@ -86,7 +86,7 @@ function putIn(top: string, name: Name, next: string, old: string, reverts: (() 
   }
   const file = fileAt(top, name);
   const found = statAt(top, name);
-  // With a second link to the old file, its name is never without one, even if this process is killed.
+  // Back the old file up with a hard link, so that the name always has a file, even if this process is killed.
   const isLinked = found?.isFile() && succeeds(() => linkSync(file, old));
   if (found && !isLinked) moveAway(file, old, reverts);
   renameSync(next, file);

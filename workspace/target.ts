@@ -7,7 +7,7 @@ import { withLock } from "./lock.ts";
 
 export type Source = Pick<Worktree, "repo" | "outer" | "branch">;
 
-/** The checkout that it came from or, if that was an agent's and is closed, the nearest one above. */
+/** The checkout that the branch came from or, if that was an agent's worktree and is closed, the nearest one above. */
 export const findTarget = ({ repo, outer }: Source): string | undefined =>
   [repo, ...outer].find((dir) => existsSync(join(dir, ".git")));
 
@@ -19,7 +19,7 @@ export function targetOf(source: Source): string {
   );
 }
 
-/** Runs `work` while nothing else is applied or undone there. It writes only in that checkout and its own repository. */
+/** Runs `work` on the target checkout under a lock, so that no other apply or undo runs there at the same time. */
 export async function withTarget<T>(source: Source, work: (top: string, gitDir: string) => Promise<T>): Promise<T> {
   const top = targetOf(source);
   const gitDir = await commonDir(top);

@@ -15,7 +15,7 @@ export const fileAt = (top: string, name: Name): Buffer => Buffer.from(`${nameOf
 /** The folders above a name, outermost first. */
 export const foldersOf = (name: Name): Name[] => [...name.matchAll(/\//g)].map(({ index }) => name.slice(0, index));
 
-/** What is at a name in a checkout. As for git, nothing is behind a link. */
+/** What is at a name in a checkout. Like git, this does not look behind a link to a folder. */
 export function statAt(top: string, name: Name): Stats | undefined {
   const stat = (each: Name): Stats | undefined => lstatSync(fileAt(top, each), { throwIfNoEntry: false });
   return foldersOf(name).every((folder) => stat(folder)?.isDirectory()) ? stat(name) : undefined;

@@ -12,20 +12,20 @@ import { type Name, pathOf } from "./trees.ts";
 export type Undone = { undone: true; files: string[] } | { undone: false; conflicts: string[] };
 
 interface Receipt {
-  /** With the names of the copies in its folder. */
+  /** The replacements, with `before` and `after` relative to the receipt's folder. */
   replacements: Replacement[];
   /** The folders that were there before a file was added to them. They stay even if they were empty. */
   folders: Name[];
-  /** What had last been applied of each branch that it applied. */
+  /** For each branch in this apply, the tip that had been applied before it. */
   earlier: { branch: string; tip?: string }[];
 }
 
 const RECEIPT = "receipt.json";
 
-/** Has a numbered folder for each apply of the branch. */
+/** The folder that holds a numbered receipt folder for each apply of the branch. */
 export const receiptsOf = (gitDir: string, branch: string): string => join(gitDir, "pi-agent", "undo", idOf(branch));
 
-/** 0 if there is no apply to undo. */
+/** The number of the latest receipt, or 0 if there is no apply to undo. */
 export function lastReceipt(gitDir: string, branch: string): number {
   const folder = receiptsOf(gitDir, branch);
   const names = existsSync(folder) ? readdirSync(folder) : [];
@@ -72,7 +72,7 @@ export function undoApply(source: Source): Promise<Undone> {
   });
 }
 
-/** Empty if the file is as it was before already, and undefined if later edits are in the way. */
+/** The replacement that undoes a change. Empty if the file is already restored; undefined if later edits conflict. */
 async function reversalOf(
   top: string,
   { name, before, after }: Replacement,

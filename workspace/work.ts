@@ -62,7 +62,7 @@ class Work {
     return { span: { branch, base: this.#base, tip: saved }, remarks: this.#remarks };
   }
 
-  /** Begins the work with this state. */
+  /** Takes this state as the main part of the work. */
   async #take(state: State): Promise<void> {
     const repo = this.#repo;
     const { branch, base, tip } = this.#given.span;
@@ -73,7 +73,8 @@ class Work {
     const merged = from === tip ? { tree: to, conflicts: [] } : await replay(repo, from, to, tip);
     this.#tree = merged.tree;
     if (merged.conflicts.length === 0) return;
-    // Neither side may win. The branch says what the agent's files came from, so that applying meets the conflict.
+    // Neither side of the conflict may win. Record what the agent's files came from as the base, so that applying
+    // reports it.
     const differing = new Set((await differences(repo, tip, to)).map(({ name }) => name));
     const changes = (await differences(repo, from, to)).filter(({ name }) => differing.has(name));
     this.#tree = await patched(repo, tip, changes, "after");
@@ -82,7 +83,7 @@ class Work {
     this.#remarks.push({ kind: "contested", paths: merged.conflicts });
   }
 
-  /** Adds a further state to the work, but for files in which the two conflict. Says whether all of it went in. */
+  /** Adds a further state to the work, except for files that conflict. Returns whether all of it went in. */
   async #add(state: State, madeOn?: string): Promise<boolean> {
     const repo = this.#repo;
     const to = await this.#history.withoutCopies(state.tree, this.#given.span.tip);
@@ -104,7 +105,10 @@ class Work {
     return conflicts.size === 0;
   }
 
-  /** Its own branch is work even if it has gone elsewhere. Another is only if there is nothing else. */
+  /**
+   * Adds commits that HEAD left behind. The agent's own branch always counts as work; another only if there is no other
+   * work.
+   */
   async #addBranches(): Promise<void> {
     const { branch, tip } = this.#given.span;
     const open: [name: string, commit: string][] = [];

@@ -31,7 +31,7 @@ export interface PlanOptions {
   merge?: Pick<Worktree, "branch">[];
 }
 
-/** The work that a worktree was to start with does not go together. */
+/** The branches that a worktree was to start with conflict with each other or with the checkout. */
 export class MergeConflict extends Error {}
 
 /** Throws unless a worktree can be made from `cwd`, and applied in the end. */
@@ -75,8 +75,8 @@ async function mergeAll(repo: string, base: string, works: Pick<Worktree, "branc
   return tip;
 }
 
-/** One thing at a time is done to a worktree. */
-async function inTurn<T>(worktree: Worktree, work: () => Promise<T>): Promise<T> {
+/** Runs `work` under the worktree's lock, after migrating a worktree from an older version. */
+async function withWorktreeLock<T>(worktree: Worktree, work: () => Promise<T>): Promise<T> {
   const { gitDir, dir, branch } = worktree;
   if (!existsSync(gitDir)) {
     const files = existsSync(dir) ? ` The agent's files are left in ${dir}.` : "";
@@ -92,13 +92,13 @@ async function inTurn<T>(worktree: Worktree, work: () => Promise<T>): Promise<T>
 
 /** Checks the branch out. Safe to repeat, also after a crash, a close or a discard. */
 export function openWorktree(worktree: Worktree): Promise<void> {
-  return inTurn(worktree, async () => {
+  return withWorktreeLock(worktree, async () => {
     await checkOut(worktree, await tipOf(worktree));
     await mkdir(worktree.cwd, { recursive: true });
   });
 }
 
-/** A branch that is gone begins again at its snapshot. */
+/** The branch's tip. A branch that is gone is recreated at its snapshot. */
 async function tipOf({ gitDir, branch, base }: Worktree): Promise<string> {
   const span = await spanOf(gitDir, branch);
   if (span) return span.tip;
@@ -112,7 +112,7 @@ export interface CloseOptions {
   message: string;
   /** Files that are committed even if git ignores them, by their absolute paths. */
   written?: string[];
-  /** The same, and they stay readable at their paths. */
+  /** Files that are committed like `written`, and that also stay on disk at their paths. */
   keep?: string[];
 }
 
@@ -125,7 +125,7 @@ export function closeWorktree(
   { message, written = [], keep = [] }: CloseOptions,
 ): Promise<{ files: FileChange[]; remarks: Remark[] }> {
   const { gitDir, dir, branch } = worktree;
-  return inTurn(worktree, async () => {
+  return withWorktreeLock(worktree, async () => {
     await stopCopying(worktree);
     if (hasLostRepository(dir)) await checkOut(worktree, await tipOf(worktree));
     else await restoreIfDeleted(dir);
@@ -157,12 +157,12 @@ export function canUndo(worktree: Worktree): boolean {
   return lastReceipt(clonesAbove(worktree)[0] ?? worktree.gitDir, worktree.branch) > 0;
 }
 
-/** A command that shows the branch's changes, in the checkout that it came from. */
+/** A command that shows the branch's changes when run in the checkout that the branch came from. */
 export async function diffCommand({ gitDir, branch, base }: Worktree): Promise<string> {
   return `git diff ${((await spanOf(gitDir, branch))?.base ?? base).slice(0, 12)} ${branch}`;
 }
 
-/** Whether the branch has anything beyond the work of others that it started with. */
+/** Whether the branch has anything beyond the other agents' work that it started with. */
 export async function hasOwnWork({ gitDir, branch, base, start = base }: Worktree): Promise<boolean> {
   return ((await spanOf(gitDir, branch))?.tip ?? start) !== start;
 }
@@ -189,7 +189,7 @@ async function compare({ gitDir, branch }: Worktree, flags: string[]): Promise<s
 
 /** Deletes the directory and the branch, with all the work in them. What was applied stays, and cannot be undone. */
 export function discardWorktree(worktree: Worktree): Promise<void> {
-  return inTurn(worktree, async () => {
+  return withWorktreeLock(worktree, async () => {
     await removeCheckout(worktree);
     await Promise.all([removeBranch(worktree), rm(editsOf(worktree.dir), WIPE)]);
   });
