@@ -18,7 +18,7 @@ import type { Services } from "../host/services.ts";
 
 type Parts = Pick<Services, "state" | "commands" | "connection" | "models">;
 
-/** What the new session takes over. It gets there as an entry, since nothing of this load outlives the switch. */
+/** What the new session takes over. It is passed as a session entry, since nothing of this load outlives the switch. */
 interface HandoffState {
   model: string;
   thinking: ThinkingLevel;
@@ -33,8 +33,8 @@ interface Wiring {
 }
 
 /**
- * Moves the main conversation to a fresh session. Only a command can start one, so the tool leaves a plan, and calls
- * the command once its run has ended.
+ * Moves the main conversation to a fresh session. Only a command can start a session, so the tool stores a plan, and
+ * runs the command once the current run has ended.
  */
 export class Handoff {
   readonly #pi: ExtensionAPI;
@@ -42,7 +42,7 @@ export class Handoff {
   readonly #entryType: string;
   readonly #command: Wiring["command"];
   #plan?: { prompt: string; model: string; stage: "made" | "cutShort" | "due" };
-  /** For writing the prompt. It goes into the cost of whichever session goes on. */
+  /** The cost of writing the prompt. It is added to whichever session goes on, the old or the new. */
   #bill?: Bill;
 
   constructor(pi: ExtensionAPI, parts: Parts, { entryType, command }: Wiring) {
@@ -50,7 +50,7 @@ export class Handoff {
     this.#parts = parts;
     this.#entryType = entryType;
     this.#command = command;
-    // pi ends a run only if every call of the message asks for that.
+    // pi ends a run only if every tool call of the message asks it to, so abort if there were other calls.
     pi.on("turn_end", ({ toolResults }, ctx) => {
       if (this.#plan?.stage !== "made" || toolResults.length < 2 || ctx.signal?.aborted) return;
       this.#plan.stage = "cutShort";
@@ -58,13 +58,13 @@ export class Handoff {
     });
     pi.on("agent_settled", ({ aborted }) => {
       if (!this.#plan || this.#plan.stage === "due") return;
-      if (aborted && this.#plan.stage === "made") return this.#stay();
+      if (aborted && this.#plan.stage === "made") return this.#abandon();
       this.#plan.stage = "due";
       pi.sendUserMessage(command(), { expandPromptTemplates: true });
     });
   }
 
-  /** The tool. Returns the new session's model. */
+  /** Runs the `handoff` tool. Returns the new session's model. */
   async request(request: { prompt?: string; goal?: string; model?: string }, signal?: AbortSignal): Promise<string> {
     const { state, commands, connection, models } = this.#parts;
     const { tree } = state.agents;
@@ -86,7 +86,7 @@ export class Handoff {
       return model;
     } finally {
       if (this.#bill) commands.renew(tree.calls, addUsage(tree.carried, fromPiUsage(this.#bill.usage)));
-      if (!this.#plan) this.#stay();
+      if (!this.#plan) this.#abandon();
     }
   }
 
@@ -97,12 +97,12 @@ export class Handoff {
       if (plan) this.#checkResultsWereRead(ctx);
       const limits = { calls: tree.calls, spent: addUsage(tree.carried, tree.root.total) };
       const prompt = plan?.prompt ?? (await this.#review(goal, ctx));
-      if (!prompt?.trim()) return this.#stay();
+      if (!prompt?.trim()) return this.#abandon();
       await this.#switchSession(prompt, ctx, plan ? { model: plan.model, limits } : { model: modelName(ctx.model) });
     } catch (error) {
       // Once the session has been replaced, only pi can report an error.
       if (!this.#parts.connection.current) throw error;
-      this.#stay();
+      this.#abandon();
       if (goal && ctx.mode === "tui") ctx.ui.setEditorText(`${this.#command()} ${goal}`);
       if (!plan) return this.#parts.connection.warn(messageOf(error));
       const content = notice(HANDOFF_WORDING.failed(messageOf(error)));
@@ -121,7 +121,7 @@ export class Handoff {
     this.#pi.setThinkingLevel(thinking);
   }
 
-  /** Undefined if the person cancels. */
+  /** Writes the new session's prompt and lets the person edit it. Undefined if the person cancels. */
   async #review(goal: string, ctx: ExtensionCommandContext): Promise<string | undefined> {
     if (!goal) throw new Error("Say what the new session is for: /handoff <goal>");
     checkText("goal", goal);
@@ -161,12 +161,14 @@ export class Handoff {
     if (cancelled) throw new Error("Another extension kept the session from being replaced.");
   }
 
-  #stay(): void {
+  #abandon(): void {
     if (this.#bill) this.#pi.appendUsage(this.#bill);
     this.#plan = this.#bill = undefined;
   }
 
-  /** A wait in the same message as the handoff delivers results that its prompt knows nothing of. */
+  /**
+   * Throws if a wait in the same message as the handoff delivered results, which the handoff's prompt cannot include.
+   */
   #checkResultsWereRead(ctx: ExtensionContext): void {
     const branch = ctx.sessionManager.getBranch();
     const call = branch.findLastIndex((entry) => entry.type === "message" && hasToolCalls(entry.message));

@@ -13,7 +13,7 @@ import type { SessionModels } from "../host/models.ts";
 
 export type Bill = Parameters<ExtensionAPI["appendUsage"]>[0];
 
-/** Low on purpose: it only decides whether a conversation is sure to fit a model. */
+/** A deliberately low figure, used only to decide whether a conversation is sure to fit a model. */
 const BYTES_PER_TOKEN = 3;
 
 /** Has a model write a new session's first prompt from this one. A request that fails is billed too. */

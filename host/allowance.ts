@@ -10,7 +10,7 @@ import type { Transcripts } from "./files/transcripts.ts";
 
 /** Enough for the start and the end of a result, however full the context is. */
 const MIN_BYTES = 2000;
-/** The least for one of many waits: a frame, and a line from each end. */
+/** The minimum for each of many waits: enough for a result's frame, and a line from each end of it. */
 const MIN_WAIT_BYTES = 500;
 /** At about four bytes a token, mail takes at most a quarter of the window, and half of what is free in it. */
 const BYTES_PER_TOKEN = { ofWindow: 1, free: 2 };
@@ -69,7 +69,9 @@ export class MailAllowance {
     this.#parts = parts;
   }
 
-  /** The letters as their reader will be shown them. Each wait may take an equal part of what the earlier ones have left. */
+  /**
+   * Cuts letters to what their reader has room for. Each wait may take an equal share of what the earlier waits left.
+   */
   fit(reader: Agent, letters: Letter[], via: "call" | "script" | "message" = "message"): Letter[] {
     const { results } = this.#parts;
     if (via === "script") return results.expand(letters);

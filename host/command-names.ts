@@ -1,7 +1,9 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { isOurs } from "./policy/user-extensions.ts";
 
-/** pi numbers the commands of packages that chose the same name. This says what ours are called then, if any are. */
+/**
+ * A notice of what our commands are now called, if pi has numbered them because another package uses the same names.
+ */
 export function renamedCommands(pi: ExtensionAPI): string | undefined {
   const numbered = pi.getCommands().filter(({ name, sourceInfo }) => /:\d+$/.test(name) && isOurs(sourceInfo));
   if (numbered.length === 0) return undefined;

@@ -41,13 +41,16 @@ export class Commands {
     this.#parts = parts;
   }
 
-  /** Every command that starts work reaches the supervisor through this, so none can forget the check. */
+  /**
+   * Returns the supervisor, or throws if work may not start. Every command that starts work gets the supervisor from
+   * here.
+   */
   #writable(author?: string): Core {
     const { supervisor, journal, setup } = this.#parts;
     journal.claim();
     const refusal = journal.readOnly ?? setup.settings.problem;
     if (refusal) throw new Error(refusal);
-    // What a person asks for starts the count of calls over, as a prompt does.
+    // A person's request resets the count of calls, as a prompt does.
     if (author === "person") supervisor.renew();
     return supervisor;
   }
@@ -66,7 +69,7 @@ export class Commands {
     return this.#parts.spawner.settledFor(caller);
   }
 
-  /** Unless the agent is on its way out, it has the message, and is open again, by the time that this returns. */
+  /** Sends an agent a message. Unless the agent is ending, it has the message, and is reopened, before this returns. */
   message(agent: TreeAgent, text: string, options: Parameters<Core["message"]>[2] = {}): ReturnType<Core["message"]> {
     return this.#writable(options.author).message(agent.id, text, options);
   }
@@ -76,7 +79,7 @@ export class Commands {
     return this.#parts.supervisor.stop(references, options);
   }
 
-  /** Stops agents whose results are not worth a turn of their own. The results go along with the next prompt. */
+  /** Stops agents without waking the main conversation. Their results are delivered with the next prompt. */
   async dismiss(ids: AgentId[]): Promise<void> {
     const { supervisor, journal } = this.#parts;
     if (journal.readOnly) return;
@@ -103,7 +106,10 @@ export class Commands {
       .catch(() => undefined);
   }
 
-  /** A wait resumes the paused agents that it is for, so only one for settled agents starts no work. */
+  /**
+   * The supervisor for a wait. A wait resumes paused agents, so it needs the check unless all of its agents are
+   * settled.
+   */
   #waiting(agents: TreeAgent[] | undefined): Core {
     const { supervisor } = this.#parts;
     const isOver = agents?.every(({ status }) => isSettled(status)) ?? supervisor.tree.unsettled.size === 0;
@@ -154,7 +160,9 @@ export class Commands {
     this.#parts.supervisor.renew(calls, carried);
   }
 
-  /** Catches up with pi's session: mail that is in its transcript is delivered, and its cost has the agents' spend. */
+  /**
+   * Catches up with pi's session: confirms the mail that is in its transcript, and adds the agents' spend to its cost.
+   */
   syncWithSession(): void {
     this.#parts.mailbox.confirm();
     this.#parts.billing.flush();

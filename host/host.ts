@@ -91,7 +91,7 @@ export function createHost(ctx: ExtensionContext, handover?: Handover): Host {
 
   for (const part of [transcripts, billing, mailbox, policy]) supervisor.subscribe((event) => part.observe(event));
   traceAgents(supervisor);
-  // The first spawn would otherwise wait for the load. It reports a failure.
+  // Load the default runner now, so that the first spawn need not wait. That spawn reports any failure.
   backends.get(DEFAULT_RUNNER).catch(() => {});
 
   async function shutDown(agentsEnded: Promise<void>, isCarried: boolean): Promise<CarriedFiles | undefined> {
@@ -114,7 +114,7 @@ export function createHost(ctx: ExtensionContext, handover?: Handover): Host {
       conversation.follow(attachment);
     },
     handOver: () => shutDown(supervisor.pause(), true),
-    // The agents of a session that is not kept could never resume. Stopping them commits their worktrees.
+    // The agents of an unsaved session could never resume, so stop them, which commits their worktrees.
     async close() {
       await shutDown(files.isKept ? supervisor.pause() : supervisor[Symbol.asyncDispose](), false);
     },

@@ -21,7 +21,7 @@ interface Parts {
   presets: Pick<SessionPresets, "warmSoon">;
 }
 
-/** Brings a host up to date with its pi session: when that starts, and after each reload. */
+/** Brings a host up to date with its pi session, when the session starts and after each reload. */
 export class Opener {
   readonly #parts: Parts;
   /** The agents that were paused so that an updated package could take over. Undefined after any other start. */
@@ -63,7 +63,7 @@ export class Opener {
     const { supervisor, setup, journal, billing, mailbox } = this.#parts;
     const { tree } = supervisor;
     mailbox.confirm();
-    // What was owed when the session closed starts no turn. The next prompt carries it.
+    // Mail left from before the session closed starts no turn. It is delivered with the next prompt.
     if (!this.#handedOver?.length) supervisor.muteMail();
     if (journal.readOnly) return void supervisor.pause(journal.readOnly);
     billing.catchUp(tree.root.total, ctx.sessionManager.getEntries(), tree.root.children.at(-1)?.model);

@@ -1,11 +1,13 @@
-/** Where a host waits out a `/reload`. Every version of the package looks here, so the shapes must stay as they are. */
+/** Holds a host during a `/reload`. Every version of the package reads this global, so its shapes must not change. */
 import { realpathSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import type { Agent } from "../domain.ts";
 import type { CarriedFiles } from "./files/session-files.ts";
 
-/** If no new load takes a reloading host over by then, the package was removed, and its agents must not run unseen. */
-const PATIENCE_MS = 30_000;
+/**
+ * How long a host stays parked. If no new load claims it, the package was removed, and its agents must not run unseen.
+ */
+const PARK_TIMEOUT_MS = 30_000;
 
 /** Which code a host runs: the package in that folder, as it was at that time. */
 export interface CodeStamp {
@@ -13,12 +15,12 @@ export interface CodeStamp {
   loadedAt: number;
 }
 
-/** All that may be asked of a host that runs other code. */
+/** The part of a host that any version of the package may use, even if the host runs another version. */
 export interface AnyHost {
   root: Agent;
   code?: CodeStamp;
   close(): Promise<void>;
-  /** Closes the host, but pauses even the agents of a session that is not kept. */
+  /** Closes the host like `close`, but pauses the agents of an unsaved session instead of stopping them. */
   handOver?(): Promise<CarriedFiles | undefined>;
 }
 
@@ -37,7 +39,7 @@ export const isParked = (sessionId: string): boolean => parked.has(sessionId);
 
 export function park(sessionId: string, host: AnyHost): void {
   const abandon = (): void => void (parked.delete(sessionId) && host.close());
-  parked.set(sessionId, { host, timer: setTimeout(abandon, PATIENCE_MS).unref() });
+  parked.set(sessionId, { host, timer: setTimeout(abandon, PARK_TIMEOUT_MS).unref() });
 }
 
 export function unpark(sessionId: string): AnyHost | undefined {

@@ -28,7 +28,7 @@ export interface TreeSettings {
   limitLabels?: LimitLabels;
   allowedModels?: string[];
   confirmProjectAgents: boolean;
-  /** A malformed value. While there is one, nothing is spawned: it must never come to mean "unlimited". */
+  /** Describes a malformed value. While it is set nothing is spawned, so that a mistake never means "unlimited". */
   problem?: string;
 }
 
@@ -87,13 +87,13 @@ export function readSettings(settings: object, env: NodeJS.ProcessEnv): TreeSett
   }
 }
 
-/** A user whose model is slow has told pi so, and 0 there means no limit. */
+/** At least pi's own HTTP idle timeout, which a user with a slow model has raised. There, 0 means no limit. */
 function defaultStallSeconds(settings: object): number {
   const idleMs = SettingsManager.inMemory(settings).getHttpIdleTimeoutMs() || Infinity;
   return Math.max(DEFAULT_LIMITS.stallSeconds, idleMs / 1000);
 }
 
-/** What is not a plain number stays text, for the error to show. */
+/** Parses a plain number. Anything else stays text, for the error message to show. */
 const numberOrText = (text: string): number | string => (/^(?:\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : text);
 
 /** `maxDepth` is `TEAM_MAX_DEPTH`. */

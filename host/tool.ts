@@ -9,7 +9,7 @@ import type { Audience, OwnToolCall } from "./connection.ts";
 import type { Services } from "./services.ts";
 
 export interface ToolCall extends Services {
-  /** The root for the main conversation. */
+  /** The calling agent. For the main conversation, this is the root. */
   caller: TreeAgent;
   signal?: AbortSignal;
   /** A script made the call, so no model is there to read mail. */

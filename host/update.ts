@@ -1,4 +1,4 @@
-/** A `/reload` after the package was updated: the old host closes, and a new one opens what that has stored. */
+/** Handles a `/reload` after a package update: the old host closes, and a new one opens what the old one stored. */
 import { readFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { isSettled } from "../domain.ts";
@@ -6,14 +6,14 @@ import { descendantsOf } from "../format.ts";
 import { type AnyHost, THIS_CODE } from "./parking.ts";
 import type { CarriedFiles } from "./files/session-files.ts";
 
-/** What a host of other code leaves to its successor. */
+/** What a host of the previous version leaves to its successor. */
 export interface Handover {
   /** The agents that were paused for the handover. */
   paused: string[];
   carried?: CarriedFiles;
 }
 
-/** Goes by the time of a file's last change, which unlike its modification time no installer can set back. */
+/** Whether a host runs the code now on disk. This goes by ctime, which unlike mtime no installer can set back. */
 export function runsThisCode({ code }: AnyHost): boolean {
   if (code?.folder !== THIS_CODE.folder) return false;
   return sourcesIn(code.folder).every((path) => statSync(path).ctimeMs <= code.loadedAt);
@@ -32,7 +32,7 @@ function sourcesIn(folder: string): string[] {
   return [manifest, ...paths.filter((path) => path.endsWith(".ts")).map((path) => join(folder, path))];
 }
 
-/** Closes a host of other code, so that new code never meets its objects. */
+/** Closes a host of another version, so that new code never meets its objects. */
 export async function takeOver(host: AnyHost): Promise<Handover> {
   const paused = descendantsOf(host.root).flatMap(({ id, status }) =>
     isSettled(status) || status === "paused" ? [] : id,

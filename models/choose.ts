@@ -32,7 +32,7 @@ interface ModelRequest {
 
 const MAX_LISTED = 20;
 
-/** The call wins, then the preset, then the parent. Models are returned as provider/id. */
+/** Chooses an agent's model: the call's, else the preset's, else the parent's. Models are returned as provider/id. */
 export function chooseModel(
   { requested, preset, parent }: ModelRequest,
   choices: ModelChoices,
@@ -53,7 +53,8 @@ export function chooseModel(
     if (called) notes.push(NOTES.pinnedModel(quoted(called)));
     const value = preset?.model ?? "inherit";
     const found = findModel(value, parent, choices);
-    // Presets travel between people: `sonnet` must not stop one from running on another provider.
+    // Presets are shared between people, so a short name such as `sonnet` must not stop one from running on another
+    // provider.
     const standIn = value.includes("/") ? fallbacks[0] : "inherit";
     model = found ?? resolveModel(standIn ?? value, parent, choices);
     if (!found) notes.push(NOTES.unavailableModel(quoted(value), model));

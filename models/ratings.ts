@@ -19,7 +19,7 @@ export function ratingsPath(agentDir: string): string {
   return join(agentDir, "subagent-models.json");
 }
 
-/** In file order; undefined without a file. */
+/** The ratings in file order, or undefined if there is no ratings file. */
 export function readRatings(agentDir: string, known: KnownModels): Rating[] | undefined {
   const path = ratingsPath(agentDir);
   const json = readJsonObject(path);

@@ -11,11 +11,11 @@ export function findByShortName(name: string, parent: string, models: string[]):
   const wanted = ` ${wordsOf(name).join(" ")} `;
   const matches = siblings.filter((model) => ` ${wordsOf(idOf(model)).join(" ")} `.includes(wanted));
   if (matches.includes(parent)) return parent;
-  // An id can start with a region or a vendor, which should stay the parent's.
-  const isKin = (model: string): number => Number(wordsOf(idOf(model))[0] === wordsOf(idOf(parent))[0]);
+  // An id can start with a region or a vendor. Prefer the parent's.
+  const sharesPrefix = (model: string): number => Number(wordsOf(idOf(model))[0] === wordsOf(idOf(parent))[0]);
   const newerFirst = (a: string, b: string): number =>
     versionOf(idOf(b)).localeCompare(versionOf(idOf(a)), "en", { numeric: true });
-  return matches.toSorted((a, b) => isKin(b) - isKin(a) || newerFirst(a, b) || a.length - b.length)[0];
+  return matches.toSorted((a, b) => sharesPrefix(b) - sharesPrefix(a) || newerFirst(a, b) || a.length - b.length)[0];
 }
 
 function wordsOf(text: string): string[] {

@@ -11,7 +11,7 @@ import { READING } from "./tool-names.ts";
 import { matchesSearch, withinEdits } from "./text.ts";
 
 interface CatalogOptions extends SourceOptions {
-  /** The decision so far; undefined when nobody has been asked. */
+  /** Whether the project is trusted; undefined if the user has not been asked yet. */
   trusted: () => boolean | undefined;
 }
 
@@ -32,7 +32,7 @@ const STAND_INS = new Map([
 ]);
 const HOW_TO_TRUST = "The user can trust the project with /trust, or start pi with --approve.";
 
-/** One session's presets. Nothing is read until it is asked. */
+/** One session's presets. No file is read until a preset is needed. */
 export class PresetCatalog {
   readonly #options: CatalogOptions;
   #snapshot?: Snapshot;
@@ -68,7 +68,7 @@ export class PresetCatalog {
     const standIn = STAND_INS.get(key);
     if (standIn) {
       const { preset, notes } = await this.resolve(standIn, confirmTrust);
-      // The user's own scout may write, which those that it stands in for never do.
+      // The user's own scout may write, but the built-in agents that it replaces never do, so keep it read-only.
       const limits = standIn === "scout" ? [...(preset.limits ?? []), { key, allow: [READING] }] : preset.limits;
       return { preset: { ...preset, limits }, notes };
     }
@@ -79,7 +79,7 @@ export class PresetCatalog {
     return { preset, notes: [NOTES.unknownPreset(shown, DEFAULT_PRESET), ...notes] };
   }
 
-  /** The preset of that name, or else those whose name, description or source hold every word. Never asks for trust. */
+  /** The preset of that name, or else all whose name, description or source match every word. Never asks for trust. */
   list(search: string): { presets: Preset[]; problems: string[] } {
     const { all, withoutProject } = this.#rescan();
     const index = this.#options.trusted() ? all : withoutProject;
@@ -98,7 +98,7 @@ export class PresetCatalog {
     return { presets, problems };
   }
 
-  /** Reads what has changed, so that no spawn has to. */
+  /** Reads changed files ahead of time, so that a spawn does not have to. */
   warm(): void {
     try {
       const usual = this.#rescan().withoutProject.files.get(DEFAULT_PRESET);
@@ -106,7 +106,7 @@ export class PresetCatalog {
       if (usual) readPreset(usual);
       this.#options.trusted();
     } catch {
-      // The first real use meets the same error, and has someone to tell.
+      // The first real use will meet the same error, and can report it.
     }
   }
 
@@ -118,8 +118,8 @@ export class PresetCatalog {
   }
 
   /**
-   * A spawn checks the folders and its own file, however many others there are; a miss or a change starts a scan.
-   * Only `warm` sees that another file has been edited in place to take this one's name.
+   * The snapshot to resolve a name in. A spawn checks only the folders and its own file, and rescans on a miss or a
+   * change. So only `warm` notices another file that was edited in place to take this name.
    */
   #snapshotFor(key: string): Snapshot {
     const snapshot = this.#snapshot;

@@ -1,4 +1,4 @@
-/** Agent files that people keep for other products, in folders that are not read here unless they say so. */
+/** Finds folders of agent files for other products. They are not read as presets unless the user adds them. */
 import { existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";

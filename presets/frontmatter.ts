@@ -72,7 +72,7 @@ function splitByKey(lines: string[]): [key: string, source: string][] {
   let inExample = false;
   for (const [index, written] of lines.entries()) {
     const entry = entries.at(-1);
-    // A line that is indented by mistake must still restrict.
+    // A restricting key that is indented by mistake must still take effect.
     const stray: boolean = entry?.isPlain === true && !inExample && GUARDED_KEY.test(written);
     const line: string = stray
       ? written.trimStart()

@@ -6,7 +6,9 @@ import { type PresetFile, readPreset, type ScannedSource } from "./scan.ts";
 export class NameIndex {
   /** By lower-case name. */
   readonly files = new Map<string, PresetFile>();
-  /** The paths of files that are no presets, such as `explorer.toml`, by the lower-case name that would mean them. */
+  /**
+   * The paths of files that are not presets, such as `explorer.toml`, by the lower-case name that would refer to them.
+   */
   readonly unreadable = new Map<string, string>();
   readonly sources: ScannedSource[];
 
@@ -27,7 +29,7 @@ export class NameIndex {
     }
   }
 
-  /** Reads every file in full. Each usable preset comes under a name that reaches it. */
+  /** Reads every file in full. Each usable preset is listed under a name that resolves to it. */
   read(): { presets: Preset[]; problems: string[] } {
     const reachable = new Set(this.files.values());
     const presets: Preset[] = [];

@@ -14,12 +14,12 @@ export function watchOffers(events: EventBus): () => OfferedDirectory[] {
     offers.set(offer.directory, offer);
   });
   events.on("agent-tree:presets:unregister", (data) => void offers.delete(toOffer(data).directory));
-  // Extensions that loaded earlier registered unheard: this asks them to do so again.
+  // Extensions that loaded before us registered while nobody listened, so ask them to register again.
   events.emit("agent-tree:presets:discover", {});
   return () => [...offers.values()];
 }
 
-/** pi reports what a listener throws, and carries on. */
+/** Throws on a malformed offer. pi reports what a listener throws, and carries on. */
 function toOffer(data: unknown): OfferedDirectory {
   if (typeof data !== "object" || !data || !("directory" in data) || typeof data.directory !== "string") {
     throw new Error("Expected { directory: string, manifest?: string }.");

@@ -1,9 +1,12 @@
-/** The two keys that hold rules for single calls: `permission` and `hooks`. Either throws at a form that it cannot read. */
+/**
+ * Reads the two keys that hold per-call rules, `permission` and `hooks`. Both readers throw on a form that they do not
+ * know.
+ */
 import { isRecord } from "../system/files.ts";
 import { FILE_TOOLS, SHELLS, coversGit, isShell, splitScope } from "./tool-names.ts";
 import type { ToolLimit } from "./tools.ts";
 
-/** What stands in for a rule about single calls. */
+/** The whole-tool restriction that replaces a per-call rule, which cannot be enforced. */
 interface CallRestriction extends Omit<ToolLimit, "key"> {
   noSkills?: boolean;
   staysInside?: boolean;
@@ -11,7 +14,7 @@ interface CallRestriction extends Omit<ToolLimit, "key"> {
 
 interface Rule {
   tool: string;
-  /** The commands or paths that it is for. Undefined: all. */
+  /** The commands or paths that the rule applies to. Undefined means all. */
   scope?: string;
   effect: "allow" | "ask" | "deny";
 }
@@ -37,7 +40,7 @@ export function permissionsIn(value: unknown): CallRestriction[] {
     if (tool === "skill") return [{ noSkills: true }];
     if (tool === "path") return [{ deny: [...FILE_TOOLS, ...SHELLS, "git"], unenforced: true }];
     if (tool === "external_directory") {
-      // To ask is what those products do unbidden, so writing it down restricts nothing.
+      // "ask" is the default in those products, so only "deny" restricts anything.
       const denies = rules.some((rule) => rule.tool === tool && rule.effect === "deny");
       return denies ? [{ staysInside: true, deny: SHELLS, unenforced: true }] : [];
     }
@@ -60,7 +63,7 @@ const isToolList = (value: unknown): value is string[] =>
   value.every((item) => typeof item === "string") &&
   value.some((item) => FILE_TOOLS.includes(item.toLowerCase()));
 
-/** `some` is for a tool whose calls do not all fare alike. */
+/** The overall effect of one tool's rules. `some` means that the effect depends on the call. */
 function verdictOf(rules: Rule[]): { effect: Rule["effect"] | "some"; leavesGit: boolean } {
   const general = rules.findLast(({ scope }) => scope === undefined)?.effect ?? "allow";
   const scoped = rules.filter(({ scope }) => scope !== undefined);

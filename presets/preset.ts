@@ -88,7 +88,7 @@ export function toPreset(frontmatter: Frontmatter, path: string, source: string,
   };
 }
 
-/** A worktree is the isolation that there is here, so it stands in for any other kind. */
+/** A worktree is the only isolation that we offer, so any kind of `isolation` gets one. */
 function worktreeOf(worktree: Field, isolation: Field): boolean | undefined {
   if (isolation.raw !== undefined && !isolation.is("", "off", "none", "no", "false")) return true;
   return worktree.text() === undefined ? undefined : worktree.flag();

@@ -8,13 +8,13 @@ import { EVERYTHING, allowedIn, deniedIn } from "./tool-lists.ts";
 import { ADDED, BUILT_IN, READING, SHELLS, splitScope } from "./tool-names.ts";
 import type { ToolLimit, ToolRules } from "./tools.ts";
 
-/** What restricts an agent beside its tools and limits. It is journaled with the agent's config. */
+/** What restricts an agent besides its tools and limits. Bounds are journaled with the agent's config. */
 export interface Bounds {
-  /** The presets that may be spawned below it. */
+  /** The presets that the agent and its descendants may spawn. */
   allowedAgents?: string[];
-  /** How deep in the tree its descendants may be. */
+  /** How deep in the tree the agent's descendants may be. */
   maxDepth?: number;
-  /** Its file tools reach only its own directory. */
+  /** The agent's file tools reach only its own directory. */
   staysInside?: boolean;
   noContextFiles?: boolean;
   noUserContextFile?: boolean;
@@ -22,7 +22,7 @@ export interface Bounds {
 
 interface Settings {
   disabled?: boolean;
-  /** A model may start it only with the user's consent. */
+  /** A model may start this preset only with the user's consent. */
   needsConsent?: boolean;
   budget?: number;
   timeout?: number;
@@ -32,7 +32,7 @@ interface Settings {
 /** What one key asks for. */
 export interface Restriction extends Omit<ToolLimit, "key">, Bounds, Settings {
   noSkills?: boolean;
-  /** No skills but those that it names. */
+  /** The agent gets only the skills that the preset names. */
   noOtherSkills?: boolean;
 }
 
@@ -45,11 +45,11 @@ export interface Restrictions extends ToolRules, Settings {
 interface Row {
   keys: string[];
   read(field: Field): Restriction | Restriction[] | false;
-  /** It is `tools` or `disallowed_tools`, under any name. */
+  /** The key is `tools` or `disallowed_tools`, under any of their names. */
   isList?: boolean;
   /** Other products give these keys other forms too, so a value that cannot be read means read-only, and no error. */
   lenient?: boolean;
-  /** Everyday words, which are like too many others to have near misses. */
+  /** The keys are everyday words, which resemble too many others to be checked for typos. */
   everyday?: boolean;
 }
 
@@ -96,7 +96,7 @@ const TABLE: Row[] = [
     lenient: true,
   },
   { keys: ["hooks"], read: (field) => hooksIn(field.raw), lenient: true },
-  // These put the agent in a sandbox or on another machine, so it must not change this one.
+  // These keys ask for a sandbox or another machine, so the agent must not change this machine.
   { keys: ["launcher", "machine"], read: (field) => !field.is("", "false", "local") && UNENFORCED, everyday: true },
   { keys: ["kind"], read: (field) => field.is("remote") && UNENFORCED, everyday: true },
   { keys: ["tool_timeout_ms"], read: (field) => isSet(field) && { deny: SHELLS, unenforced: true } },
@@ -148,7 +148,7 @@ const TABLE_KEYS = TABLE.flatMap((row) => row.keys.map((key) => ({ ...spelt(key)
 const GUARDED_KEYS = [...TABLE_KEYS.filter(({ row }) => !row.everyday), ...OTHER_KEYS.map(spelt)];
 const KNOWN_KEYS = new Set(["name", "description", ...[...TABLE_KEYS, ...GUARDED_KEYS].map(({ normal }) => normal)]);
 
-/** All that a file's keys restrict. Where several speak of one thing, the narrowest holds. */
+/** All the restrictions in a file's keys. Where several keys restrict the same thing, the narrowest holds. */
 export function restrictionsOf(source: FieldSource): Restrictions {
   refuseNearMisses(source.keys);
   const written = new Set(source.keys.map(normalKey));
@@ -210,7 +210,9 @@ function toolRulesOf(found: Found[]): ToolRules {
   };
 }
 
-/** An unknown key is ignored, so a mistyped restriction would allow everything. */
+/**
+ * Throws on a key that looks like a mistyped restriction. Ignoring it like other unknown keys would allow everything.
+ */
 function refuseNearMisses(keys: string[]): void {
   for (const key of keys.filter((each) => !KNOWN_KEYS.has(normalKey(each)))) {
     const written = normalKey(key);

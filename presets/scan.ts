@@ -12,7 +12,7 @@ export interface PresetFile {
   path: string;
   source: Source;
   stamp: string;
-  /** Undefined if it is no preset at all. A broken one keeps its name. */
+  /** Undefined if the file is not a preset at all. A broken preset keeps its name. */
   name?: string;
   aliases?: string[];
 }
@@ -21,7 +21,7 @@ export interface ScannedSource extends Source {
   files: PresetFile[];
   /** The paths of the files that are not Markdown. */
   others: string[];
-  /** Every folder that was listed, with its stamp from just before. */
+  /** Every folder that was listed, with its `stampOf` from just before the listing. */
   stamps: [path: string, stamp: string][];
 }
 
@@ -50,7 +50,7 @@ export function scan(sources: Source[], earlier: ScannedSource[]): ScannedSource
   });
 }
 
-/** Read afresh, so that nothing runs on old text or on an old check of its extensions. */
+/** Reads a preset afresh, so that no agent runs on old text or on an old check of its extensions. */
 export function readPreset({ path, source }: PresetFile): { preset?: Preset; problem?: string } {
   try {
     const frontmatter = Frontmatter.of(readText(path));

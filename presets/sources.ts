@@ -17,7 +17,7 @@ export interface SourceOptions {
 export interface Source {
   path: string;
   label: string;
-  /** Set when the project supplies it, so that it needs trust. */
+  /** Set if the source belongs to the project, and so needs the user's trust. */
   projectRoot?: string;
   /** Why the settings file at `path` gave no folders. */
   problem?: string;

@@ -8,7 +8,7 @@ export function allowedIn(field: Field): { allow?: string[]; deny: string[] } {
   const switches = field.switches();
   if (switches) {
     const { on, off } = switches;
-    // `"*": false` beside others says what the list of those others says already.
+    // `"*": false` beside allowed tools adds nothing, since an allowlist already denies the rest.
     return on.length > 0 ? { allow: on, deny: off.filter((name) => name !== "*") } : { deny: off };
   }
   const entries = field.is(...EVERYTHING) ? undefined : entriesOf(field);
@@ -30,7 +30,7 @@ export function deniedIn(field: Field): string[] {
 
 const unsigned = (entry: string): string => entry.replace(/^[-+!]/, "");
 
-/** Commas and spaces both part tool names, except within a scope such as `Bash(git add:*)`. */
+/** Splits a list of tools at commas and spaces, except within a scope such as `Bash(git add:*)`. */
 function entriesOf(field: Field): string[] | undefined {
   const items = field.list();
   if (!items) return undefined;

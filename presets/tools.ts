@@ -3,14 +3,14 @@ import { type KnownTools, deniedBy, grantedBy, splitScope } from "./tool-names.t
 /** What one restricting key of a file does to the tools. */
 export interface ToolLimit {
   key: string;
-  /** No tool but these. */
+  /** If set, the only tools allowed. */
   allow?: string[];
   deny?: string[];
   /** The key asks for something finer, which cannot be enforced. */
   unenforced?: boolean;
 }
 
-/** It is journaled with an agent's config. */
+/** A preset's rules about tools. They are journaled with an agent's config. */
 export interface ToolRules {
   /** Undefined: the parent's. */
   tools?: string[];

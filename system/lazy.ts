@@ -10,7 +10,7 @@ export function lazily<Module>(load: () => Promise<Module>): Promise<Module> {
   return loaded;
 }
 
-/** Loads at its first call, and gives every later one the same answer. */
+/** Wraps a loader so that it runs on the first call, and later calls get the same promise. */
 export function onFirstUse<Module>(load: () => Promise<Module>): () => Promise<Module> {
   let loading: Promise<Module> | undefined;
   return () => (loading ??= lazily(load));

@@ -10,11 +10,11 @@ import type { Up } from "../domain.ts";
 import { oneLine } from "../format.ts";
 
 /**
- * Kills a run's processes when its mark is written to it, and those of every run when its input closes, as it does
- * however this process dies. A process is found by the mark in its environment, by the run's file among its open
- * ones, or by the group of the shell that started it. A recorded group whose leader is alive but unmarked is a stranger
- * that has reused the id. It looks again after a kill, for what was forked meanwhile. It answers a mark with a line
- * "=label pid parent command" for each process that it found, and then an empty line.
+ * The reaper's shell script. Each run has a mark. Writing a mark to the script kills that run's processes; closing its
+ * input, which happens however pi dies, kills those of every run. A process is found by the mark in its environment, by
+ * having the run's file open, or by the process group of the shell that started it. A recorded group whose leader is
+ * alive but unmarked has had its id reused, and is spared. After a kill the script looks again, for processes forked
+ * meanwhile. It answers a mark with a line "=label pid parent command" for each process found, and then an empty line.
  */
 const SCRIPT = `
 marked() {
@@ -55,17 +55,20 @@ export type Marks = Record<string, string>;
 /** The processes of one run. */
 export interface Tracked {
   marks: () => Marks;
-  /** Resolves once they are all killed. */
+  /** Kills the run's processes, and resolves once they are all gone. */
   reap: () => Promise<void>;
 }
 
 /** The trap keeps the shell from replacing itself with a program that may wipe its environment. */
 const PREAMBLE = `trap : EXIT; { echo $$ >>"$PI_AGENT_GROUPS" && exec 9<"$PI_AGENT_GROUPS"; } 2>/dev/null; `;
 
-/** A sandbox quotes the command that it runs. */
+/** Strips quotes for comparing commands, since the sandbox quotes the command that it runs. */
 const unquoted = (command: string): string => command.replace(/['"\\]/g, "");
 
-/** `called` gives the commands that the agent has just asked for. The one that this shell runs becomes its label. */
+/**
+ * A spawn hook that marks a shell as this run's. `called` lists the agent's latest commands; the matching one labels
+ * the shell.
+ */
 export const markShells =
   ({ marks }: Tracked, called = (): string[] => []): BashSpawnHook =>
   (shell) => {
@@ -76,7 +79,9 @@ export const markShells =
     return { ...shell, command: PREAMBLE + shell.command, env: { ...shell.env, ...marks(), PI_AGENT_CALL: label } };
   };
 
-/** A shell's line may hold the user's command prefix, which is not for a model to read. So may its sandbox's. */
+/**
+ * Matches a shell or its sandbox. Their command lines may hold the user's command prefix, which a model must not see.
+ */
 const SHELL = /PI_AGENT_GROUPS|sh -\w*c /;
 
 /** The commands among the lines of `describe`, without their own children. A shell stands for the call that it runs. */
@@ -94,7 +99,9 @@ function commandsIn(lines: string[]): string[] {
   return [...calls, ...programs.filter((command) => !calls.some((call) => call.includes(command)))];
 }
 
-/** Sees to it that no process outlives the run that started it. It costs nothing until a run starts one. */
+/**
+ * Ensures that no process outlives the run that started it. The reaper's shell starts only when a run first needs it.
+ */
 export class Reaper {
   readonly #prefix = `r${nanoid()}`;
   readonly #reaping: ((commands: string[]) => void)[] = [];
@@ -103,7 +110,7 @@ export class Reaper {
   #runs = 0;
   #isClosed = false;
 
-  /** A private folder that goes when this process does. */
+  /** A private folder that is deleted when this process exits. */
   get scratch(): string {
     this.#start();
     return this.#directory;
@@ -136,7 +143,7 @@ export class Reaper {
 
   #reap(mark: string): Promise<string[]> {
     const shell = this.#start();
-    // Once closed it has reaped every run, and without a POSIX shell it can reap none.
+    // A closed reaper has already killed every run's processes, and without a POSIX shell it can kill none.
     if (this.#isClosed || !shell?.pid) return Promise.resolve([]);
     (shell.stdout as Socket).ref();
     shell.stdin?.write(`${mark}\n`);

@@ -16,7 +16,7 @@ import type { TeamMode } from "./mode.ts";
 import { type Assignment, rowOf, showRows } from "./rows.ts";
 
 export function teamDelegate(mode: TeamMode): TreeTool {
-  /** Members that a call has taken, from before they have an agent. */
+  /** Members that a call has claimed, even before their agents exist. */
   const engaged = new Set<Role>();
 
   /** Refuses the whole batch before any of it starts. */
@@ -93,7 +93,7 @@ async function collect(assignments: Assignment[], call: ToolCall, isReleased: bo
     (failure ? [TEAM_WORDING.unstarted(failure)] : notes).map((remark) => `${member.name}: ${remark}`),
   );
   if (ids.length === 0) throw new Error(remarks.join("\n"));
-  // It fails only when the session is closing, which ends them too.
+  // The stop fails only when the session is closing, which ends the members anyway.
   const cancel = (): void => void commands.stop(ids).catch(() => {});
   if (signal?.aborted || isReleased) cancel();
   signal?.addEventListener("abort", cancel);
@@ -106,7 +106,7 @@ async function collect(assignments: Assignment[], call: ToolCall, isReleased: bo
       ...answer,
       text: [answer.text, ...remarks].join("\n"),
       data: { ...answer.data, unstarted: Object.fromEntries(unstarted) },
-      // The others have a card by now.
+      // Members that have an agent are shown as result cards by now.
       details: { rows: assignments.filter(({ agent }) => !agent).map(rowOf) },
     };
   } finally {

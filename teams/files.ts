@@ -20,7 +20,7 @@ export interface Team {
 }
 
 export interface BrokenTeam {
-  /** Its leader's name, if its file gives one. */
+  /** The team's leader's name, if the file gives one. */
   leader?: string;
   problem: string;
 }
@@ -74,8 +74,8 @@ function parseTeam(file: string, text: string): Team {
     const leader = within("leader", () => roleOf(values.field("leader").raw, file));
     if (!Array.isArray(listed) || listed.length === 0) throw new Error("members must be a list of one or more.");
     const members = listed.map((member, index) => within(`member ${index + 1}`, () => roleOf(member, file)));
-    const twin = members.find((member) => members.find(({ name }) => sameName(name, member.name)) !== member);
-    if (twin) throw new Error(`duplicate member name ${twin.name}.`);
+    const duplicate = members.find((member) => members.find(({ name }) => sameName(name, member.name)) !== member);
+    if (duplicate) throw new Error(`duplicate member name ${duplicate.name}.`);
     return { id: oneLine(basename(dirname(file))), description: descriptionOf(values), leader, members };
   });
 }

@@ -10,7 +10,7 @@ const ENTRY_TYPE = "agent-tree-team";
 
 const isTeamEntry = (entry: SessionEntry): boolean => entry.type === "custom" && entry.customType === ENTRY_TYPE;
 
-/** Wire it last: a leader's command yields to every command that is there by then. */
+/** Adds teams. Call this last, so that a leader's command yields to every other command of the same name. */
 export function teams(pi: ExtensionAPI, hosting: Hosting): void {
   hosting.onStart(({ presets }) => void presets.listings.delete("teams"));
   pi.on("session_start", async (_event, ctx) => {

@@ -45,7 +45,7 @@ function showRole(pi: ExtensionAPI, mode: TeamMode): void {
   let run: { team?: Team; skills: Skill[]; options?: BuildSystemPromptOptions } = { skills: [] };
   const shownSkills = (): Skill[] => run.skills.filter(({ name }) => !mode.team || allowsSkill(mode.team.leader, name));
 
-  // The host has noted these options by now, and a section is passed on to forks alone: members see none of this.
+  // The host has already copied these options, and sections are passed on only to forks, so members see none of this.
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
     run = { team: mode.team, skills: options.skills, options };
     if (!mode.team) return;

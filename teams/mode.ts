@@ -18,11 +18,11 @@ const TEAM_TOOLS = ["team_activate", "team_delegate"];
 interface Before {
   model: string;
   thinking: ThinkingLevel;
-  /** Only if the leader narrows them. */
+  /** The tools that were active. Set only if the leader narrows them. */
   tools?: string[];
 }
 
-/** It is stored in the session, where the last record on the branch counts. One without `team` is an exit. */
+/** Team mode as stored in the session. The last record on the branch counts, and one without `team` is an exit. */
 interface State {
   team?: string;
   before: Before;
@@ -49,7 +49,7 @@ export class TeamMode {
     return this.#active?.team;
   }
 
-  /** Takes up what the session's branch records. */
+  /** Restores team mode from the records on the session's current branch. */
   async follow(): Promise<void> {
     const branch = this.#parts.connection.now.ctx.sessionManager.getBranch();
     const at = branch.findLastIndex((entry) => entry.type === "custom" && entry.customType === this.#entryType);
@@ -70,7 +70,7 @@ export class TeamMode {
     if (state?.before.tools && isFresh) this.#pi.setActiveTools(state.before.tools);
   }
 
-  /** After `/tree`, which unlike reopening leaves the model as it was. */
+  /** Follows a `/tree` move. Unlike reopening a session, that leaves the model as it was, so set the leader's. */
   async move(): Promise<void> {
     const { team: left } = this;
     await this.follow();
@@ -79,7 +79,7 @@ export class TeamMode {
     await this.#use(model, thinking);
   }
 
-  /** A team that cannot start changes nothing. */
+  /** Makes the main conversation this team's leader. If the team cannot start, nothing changes. */
   async enter(team: Team): Promise<void> {
     if (team === this.team) return;
     const pi = this.#pi;
@@ -98,20 +98,20 @@ export class TeamMode {
     if (this.#active) await this.#leave(this.#active.state);
   }
 
-  /** A role's own model and thinking level, or else those from before. */
+  /** A role's own model and thinking level, or else those from before team mode. */
   settingsOf(role: Role): { model: string; thinking: ThinkingLevel } {
     const { model: parent, thinking } = this.#before();
     const { model } = chooseModel({ requested: role.model, parent }, this.#parts.models.choices());
     return { model, thinking: role.thinking ?? thinking };
   }
 
-  /** A role grants nothing that was switched off before, as by a plan mode. Scripts and searches only reach the rest. */
+  /** Whether the leader may call a tool. A role never grants a tool that was switched off before, as by a plan mode. */
   allows(tool: string): boolean {
     if (!this.#active?.state.before.tools || TEAM_TOOLS.includes(tool)) return true;
     return this.#leaderTools(this.#active.team).includes(tool);
   }
 
-  /** Sets aside the active tools that the leader may not have. They are the members' now, and come back on exit. */
+  /** Deactivates the tools that the leader may not have. Members can still have them, and they come back on exit. */
   narrowTools(isStart = false): void {
     const state = this.#active?.state;
     if (!this.#active || !state?.before.tools) return;
@@ -139,7 +139,9 @@ export class TeamMode {
     this.#save(this.#active.state);
   }
 
-  /** A forked session has its parent's records, but a tree of its own. */
+  /**
+   * Finds a member's agent. The preset is checked because a forked session has its parent's records, but its own tree.
+   */
   #find(team: string | undefined, member: string, id = ""): TreeAgent | undefined {
     const agent = this.#parts.state.agents.tree.get(id);
     return agent && configOf(agent).preset === `${team}/${member}` ? agent : undefined;
@@ -150,7 +152,7 @@ export class TeamMode {
     return this.#active?.state.before ?? current;
   }
 
-  /** Staying on the person's own model is no choice that `allowedModels` could refuse. */
+  /** The leader's model and thinking level. Keeping the person's own model is not checked against `allowedModels`. */
   #leaderSettings({ leader }: Team): { model: string; thinking: ThinkingLevel } {
     const { model, thinking } = this.#before();
     return leader.model ? this.settingsOf(leader) : { model, thinking: leader.thinking ?? thinking };
@@ -162,13 +164,16 @@ export class TeamMode {
       .tools;
   }
 
-  /** Whether it is active only for the leader's sake. */
+  /** Whether a tool is active only because the leader's role names it. */
   #wasAdded({ leader }: Team, name: string): boolean {
     const isOffByDefault = [...DISCOVERY_TOOLS, ...SEARCH_TOOLS].includes(name);
     return isOffByDefault && leader.tools !== undefined && selectTools(leader, [name]).tools.length > 0;
   }
 
-  /** Tools that wait for a search or a script go on waiting, unless the leader has neither. */
+  /**
+   * Whether to declare a tool to the leader. On-demand tools stay undeclared, unless the leader has no search or
+   * scripts.
+   */
   #isDeclared(team: Team, name: string): boolean {
     const canDiscover = this.#leaderTools(team).some((tool) => DISCOVERY_TOOLS.includes(tool));
     const wasActive = this.#before().tools?.includes(name) ?? false;

@@ -4,7 +4,7 @@ import type { TreeAgent } from "../host/config.ts";
 import type { ToolCall } from "../host/tool.ts";
 import type { Role } from "./files.ts";
 
-/** One member's part in a delegation. It ends up with an agent or a failure. */
+/** One member's part in a delegation, which ends up with either an agent or a failure. */
 export interface Assignment {
   member: Role;
   task: string;

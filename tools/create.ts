@@ -16,7 +16,7 @@ export const createAgent = treeTool({
     notes: Type.Optional(Type.Array(Type.String())),
   }),
   async run(args, call) {
-    // No model is told of this option, but many know it from other tools.
+    // This option is not declared to the model, but many models know it from other tools.
     const { run_in_background: inBackground, ...request } = args as typeof args & { run_in_background?: unknown };
     const { agent, notes } = await call.commands.spawn(call.caller, request, { signal: call.signal });
     const data = { id: agent.id, name: agent.name, model: agent.model, ...(notes.length > 0 && { notes }) };

@@ -22,7 +22,8 @@ export async function answerClaim(
     const result = currentResult(agent);
     if (!result) return [`${agentLine(agent)}.`, NO_RESULT_YET, whyNoResult(agent)].filter(Boolean).join(" ");
     if (delivered.has(result.letter)) return [];
-    // What is in the mailbox and was not taken is a dependent's, or another wait of this message has it.
+    // A result that is in the mailbox and was not taken belongs to a dependent agent, or to another wait of this
+    // message.
     const isOwed = state.agents.tree.isPromised(result);
     return `${agentLine(agent)}. ${whereResultIs(agent, state.results.pathOf(result), caller, isOwed)}`;
   });

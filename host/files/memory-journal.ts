@@ -1,6 +1,6 @@
 import type { Journal, StoredEvent } from "../../domain.ts";
 
-/** The journal of a session that is not kept. It is read only when an updated package takes the session over. */
+/** The journal of a session that is not saved. It is read only when an updated package takes the session over. */
 export class MemoryJournal<Config> implements Journal<Config> {
   readOnly?: string;
   /** One event each, as JSON. */

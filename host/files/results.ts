@@ -17,14 +17,14 @@ export class Results {
     this.#store = store;
   }
 
-  /** If the disk takes no file, the outcome keeps all of its text. */
+  /** Moves a long output to a file. If the file cannot be written, the outcome keeps all of its text. */
   shorten({ id }: Agent, outcome: Outcome): Outcome {
     const output = head(outcome.output, INLINE_BYTES);
     const outputPath = output === outcome.output ? undefined : this.#write(`${id}.${nanoid(6)}.md`, outcome.output);
     return outputPath ? { ...outcome, output, outputPath } : outcome;
   }
 
-  /** The file with the whole text, which a short result gets only when someone asks. */
+  /** The path of the file with a result's whole text. A short result gets its file only now. */
   pathOf({ id, letter, output, outputPath }: Result): string | undefined {
     const name = `${id}.${letter.slice(0, 6)}.md`;
     return outputPath ?? (existsSync(this.#store.pathOf(name)) ? this.#store.pathOf(name) : this.#write(name, output));

@@ -9,7 +9,9 @@ import { MemoryJournal } from "./memory-journal.ts";
 import { Results } from "./results.ts";
 import { Transcripts } from "./transcripts.ts";
 
-/** The agents of a session that is not kept, on their way to an updated package. Later versions must read this. */
+/**
+ * The agents of an unsaved session, as handed to an updated package. Later versions must be able to read this shape.
+ */
 export interface CarriedFiles {
   journal: string[];
   /** A temporary folder, whose `session` holds the transcripts and results, if there are any. */
@@ -17,7 +19,7 @@ export interface CarriedFiles {
 }
 
 interface Options {
-  /** Undefined for a session that is not kept, whose files go when pi does. */
+  /** Undefined for a session that is not saved, whose files are deleted when pi exits. */
   folder: string | undefined;
   reaper: Pick<Reaper, "scratch">;
   warn: (message: string) => void;
@@ -51,7 +53,7 @@ export class SessionFiles {
     this.journal.close();
   }
 
-  /** Once closed, gets the files of a session that is not kept out of the folder that goes with this host. */
+  /** After `close`, moves an unsaved session's files out of the scratch folder, which is deleted with this host. */
   carry(): CarriedFiles | undefined {
     if (this.journal instanceof FileJournal || this.journal.lines.length === 0) return undefined;
     const folder = mkdtempSync(join(tmpdir(), "pi-agents-"));

@@ -5,7 +5,7 @@ import { fromPiUsage, toPiUsage } from "../../session/usage.ts";
 import type { PiConnection } from "../connection.ts";
 
 const KIND = "agents";
-/** Each record is an entry in the main session, so those of a burst are added up first. */
+/** Spend is added up for this long before it is recorded, since each record is an entry in the main session. */
 const BATCH_MS = 100;
 
 /** Puts the agents' spend into pi's own session cost. */
@@ -32,7 +32,7 @@ export class Billing {
     return entry.type === "usage" && entry.kind === KIND && entry.note === this.#sessionId;
   }
 
-  /** A crash can come between the journal's record and pi's. */
+  /** Bills any spend that the journal has and pi's session lacks, as after a crash between the two writes. */
   catchUp(total: Usage, entries: SessionEntry[], model: string | undefined): void {
     const missing = entries
       .filter((entry) => this.isOurs(entry))

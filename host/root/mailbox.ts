@@ -17,7 +17,7 @@ import type { PiConnection } from "../connection.ts";
 
 /** How often to look again while pi is busy with something that ends without an event, such as a compaction. */
 const RETRY_MS = 25;
-/** How long a prompt that has been typed may take to start its run. Waking pi in between would have it refused. */
+/** How long a typed prompt may take to start its run. Waking pi during that time would make it refuse the prompt. */
 const PROMPT_START_MS = 500;
 
 interface Parts {
@@ -35,7 +35,7 @@ export class RootMailbox {
   readonly receipts = new ToolReceipts();
   readonly #parts: Parts;
   readonly #root: TreeAgent;
-  /** Sent to start a run that has not begun. pi may put that off, but it does not drop it. */
+  /** The letters sent to start a run that has not begun yet. pi may delay that run, but does not drop it. */
   readonly #inTransit = new Set<string>();
   /** The letters that started the current run. */
   #waking: string[] = [];
@@ -60,7 +60,7 @@ export class RootMailbox {
 
   runStarting(event: BeforeAgentStartEvent): BeforeAgentStartEventResult | undefined {
     this.#isRunning = true;
-    // A run that pi could not even begin to store never settles.
+    // Reclaim here too, since a run that pi failed to store never settles.
     this.#reclaim();
     this.#waking = event.messageType === "custom" ? lettersOf(event.message.details) : [];
     for (const id of this.#waking) this.#inTransit.delete(id);
@@ -113,7 +113,7 @@ export class RootMailbox {
     }, delayMs);
   }
 
-  /** What was handed to an earlier run, and has not reached the transcript, is owed again. */
+  /** Returns to the mailbox the letters that an earlier run took and that never reached the transcript. */
   #reclaim(): void {
     const { supervisor } = this.#parts;
     this.confirm();

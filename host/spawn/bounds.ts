@@ -48,7 +48,7 @@ function realPathOf(cwd: string, given: string): string {
   return physical([...upwardsFrom(absolute)].find((each) => existsSync(each)) ?? absolute);
 }
 
-/** The inheritance with the agent's own context files: less if a preset says so, more for a folder that has an AGENTS.md. */
+/** Adjusts the inherited context files: fewer if a preset says so, more if the agent's folder has an AGENTS.md. */
 export function withContextFiles(agent: TreeAgent, inherited: Inheritance): Inheritance {
   const bounds = boundsOn(agent);
   if (bounds.some(({ noContextFiles }) => noContextFiles)) return { ...inherited, contextFiles: [] };
@@ -59,7 +59,7 @@ export function withContextFiles(agent: TreeAgent, inherited: Inheritance): Inhe
     : all;
   const folder = folderInProject(agent);
   const added = trusted && folder !== projectDir ? contextFilesBelow(physical(projectDir), physical(folder)) : [];
-  // Siblings that share an inheritance share what is built from it.
+  // Return the same object if nothing changed, since siblings that share an inheritance share what is built from it.
   return kept === all && added.length === 0 ? inherited : { ...inherited, contextFiles: [...kept, ...added] };
 }
 

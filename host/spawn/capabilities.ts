@@ -5,7 +5,7 @@ import { NOTES } from "../../prompts/spawn.ts";
 import type { PiConnection } from "../connection.ts";
 import { type TreeAgent, configOf } from "../config.ts";
 
-/** Which tools an agent may have. They only ever narrow on the way down the tree. */
+/** Decides which tools an agent may have. The set only ever narrows on the way down the tree. */
 export class Capabilities {
   /** Stands in for the main conversation's active tools while a role, such as a team's leader, has narrowed those. */
   rootTools?: string[];
@@ -26,7 +26,7 @@ export class Capabilities {
   ceilingOf(agent: TreeAgent): string[] {
     const tools = this.toolsOf(agent);
     const above = agent.parent ? this.ceilingOf(agent.parent) : this.#rootSearchTools();
-    // These do no more than a tool that it has.
+    // Add the tools that can do no more than one that the agent has.
     const lesser = [
       ...(tools.includes("read") ? above.filter((name) => SEARCH_TOOLS.includes(name)) : []),
       ...(tools.includes("bash") && this.isGitOurs() ? ["git"] : []),
@@ -36,8 +36,8 @@ export class Capabilities {
   }
 
   /**
-   * A new child's tools, with notes on those that it does not get. A `twin` is a fork that can share its parent's
-   * cached prefix, if it declares just what its parent does.
+   * A new child's tools, with notes on those that it does not get. `twin` marks a fork that can share its parent's
+   * cached prompt, provided that it declares exactly its parent's tools.
    */
   choose(
     parent: TreeAgent,
@@ -56,7 +56,7 @@ export class Capabilities {
       asking && audience === "children" ? name : [],
     );
     const wanted = new Set([...offered.filter(isWanted), ...this.#insteadOfShell(parent, rules, ordinary), ...own]);
-    // A list of allowed tools says nothing of this package's own, but a denial does.
+    // An allowlist does not affect this package's own tools, but a denial does.
     const denials = [...rules.disallowedTools, ...(rules.limits ?? []).flatMap(({ deny = [] }) => deny)];
     const tools = this.#select({ disallowedTools: denials }, [...wanted]);
     const parentTools = wants.twin ? this.toolsOf(parent) : [];
@@ -65,7 +65,7 @@ export class Capabilities {
     return { tools, notes: this.#notesOn(rules, ordinary, tools) };
   }
 
-  /** An agent that a restricting key has cost its shell can still search and see diffs, unless a key rules that out. */
+  /** Search tools and `git` for an agent that lost its shell to a restricting key, unless a key rules those out too. */
   #insteadOfShell(parent: TreeAgent, rules: ToolRules, offered: string[]): string[] {
     const shells = offered.filter((name) => SHELLS.includes(name));
     const wanted = rules.limits ? this.#select({ ...rules, limits: [] }, shells) : [];
@@ -97,7 +97,10 @@ export class Capabilities {
     return allowsAll(rules) ? ceiling : selectTools(rules, ceiling, this.#connection.now.pi.getAllTools()).tools;
   }
 
-  /** Of tools that only its added extensions have, those that neither the user nor a preset above it rules out. */
+  /**
+   * Of the tools that only an agent's added extensions have, those that neither the user nor an ancestor's preset rules
+   * out.
+   */
   admit(agent: TreeAgent, names: string[]): string[] {
     if (!agent.parent) {
       const { tools, excludeTools, noTools } = parseArgs(process.argv.slice(2));
@@ -107,7 +110,9 @@ export class Capabilities {
     return this.#select(configOf(agent).toolRules, this.admit(agent.parent, names));
   }
 
-  /** The tools that an agent with these can reach without their being declared, as the main conversation does. */
+  /**
+   * The tools that an agent with these tools can reach undeclared, by script or search, as the main conversation does.
+   */
   onDemand(tools: string[]): string[] {
     const declared = new Set(this.#connection.now.pi.getActiveTools());
     return this.#reachedBy(tools).filter((name) => !declared.has(name));
@@ -142,11 +147,11 @@ export class Capabilities {
     return all.flatMap(({ name, exposure }) => (exposure === "codemode" || exposure === "deferred" ? name : []));
   }
 
-  /** `--tools` and `--exclude-tools` unregister what they leave out. */
+  /** The search tools that children may add. `--tools` and `--exclude-tools` unregister what they leave out. */
   #rootSearchTools(): string[] {
     const { pi } = this.#connection.now;
     const all = pi.getAllTools();
-    // They would get around an extension that has replaced `read`.
+    // The search tools would bypass an extension that has replaced `read`.
     if (all.find(({ name }) => name === "read")?.sourceInfo.path !== "builtin:read") return [];
     const registered = new Set(all.map(({ name }) => name));
     const modifiers = [...(pi.getSettings().defaultTools ?? []), ...(parseArgs(process.argv.slice(2)).tools ?? [])];

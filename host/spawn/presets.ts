@@ -41,7 +41,7 @@ export class SessionPresets {
     return this.#catalog.resolve(name, (root) => this.#parts.trust.confirmProject(root, asker));
   }
 
-  /** Reads the presets when nobody waits for it: once pi has started up, or while a model is thinking. */
+  /** Reads the presets while nothing waits for them: once pi has started up, or while a model is thinking. */
   warmSoon(): void {
     clearTimeout(this.#warming);
     this.#warming = setTimeout(() => this.#parts.connection.current && this.#catalog.warm(), WARM_DELAY_MS).unref();
@@ -54,7 +54,7 @@ export class SessionPresets {
     return { ...found, text: sections.filter(Boolean).join("\n\n") };
   }
 
-  /** Undefined while the user could still be asked. */
+  /** Whether the project is trusted; undefined while the user could still be asked. */
   #isTrusted(): boolean | undefined {
     const { trust, setup, connection } = this.#parts;
     return trust.project ?? (setup.settings.confirmProjectAgents && connection.now.ctx.hasUI ? undefined : false);

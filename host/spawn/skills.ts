@@ -19,8 +19,8 @@ export const skillsOf = (pi: Pick<ExtensionAPI, "getCommands">): SkillFile[] =>
     .map(({ name, sourceInfo }) => ({ name: name.slice("skill:".length), path: sourceInfo.path }));
 
 /**
- * The skills that a preset names, as pi spells them. pi only lists a skill for the agent to read, so one that it would
- * not list, or that the agent could not read, is in `texts`, for its role.
+ * The skills that a preset names, as pi spells them. pi only lists skills for an agent to read, so the text of a skill
+ * that is unlisted, or that the agent cannot read, goes into `texts`, to be added to its role.
  */
 export function chooseSkills(
   wanted: string[],

@@ -14,20 +14,20 @@ import type { PiConnection } from "../connection.ts";
 import type { TreeAgent } from "../config.ts";
 import type { Dialogs } from "../run/dialogs.ts";
 
-/** Who needs an answer. The question is withdrawn with the signal, and then not remembered. */
+/** The agent that needs an answer. Aborting the signal withdraws the question, which may then be asked again. */
 export interface Asker {
   agent: TreeAgent;
   signal: AbortSignal;
 }
 
-/** The user's word on project presets, on presets that need consent and on outside directories. Each is asked once a session. */
+/** Asks the user about project presets, presets that need consent, and outside directories: each once per session. */
 export class Trust {
   readonly #connection: PiConnection;
   readonly #dialogs: Dialogs;
   readonly #questions = new Map<string, Promise<boolean | undefined>>();
   #projectAnswer?: boolean;
   #lastRead?: { key: string; decision?: boolean };
-  /** Noted at the start: a file that turns up later was never part of pi's decision. */
+  /** Whether pi had to decide on trust at start-up. A file that appears later was never part of that decision. */
   readonly #piHadToDecide: boolean;
 
   constructor(connection: PiConnection, dialogs: Dialogs, cwd: string) {
@@ -36,7 +36,10 @@ export class Trust {
     this.#piHadToDecide = hasTrustRequiringProjectResources(cwd);
   }
 
-  /** Undefined until someone has decided. pi calls a project trusted, unasked, when it has nothing of its own to load. */
+  /**
+   * Whether the project is trusted; undefined until someone decides. pi's own "yes" is no decision if it had nothing to
+   * load.
+   */
   get project(): boolean | undefined {
     const { ctx } = this.#connection.now;
     if (!ctx.isProjectTrusted()) return false;
@@ -49,14 +52,17 @@ export class Trust {
     return (this.#projectAnswer = await this.#confirm(root, "Use this project's agent presets?", message, asker));
   }
 
-  /** Throws unless the user lets a model start a preset that is marked as theirs alone to choose. */
+  /** Throws unless the user lets a model start a preset that is marked for the user's choice only. */
   async checkConsent({ name, path }: { name: string; path: string }, asker: Asker): Promise<void> {
     const message = `${oneLine(path)} says that a model may not choose this agent by itself.`;
     if (this.#connection.now.ctx.hasUI && (await this.#confirm(`as ${path}`, `Start ${name}?`, message, asker))) return;
     throw new Error(`${message} The user has not allowed it.`);
   }
 
-  /** The real path of a child's directory. Outside the project it would slip past guards that go by directory. */
+  /**
+   * The real path of a child's directory. One outside the project needs consent, since it escapes guards that go by
+   * directory.
+   */
   async directory(path: string, from: string, asker: Asker): Promise<string> {
     const { ctx } = this.#connection.now;
     const directory = physical(resolveFrom(from, path));
@@ -73,7 +79,10 @@ export class Trust {
     );
   }
 
-  /** pi takes a file lock for each look at its decisions, which costs more than the rest of a spawn. */
+  /**
+   * pi's saved trust decision. It is cached because pi takes a file lock for each read, which costs more than a whole
+   * spawn.
+   */
   #saved(directory: string): boolean | undefined {
     const agentDir = getAgentDir();
     const key = `${directory} ${stampOf(join(agentDir, "trust.json"))}`;
