@@ -11,6 +11,8 @@ export interface EventLogOptions<Config> {
   journal?: Journal<Config>;
   onJournalError?: (error: unknown) => void;
   factRules?: FactRules;
+  /** How many delivered agents to remember. By default all. */
+  keepSettled?: number;
 }
 
 /** The one path of every event: into the tree, into the journal, then out to the listeners. */
@@ -25,8 +27,8 @@ export class EventLog<Config> {
   readonly #listeners = new EventEmitter<{ event: [AgentEvent<Config>] }>();
   readonly #unheard: AgentEvent<Config>[] = [];
 
-  constructor(clock: Clock, { journal, onJournalError, factRules = {} }: EventLogOptions<Config>) {
-    this.tree = new Tree(factRules);
+  constructor(clock: Clock, { journal, onJournalError, factRules = {}, keepSettled }: EventLogOptions<Config>) {
+    this.tree = new Tree(factRules, keepSettled !== undefined);
     this.clock = clock;
     this.#journal = journal && new JournalWriter(journal, onJournalError);
     let lastAt = 0;

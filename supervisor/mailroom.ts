@@ -44,12 +44,14 @@ export class Mailroom<Config> {
   takeResults(owner: Agent, senders: Agent[]): Letter[] {
     const { tree } = this.#log;
     const mailbox = tree.mailOf(owner);
-    const letters = senders.flatMap(({ letters }) => letters.flatMap((id) => mailbox.get(id) ?? []));
-    return this.#take(
-      letters.filter(
-        (letter) => !this.#taken.has(letter.id) && letter.kind === "result" && !tree.isPromised(letter.result),
-      ),
-    );
+    const letters: Letter[] = [];
+    for (const sender of senders) {
+      for (const id of sender.letters) {
+        const letter = mailbox.get(id);
+        if (letter?.kind === "result" && !this.#taken.has(id) && !tree.isPromised(letter.result)) letters.push(letter);
+      }
+    }
+    return this.#take(letters);
   }
 
   takeQuestions(owner: Agent): Letter[] {

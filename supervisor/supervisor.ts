@@ -43,8 +43,6 @@ const SHUT_DOWN = "The supervisor has shut down.";
 export interface SupervisorOptions<Config> extends EventLogOptions<Config> {
   runner: Runner<Config>;
   limits?: Partial<Limits>;
-  /** How many delivered agents to remember. By default all. */
-  keepSettled?: number;
   clock?: Clock;
   serve?: Serve<Config>;
   /** May change an outcome before it is published, however the agent ended. */
@@ -176,8 +174,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     const { agents, letters } = await this.claim(references, options);
     const ids = letters.map(({ id }) => id);
     this.confirmMail(ids, options);
-    const latest = agents.flatMap((agent) => currentResult(agent) ?? []);
-    const taken = letters.flatMap((letter) => (letter.kind === "result" ? letter.result : []));
+    const latest = agents.map(currentResult).filter((result) => result !== undefined);
+    const taken = letters.filter((letter) => letter.kind === "result").map(({ result }) => result);
     const known = new Set(latest.map(({ letter }) => letter));
     return [...latest, ...taken.filter((earlier) => !known.has(earlier.letter))];
   }

@@ -49,7 +49,7 @@ export const reportersOf = (owner: Agent): Agent[] =>
 export class Tree<Config> {
   readonly root: Agent<Config> = { ...newAgent<Config>(ROOT, { prompt: "" }, 0), status: "running" };
   readonly unsettled = new Set<Agent<Config>>();
-  /** Settled agents whose results have all been delivered, oldest first. */
+  /** Settled agents whose results have all been delivered, oldest first. Kept only with `tracksDelivery`. */
   readonly delivered = new Set<Agent<Config>>();
   readonly groups = new Groups<Config>();
   calls = 0;
@@ -57,10 +57,12 @@ export class Tree<Config> {
   carried: Usage = NO_USAGE;
   readonly #agents = new Map([[ROOT, this.root]]);
   readonly #byKey = new Map<string, Agent<Config>>();
-  readonly #mailboxes = new Mailboxes((sender) => this.#noteDelivered(this.get(sender)));
+  readonly #mailboxes = new Mailboxes((sender) => this.#noteDelivered(sender));
   readonly #rules: FactRules;
+  readonly #tracksDelivery: boolean;
 
-  constructor(rules: FactRules) {
+  constructor(rules: FactRules, tracksDelivery: boolean) {
+    this.#tracksDelivery = tracksDelivery;
     this.#rules = rules;
   }
 
@@ -87,7 +89,7 @@ export class Tree<Config> {
   /** Whether a dependent agent has a claim on this result. */
   isPromised(result: Result): boolean {
     const source = this.get(result.id);
-    if (!source || this.#mailboxes.spilled.has(result.letter)) return false;
+    if (!source?.dependents.length || this.#mailboxes.spilled.has(result.letter)) return false;
     const isSame = (other?: Result): boolean => other?.letter === result.letter;
     return source.dependents.some(({ inputs }) =>
       inputs ? inputs.some(isSame) : isSame(source.result) && source.status === "done",
@@ -229,7 +231,7 @@ export class Tree<Config> {
     if (isDependent) this.#depend(agent);
     this.#attach(agent);
     // Its results are in its ancestors' mailboxes, which were restored before it.
-    if (!this.#mailboxes.holdsResultOf(id)) this.#noteDelivered(agent);
+    if (!this.#mailboxes.holdsResultOf(id)) this.#noteDelivered(id);
   }
 
   #attach(agent: Agent<Config>): void {
@@ -239,7 +241,8 @@ export class Tree<Config> {
     this.#tally(agent, 1);
   }
 
-  #noteDelivered(agent: Agent<Config> | undefined): void {
+  #noteDelivered(id: AgentId): void {
+    const agent = this.#tracksDelivery && this.get(id);
     if (agent && isSettled(agent.status)) this.delivered.add(agent);
   }
 

@@ -107,7 +107,7 @@ test("a wait returns no question of an agent that is being stopped", async () =>
 });
 
 test("a result's files cover every continuation of a descendant, but not another worktree", async () => {
-  const p = puppets();
+  const p = puppets({ factRules: { ownFiles: "worktree" } });
   const write = (name, path) => p.link(name).send({ type: "changed", file: { path, added: 1, removed: 0 } });
   await p.spawn("a");
   await p.spawn("b", {}, "a");
