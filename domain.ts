@@ -89,6 +89,12 @@ export interface ErrorRecord {
   cause?: ErrorRecord;
 }
 
+/** What a model provider said when it failed a request, without the JSON around it. */
+export interface ProviderError {
+  status: number;
+  message: string;
+}
+
 /** How a run ended. A `transient` fault is worth a restart; a `fatal` one is not. */
 export interface Exit<Value = unknown> {
   kind: "finished" | "handoff" | "interrupted" | "fatal" | "transient" | StopReason;
@@ -97,6 +103,8 @@ export interface Exit<Value = unknown> {
   /** With `finished`: the answer as JSON. */
   value?: Value;
   cause?: string;
+  /** Set when `cause` is a provider's error body. */
+  providerError?: ProviderError;
   error?: ErrorRecord;
   /** With `transient`: how long to wait before the restart, in place of the usual backoff. */
   retryAfterMs?: number;
@@ -112,6 +120,8 @@ export interface Exit<Value = unknown> {
 export interface Refusal {
   kind: "rate_limit" | "quota";
   cause: string;
+  /** Set when `cause` is a provider's error body. */
+  providerError?: ProviderError;
   /** How long the provider said to wait. */
   retryAfterMs?: number;
 }
@@ -155,6 +165,8 @@ export interface Outcome<Value = unknown> {
   reason: Exit["kind"];
   cause?: string;
   errorType?: string;
+  /** Set when `cause` is a provider's error body. */
+  providerError?: ProviderError;
   /** What the run threw. */
   error?: ErrorRecord;
   stoppedBy?: "person";

@@ -37,9 +37,9 @@ export class Failover<Config> {
   }
 
   /** After a refusal that no wait will cure, the agent moves or fails. */
-  exitFor({ kind, cause }: Refusal): Exit {
+  exitFor({ kind, cause, providerError }: Refusal): Exit {
     const next = fallbacksLeft(this.#agent)[0] ?? this.#leftEarly.shift();
-    if (!next) return { kind: "fatal", cause, errorType: kind };
+    if (!next) return { kind: "fatal", cause, errorType: kind, providerError };
     this.#move(next, cause);
     return PLANNED;
   }

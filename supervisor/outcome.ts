@@ -6,6 +6,7 @@ export function outcomeOf(agent: Agent, exit: Exit, mailbox: Iterable<Letter>): 
   const { kind: reason, cause, output = agent.progress.output ?? "" } = exit;
   const outcome: Outcome = { status: statusAfter(reason), reason, cause, output };
   if (exit.errorType) outcome.errorType = exit.errorType;
+  if (exit.providerError) outcome.providerError = exit.providerError;
   if (exit.error) outcome.error = exit.error;
   if (exit.value !== undefined && outcome.status === "done") outcome.value = exit.value;
   if (exit.stoppedBy) outcome.stoppedBy = exit.stoppedBy;

@@ -179,4 +179,8 @@ export class RateLimits {
 }
 
 /** The remark comes first, since a long cause is cut at its end. */
-const explained = (refusal: Refusal, remark: string): Refusal => ({ ...refusal, cause: `${remark} ${refusal.cause}` });
+const explained = (refusal: Refusal, remark: string): Refusal => ({
+  ...refusal,
+  cause: `${remark} ${refusal.cause}`,
+  providerError: undefined,
+});

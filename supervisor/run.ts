@@ -164,7 +164,7 @@ export class Run<Config> {
     const { mailroom } = this.#services;
     if (exit.kind === "finished" && !this.isStopping) mailroom.confirm(this.#agent);
     else mailroom.putBack(this.#agent);
-    this.#owner.exited({ ...exit, ...this.#breakOff });
+    this.#owner.exited(this.#breakOff ? { output: exit.output, ...this.#breakOff } : exit);
   }
 }
 
