@@ -38,7 +38,9 @@ const parked = ((globalThis as Record<symbol, unknown>)[PARKED] ??= new Map()) a
 export const isParked = (sessionId: string): boolean => parked.has(sessionId);
 
 export function park(sessionId: string, host: AnyHost): void {
-  const abandon = (): void => void (parked.delete(sessionId) && host.close());
+  const abandon = (): void => {
+    if (parked.delete(sessionId)) void host.close();
+  };
   parked.set(sessionId, { host, timer: setTimeout(abandon, PARK_TIMEOUT_MS).unref() });
 }
 

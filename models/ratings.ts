@@ -43,7 +43,10 @@ export function readRatings(agentDir: string, known: KnownModels): Rating[] | un
   });
 }
 
-/** The lowest penalty wins, then the lower price, then file order. */
+/**
+ * The model that best meets a capability code. Each point of price above the code, and of another digit below it, is a
+ * penalty. The lowest penalty wins, then the lower price, then file order.
+ */
 export function closestRated(wanted: string, ratings: Rating[]): string | undefined {
   const gap = (code: string, digit: number): number => Number(wanted[digit]) - Number(code[digit]);
   const penalty = ({ code }: Rating): number =>

@@ -12,7 +12,9 @@ const MAX_BODY_LENGTH = 12_000;
 /** A search result as bounded text, for a model or a terminal. */
 export function describePresets({ presets, problems }: { presets: Preset[]; problems: string[] }): string {
   const [first] = presets;
-  const sections = [!first ? LISTING.noPreset : presets.length === 1 ? inFull(first) : inBrief(presets)];
+  const sections: string[] = [];
+  if (!first) sections.push(LISTING.noPreset);
+  else sections.push(presets.length === 1 ? inFull(first) : inBrief(presets));
   if (problems.length > 0) {
     const lines = problems.map((problem) => `- ${oneLine(problem, 400)}`);
     sections.push(["Load problems:", ...capped(lines, MAX_PROBLEMS)].join("\n"));

@@ -66,8 +66,13 @@ const isOff = (field: Field): boolean => isSet(field) && !field.flag();
 const seconds = (field: Field, unit: string, factor: number): Restriction => ({
   timeout: (field.number(unit, /^(\d+(?:\.\d+)?)$/) ?? 0) * factor,
 });
-const modeOf = (field: Field): Restriction | false =>
-  field.is(...READ_ONLY_MODES) ? READ_ONLY : isSet(field) && !field.is(...OPEN_MODES) && UNENFORCED;
+
+/** A mode that we do not know may restrict something, so it counts as read-only. */
+function modeOf(field: Field): Restriction | false {
+  if (field.is(...READ_ONLY_MODES)) return READ_ONLY;
+  return isSet(field) && !field.is(...OPEN_MODES) ? UNENFORCED : false;
+}
+
 const countIn = (value: unknown): number | undefined =>
   typeof value === "string" && /^\d+$/.test(value) ? Number(value) : undefined;
 

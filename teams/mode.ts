@@ -119,7 +119,8 @@ export class TeamMode {
     const active = this.#pi.getActiveTools();
     const setAside = state.before.tools;
     const arrivals = active.filter((name) => !setAside.includes(name) && !this.#wasAdded(team, name));
-    this.#parts.capabilities.rootTools = state.before.tools = [...setAside, ...arrivals];
+    state.before.tools = [...setAside, ...arrivals];
+    this.#parts.capabilities.rootTools = state.before.tools;
     if (arrivals.length > 0) this.#save(state);
     const allowed = [...this.#leaderTools(team), ...TEAM_TOOLS];
     const kept = active.filter((name) => allowed.includes(name));
@@ -182,8 +183,12 @@ export class TeamMode {
 
   async #leave({ team, before, members }: State): Promise<void> {
     const { commands, capabilities } = this.#parts;
-    const busy = members.flatMap(([name, id]) => (isSettled(this.#find(team, name, id)?.status ?? "done") ? [] : id));
-    this.#active = capabilities.rootTools = undefined;
+    const busy = members.flatMap(([name, id]) => {
+      const agent = this.#find(team, name, id);
+      return agent && !isSettled(agent.status) ? id : [];
+    });
+    this.#active = undefined;
+    capabilities.rootTools = undefined;
     this.#save({ before, members: [] });
     await this.#restore(before);
     if (busy.length > 0) await commands.dismiss(busy);

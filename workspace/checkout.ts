@@ -67,7 +67,8 @@ export async function checkOut(worktree: Worktree, tip: string): Promise<void> {
 /** Gives the worktree a repository that works as the user's does: the same refs, config, excludes and hooks. */
 export async function cloneRepository(worktree: Worktree, tip: string): Promise<void> {
   const { dir, repo, outer, gitDir, branch, base } = worktree;
-  const project = [outer.at(-1) ?? repo].find((top) => existsSync(join(top, ".git"))) ?? gitDir;
+  const outermost = outer.at(-1) ?? repo;
+  const project = existsSync(join(outermost, ".git")) ? outermost : gitDir;
   const [refs, { settings, hooksPath }, ownGitDir, under] = await Promise.all([
     refsIn(gitDir, BORROWED_REFS),
     settingsOf(project),

@@ -83,8 +83,8 @@ function failure(args: string[], cause: string): Error {
 /** An older git can make a worktree, but has no `merge-tree --write-tree` to apply it with. */
 export async function checkVersion(cwd: string): Promise<void> {
   const [version, major, minor] = /(\d+)\.(\d+)[.\d]*/.exec(await git(cwd, ["version"])) ?? [];
-  if (Number(major) === 2 ? Number(minor) < 38 : Number(major) < 2)
-    throw new Error(`${NEEDS}, and this is git ${version}.`);
+  const isTooOld = Number(major) < 2 || (Number(major) === 2 && Number(minor) < 38);
+  if (isTooOld) throw new Error(`${NEEDS}, and this is git ${version}.`);
 }
 
 /** The records of a `-z` output. */

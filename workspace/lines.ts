@@ -11,6 +11,7 @@ interface Hunk {
 }
 
 const MAX_BYTES = 200_000_000;
+const HUNK_HEADER = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/g;
 
 /** A file's lines, or undefined if it is not a text file. */
 function linesOf(file: string): string[] | undefined {
@@ -36,9 +37,7 @@ async function hunksOf(from: string, to: string, lines: string[], flags: string[
     ...flags,
   ];
   const { out } = await askGit(place, [...args, "--", from, to]);
-  const headers = out
-    .split("\n")
-    .flatMap((line) => [.../^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/g[Symbol.matchAll](line)]);
+  const headers = out.split("\n").flatMap((line) => [...line.matchAll(HUNK_HEADER)]);
   return headers.map(([, oldLine, oldCount = "1", line, count = "1"]) => {
     // An empty range is named by the line before it.
     const start = Number(oldLine) - (oldCount === "0" ? 0 : 1);
@@ -64,7 +63,10 @@ export async function combine(base: string, ours: string, theirs: string): Promi
   const ending = endingOf(own);
   const isConverted = ending !== endingOf(old);
   const parts: string[][] = [];
-  let [taken, shift, next] = [0, 0, 0];
+  // How many of our lines are in `parts`, how far our hunks have moved later lines, and our next hunk.
+  let taken = 0;
+  let shift = 0;
+  let next = 0;
   for (const { start, end, lines } of wanted) {
     for (let hunk = kept[next]; hunk && hunk.end <= start; hunk = kept[++next])
       shift += hunk.lines.length - (hunk.end - hunk.start);

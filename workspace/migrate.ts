@@ -67,10 +67,8 @@ async function relinkSubmodules(top: string, admin: string, clone: string): Prom
   for (const path of entries.flatMap((line) => /^160000 .*?\t(.*)/s.exec(line)?.[1] ?? [])) {
     const link = join(top, path, ".git");
     if (!statSync(link, { throwIfNoEntry: false })?.isFile()) continue;
-    const module = resolve(top, path, (await readFile(link, "utf8")).replace(/^gitdir: |\n$/g, "")).replace(
-      admin,
-      () => clone,
-    );
+    const linked = (await readFile(link, "utf8")).replace(/^gitdir: |\n$/g, "");
+    const module = resolve(top, path, linked).replace(admin, () => clone);
     await writeFile(link, `gitdir: ${module}\n`);
     await git(clone, ["config", "--file", join(module, "config"), "core.worktree", join(top, path)]);
     await relinkSubmodules(join(top, path), admin, clone);

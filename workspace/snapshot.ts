@@ -29,9 +29,8 @@ export const SNAPSHOT_SUBJECT = "Snapshot of uncommitted work";
 
 /** The commit that a snapshot was taken on. Undefined if `base` is the commit of a checkout that was clean. */
 export async function commitUnder(repo: string, base: string): Promise<string | undefined> {
-  const [email, parent] = (await git(repo, ["rev-list", "-1", "--no-commit-header", "--format=%ce %P", base])).split(
-    " ",
-  );
+  const line = await git(repo, ["rev-list", "-1", "--no-commit-header", "--format=%ce %P", base]);
+  const [email, parent] = line.split(" ");
   return (email === OUR_EMAIL && parent) || undefined;
 }
 

@@ -67,22 +67,20 @@ export async function survey(dir: string, given: [tip: string, snapshot: string]
     ref.startsWith("refs/heads/") || textOf(join(clone, "logs", ref)).includes("\tupdate by push");
   const names = filesInside(dir, written).map(nameOf);
   const log = textOf(join(clone, "logs", "HEAD")).matchAll(/^(\w+) (\w+) [^\t\n]*\t?(.*)$/gm);
+  const staged = await stage(dir, given, names, hasIndex ? undefined : (head ?? tip));
+  const stashLog = textOf(join(clone, "logs", "refs", "stash")).matchAll(/^\w+ (\w+)/gm);
+  const rebaseHeads = ["merge", "apply"].map((kind) => textOf(join(clone, `rebase-${kind}`, "orig-head")));
+  const unmergedNames = new Set(records(unmerged).map((line) => line.replace(/^.*?\t/, "")));
   return {
-    ...(await stage(dir, given, names, hasIndex ? undefined : (head ?? tip))),
+    ...staged,
     head,
     current: current.out,
     merging: /^\w+/.exec(textOf(join(clone, "MERGE_HEAD")))?.[0],
-    rebasing: /^\w+/.exec(
-      ["merge", "apply"].map((kind) => textOf(join(clone, `rebase-${kind}`, "orig-head"))).join(""),
-    )?.[0],
-    unresolved: [...new Set(records(unmerged).map((line) => line.replace(/^.*?\t/, "")))].filter((name) =>
-      hasMarkers(dir, name),
-    ),
+    rebasing: /^\w+/.exec(rebaseHeads.join(""))?.[0],
+    unresolved: [...unmergedNames].filter((name) => hasMarkers(dir, name)),
     branches: moved.filter(([ref]) => ref.startsWith("refs/heads/")),
     moves: [...log].map(([, from = "", to = "", why = ""]) => ({ from, to, why })),
-    stashes: [...textOf(join(clone, "logs", "refs", "stash")).matchAll(/^\w+ (\w+)/gm)].map(
-      ([, commit = ""]) => commit,
-    ),
+    stashes: [...stashLog].map(([, commit = ""]) => commit),
     foreign: [...new Set([tip, ...borrowed.values(), ...moved.flatMap(([ref, commit]) => (isOwn(ref) ? [] : commit))])],
     written: names,
   };

@@ -35,9 +35,10 @@ export function checkBounds(parent: TreeAgent, preset: Preset, cwd: string): voi
 export function trespassOf(agent: TreeAgent, { name, input }: { name: string; input: unknown }): string | undefined {
   if (!staysInside(agent)) return undefined;
   const { path = ".", command = "" } = input as { path?: string; command?: string };
+  if (name !== "git" && !FILE_TOOLS.includes(name)) return undefined;
   const home = directoryOf(agent);
   // The `git` tool comes here as its command, of which any word may be a path.
-  const paths = name === "git" ? command.split(/[\s'=]+/) : FILE_TOOLS.includes(name) ? [path] : [];
+  const paths = name === "git" ? command.split(/[\s'=]+/) : [path];
   return paths.every((each) => isInside(physical(home), realPathOf(home, each))) ? undefined : outOfBounds(home);
 }
 

@@ -15,7 +15,7 @@ import type { Link, Permit } from "../../supervisor/link.ts";
 import { type Request, estimate } from "./estimate.ts";
 import type { Launch } from "../launch.ts";
 import { Meter } from "./meter.ts";
-import { persistently } from "./request.ts";
+import { retryingRefusals } from "./request.ts";
 import { Turns } from "./turns.ts";
 import { isWarming } from "./warming.ts";
 import { excess, fromPiUsage } from "../usage.ts";
@@ -120,7 +120,8 @@ export class RequestGate {
     const send = (each: SimpleStreamOptions): AssistantMessageEventStream => stream(model, { messages }, each);
     const watched = meter.watching(options);
     try {
-      for await (const event of isWarming(options) ? send(watched) : persistently(send, model, watched, permit)) {
+      const events = isWarming(options) ? send(watched) : retryingRefusals(send, model, watched, permit);
+      for await (const event of events) {
         if (event.type === "done" || event.type === "error") {
           const usage = meter.finish(event.type === "done" ? event.message : event.error);
           this.#prepaid = turn ? NO_USAGE : addUsage(this.#prepaid, usage);

@@ -95,7 +95,9 @@ function forAnthropic({ system, tools = [], messages = [] }: Payload, { splits, 
   const isTask = (message: Item): boolean => blocksOf(message).some(({ text }) => forkedAt && text?.includes(forkedAt));
   const task = forkedAt ? messages.findLastIndex(isTask) : 0;
   const past = messages.slice(0, Math.max(0, task)).findLast((message) => blocksOf(message).length > 0);
-  const end = past && (past.content = blocksOf(past)).at(-1);
+  // Only a block can carry a mark, so plain text becomes one.
+  if (past) past.content = blocksOf(past);
+  const end = past && blocksOf(past).at(-1);
   if (end?.type === "text" || end?.type === "tool_result") end.cache_control = mark;
 
   const marked = [...tools, ...system, ...messages.flatMap(blocksOf)].filter((block) => block.cache_control);

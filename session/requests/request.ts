@@ -17,7 +17,7 @@ const takesFetch = ({ api, provider }: Model<Api>): boolean =>
  * Sends a request again while the provider refuses it, and yields the first accepted attempt. pi sees no refused
  * attempt.
  */
-export async function* persistently(
+export async function* retryingRefusals(
   open: (options: StreamOptions) => AsyncIterable<AssistantMessageEvent>,
   model: Model<Api>,
   options: StreamOptions,
