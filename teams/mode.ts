@@ -159,6 +159,7 @@ export class TeamMode {
     return leader.model ? this.settingsOf(leader) : { model, thinking: leader.thinking ?? thinking };
   }
 
+  /** A role may add scripts and tool search, since those reach only the tools that the leader has anyway. */
   #leaderTools({ leader }: Team): string[] {
     const { capabilities, state } = this.#parts;
     return selectTools(leader, [...capabilities.ceilingOf(state.root), ...DISCOVERY_TOOLS], this.#pi.getAllTools())

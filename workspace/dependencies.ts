@@ -148,7 +148,7 @@ const isCache = ({ parentPath, name }: Dirent): boolean =>
   basename(parentPath) === "node_modules" && name.startsWith(".") && name !== ".pnpm";
 
 /**
- * The copied files that the agent has changed or added to, relative to the worktree. Newly installed packages do not
+ * The files among the copies that the agent changed or added, relative to the worktree. Newly installed packages do not
  * count.
  */
 export async function editedCopies(worktree: WorktreeDirs): Promise<string[]> {
