@@ -1,4 +1,5 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { failAfter } from "../system/deadline.ts";
 import { onFirstUse } from "../system/lazy.ts";
 import { SELF_CHANNEL, answerSelf } from "../session/self.ts";
 import type { Session } from "./requests.ts";
@@ -30,9 +31,7 @@ export function serveExtensions(pi: ExtensionAPI, hosting: Hosting): void {
 
   /** Every request takes the same steps, so they are served in the order in which they came. */
   async function serve(name: RequestName, args: object): Promise<unknown> {
-    const late = Promise.withResolvers<never>();
-    const timer = setTimeout(() => late.reject(new Error(NOT_STARTED)), START_PATIENCE_MS);
-    const session = Promise.race([started.promise, late.promise]).finally(() => clearTimeout(timer));
+    const session = failAfter(started.promise, START_PATIENCE_MS, NOT_STARTED);
     const [ready, { answer }] = await Promise.all([session, loadRequests()]);
     return answer(name, args, ready);
   }

@@ -12,9 +12,13 @@ export const BUILT_IN = "@built-in";
 export const ADDED = "@added";
 
 export const SHELLS = ["bash", "powershell"];
-export const FILE_TOOLS = ["read", "edit", "write", "grep", "find", "ls"];
 /** Off by default in pi, and no more than `read` can do. */
 export const SEARCH_TOOLS = ["grep", "find", "ls"];
+export const READING_TOOLS = ["read", ...SEARCH_TOOLS];
+export const EDITING_TOOLS = ["edit", "write"];
+export const FILE_TOOLS = [...READING_TOOLS, ...EDITING_TOOLS];
+/** All of pi's tools that can change a file. */
+export const WRITING_TOOLS = [...SHELLS, ...EDITING_TOOLS];
 /** They reach only the other tools that the agent has. */
 export const DISCOVERY_TOOLS = ["codemode", "tool_search"];
 
@@ -106,7 +110,7 @@ function matcherFor(entry: string, known: KnownTools): (tool: string) => boolean
   if (entry === READING) {
     return (tool) =>
       isBuiltIn(tool)
-        ? ![...SHELLS, "edit", "write"].includes(tool)
+        ? !WRITING_TOOLS.includes(tool)
         : DISCOVERY_TOOLS.includes(tool) || infoOn(tool)?.annotations?.readOnlyHint === true;
   }
   const [, extension, only] = /^ext:([^/]+)\/?(.*)/i.exec(entry) ?? [];

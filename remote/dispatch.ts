@@ -4,7 +4,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Down, Exit, Facts, Start, Up } from "../domain.ts";
 import type { Worktree } from "../workspace/record.ts";
 import { messageOf, oneLine } from "../format.ts";
+import { Deltas } from "../session/deltas.ts";
 import type { Launch } from "../session/launch.ts";
+import { waitAtMost } from "../system/deadline.ts";
 import { applyProgram } from "../workspace/command.ts";
 import { Channel } from "./channel.ts";
 import type { Fleet } from "./fleet.ts";
@@ -47,6 +49,7 @@ export class Dispatch {
   readonly #options: DispatchOptions;
   readonly #exit = Promise.withResolvers<Exit>();
   readonly #claim = Promise.withResolvers<void>();
+  readonly #deltas = new Deltas();
   readonly #inbound = new Sequence((error) => this.#fail("Its work could not be fetched", error));
   readonly #outbound = new Sequence((error) => this.#fail("A branch could not be sent to it", error));
   #fleet?: Fleet;
@@ -80,7 +83,7 @@ export class Dispatch {
   async #live(): Promise<void> {
     const queued = this.#queue().catch((error: unknown) => this.#finish({ kind: "fatal", cause: messageOf(error) }));
     this.#send({ type: "exit", exit: await this.#exit.promise });
-    await Promise.race([this.#cleanUp(queued), sleep(TIDY_MS, undefined, { ref: false })]);
+    await waitAtMost(this.#cleanUp(queued), TIDY_MS, { ref: false });
     this.#mirror?.close();
   }
 
@@ -150,8 +153,9 @@ export class Dispatch {
     });
   }
 
-  async #take(frame: ToRoot): Promise<void> {
+  async #take(sent: ToRoot): Promise<void> {
     if (this.#isOver) return;
+    const frame = sent.type === "delta" ? this.#deltas.unpack(sent) : sent;
     if (frame.type === "claim") {
       this.#worker = { name: oneLine(frame.worker), home: new HomePaths(frame.home, this.#options.worktree.dir) };
       return this.#claim.resolve();

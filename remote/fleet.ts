@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Queue } from "bullmq";
+import { waitAtMost } from "../system/deadline.ts";
 import { PREFIX, QUEUE, type Ticket } from "./protocol.ts";
 import { type Connection, connect } from "./redis.ts";
 
@@ -69,8 +69,8 @@ export class Fleet {
   #workers(freshMs = FRESH_MS): Promise<number | undefined> {
     const at = Date.now();
     if (!this.#counted || at - this.#counted.at >= freshMs) {
-      const silence = sleep(ANSWER_MS, undefined, { ref: false });
-      this.#counted = { at, workers: Promise.race([this.#count().catch(() => undefined), silence]) };
+      const counting = this.#count().catch(() => undefined);
+      this.#counted = { at, workers: waitAtMost(counting, ANSWER_MS, { ref: false }) };
     }
     return this.#counted.workers;
   }

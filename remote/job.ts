@@ -5,6 +5,7 @@ import type { Down, Exit } from "../domain.ts";
 import { labelOf, messageOf } from "../format.ts";
 import { type ChildEnvironment, childRunner } from "../session/child.ts";
 import { prepareClone } from "../session/confinement/setup.ts";
+import { Deltas } from "../session/deltas.ts";
 import type { Reaper } from "../system/reaper.ts";
 import { applyProgram } from "../workspace/command.ts";
 import { Channel } from "./channel.ts";
@@ -133,6 +134,7 @@ export class Job {
     if (this.#isStopped) return;
 
     const exited = Promise.withResolvers<void>();
+    const deltas = new Deltas();
     const report = reporter({
       launch: config,
       steps: this.#outbound,
@@ -140,7 +142,8 @@ export class Job {
         const saved = await clone.checkpoint(`Work of the agent ${start.name}`, inward(keep));
         if (saved) this.#channel.send({ type: "checkpoint", ...saved });
       },
-      send: (message) => (message.type === "exit" ? this.#exit(message.exit) : this.#channel.send(message)),
+      send: (message) =>
+        message.type === "exit" ? this.#exit(message.exit) : this.#channel.send(deltas.pack(message)),
     });
     const launch = unpacked(config, worker);
     const site = {

@@ -1,5 +1,6 @@
 /** What a root and a worker say to each other: the Runner messages, and the few around them. */
 import type { Down, Start, Up } from "../domain.ts";
+import type { Delta } from "../session/deltas.ts";
 import type { Launch } from "../session/launch.ts";
 import type { Span } from "../workspace/branch.ts";
 import type { Checkpoint, Code } from "./transfer.ts";
@@ -7,7 +8,7 @@ import type { Checkpoint, Code } from "./transfer.ts";
 /** The prefix of every key in Redis. */
 export const PREFIX = "pi-agents";
 /** Raise the version whenever this protocol changes, so that a worker never takes a job that it would misread. */
-export const QUEUE = "runs-v2";
+export const QUEUE = "runs-v3";
 
 /** A job's data. A job is one run of one agent: a restart gets a new job id, and with it new streams and a new ref. */
 export interface Ticket {
@@ -32,4 +33,5 @@ export interface Branches {
 
 export type ToWorker = Down | Assignment | ({ type: "branches" } & Branches) | { type: "waiting"; isWaiting: boolean };
 
-export type ToRoot = Up | { type: "claim"; worker: string; home: string } | ({ type: "checkpoint" } & Checkpoint);
+export type ToRoot =
+  Up | Delta | { type: "claim"; worker: string; home: string } | ({ type: "checkpoint" } & Checkpoint);

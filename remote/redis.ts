@@ -6,6 +6,7 @@ import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import type * as BullMQ from "bullmq";
 import type { Redis, RedisOptions } from "ioredis";
 import { messageOf } from "../format.ts";
+import { failAfter } from "../system/deadline.ts";
 import { variable } from "./environment.ts";
 import { PREFIX } from "./protocol.ts";
 
@@ -95,10 +96,8 @@ export async function connect(): Promise<Connection> {
     );
   }
   const redis = new Client({ ...options, enableOfflineQueue: false, maxRetriesPerRequest: 0 });
-  await new Promise((resolve, reject) => {
-    redis.on("ready", resolve).on("error", reject);
-    setTimeout(() => reject(new Error("it does not answer")), CONNECT_MS).unref();
-  }).catch((error: NodeJS.ErrnoException) => {
+  const ready = new Promise((resolve, reject) => redis.on("ready", resolve).on("error", reject));
+  await failAfter(ready, CONNECT_MS, "it does not answer", { ref: false }).catch((error: NodeJS.ErrnoException) => {
     redis.disconnect();
     throw new Error(`Cannot use the Redis at ${address} (TEAM_REDIS_URL): ${messageOf(error) || error.code}`);
   });

@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import type { Up } from "../domain.ts";
+import { READING_TOOLS } from "../presets/tool-names.ts";
 import { type Launch, detailIn } from "../session/launch.ts";
 import type { Sequence } from "./sequence.ts";
 
-const READING_TOOLS = new Set(["read", "grep", "find", "ls"]);
-/** Live output repeats all of itself with each update, so a long reply is updated less often. */
+/** pi shows only the tail of a long output, so each update is new from its first line on. Some are skipped. */
 const LIVE_BYTES_PER_SECOND = 250_000;
 
 export interface ReportOptions {
@@ -19,13 +19,14 @@ export interface ReportOptions {
 export function reporter({ launch, steps, checkpoint, send }: ReportOptions): (message: Up) => void {
   const { cwd, contract, hostTools } = launch;
   const keep = new Set(contract?.output ? [resolve(cwd, contract.output)] : []);
-  const writes = (tool: string): boolean => !READING_TOOLS.has(tool) && !hostTools.some(({ name }) => name === tool);
+  const writes = (tool: string): boolean =>
+    !READING_TOOLS.includes(tool) && !hostTools.some(({ name }) => name === tool);
   // Never reset, since a command may leave behind a process that writes later.
   let mayHaveWritten = false;
   let checkpoints = 0;
   let quietUntil = 0;
   return (message) => {
-    if (isLive(message)) {
+    if (isLiveOutput(message)) {
       if (Date.now() < quietUntil - 1000) return;
       quietUntil = Math.max(quietUntil, Date.now()) + (1000 * JSON.stringify(message).length) / LIVE_BYTES_PER_SECOND;
     }
@@ -45,9 +46,9 @@ export function reporter({ launch, steps, checkpoint, send }: ReportOptions): (m
 
 const toolOf = (call: Extract<Up, { type: "call" }>): string => (call.args as { name: string }).name;
 
-function isLive(message: Up): boolean {
+function isLiveOutput(message: Up): boolean {
   const detail = detailIn(message);
-  return detail?.kind === "reply" || (detail?.kind === "tool" && detail.isError === undefined);
+  return detail?.kind === "tool" && detail.isError === undefined;
 }
 
 /** Whether the root needs the current files first: for a tool result, for a new agent's snapshot, or for an exit. */

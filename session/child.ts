@@ -12,6 +12,7 @@ import type { Exit, Letter, Runner } from "../domain.ts";
 import { AFTER_COMPACTION, EMPTY_REPLY, LOOP, RESUME, correction, forkNote } from "../prompts/agent.ts";
 import { withInputs } from "../prompts/mail.ts";
 import { type Link, linkRunner } from "../supervisor/link.ts";
+import { waitAtMost } from "../system/deadline.ts";
 import { demandsOf } from "./contract.ts";
 import { exitForError } from "./requests/faults.ts";
 import { RequestGate } from "./requests/gate.ts";
@@ -290,10 +291,7 @@ class Child {
   }
 }
 
-function withCloseTimeout(work: Promise<void>): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, CLOSE_TIMEOUT_MS);
-    const done = (): void => resolve(clearTimeout(timer));
-    work.then(done, done);
-  });
+/** A step of closing that fails or hangs must not hold up the rest. */
+async function withCloseTimeout(work: Promise<void>): Promise<void> {
+  await waitAtMost(work, CLOSE_TIMEOUT_MS).catch(() => {});
 }

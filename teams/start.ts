@@ -6,6 +6,7 @@ import type { Hosting } from "../host/lifecycle.ts";
 import { type TreeTool, treeTool } from "../host/tool.ts";
 import { matchesSearch } from "../presets/text.ts";
 import { TEAM_WORDING } from "../prompts/teams.ts";
+import { waitAtMost } from "../system/deadline.ts";
 import { teamDelegate } from "./delegate.ts";
 import { type Role, type Team, readTeams, sameName } from "./files.ts";
 import { bindLeader } from "./leader.ts";
@@ -135,9 +136,7 @@ async function prompt(pi: ExtensionAPI, ctx: ExtensionCommandContext, task: stri
   const unsubscribe = pi.on("before_agent_start", () => resolve());
   pi.sendUserMessage(task, { deliverAs: "followUp", expandPromptTemplates: true });
   if (ctx.hasUI) return unsubscribe();
-  const timer = setTimeout(resolve, RUN_START_MS);
-  await started;
-  clearTimeout(timer);
+  await waitAtMost(started, RUN_START_MS);
   unsubscribe();
   await ctx.waitForIdle();
 }

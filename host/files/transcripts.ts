@@ -4,7 +4,8 @@ import { type FileEntry, SessionManager } from "@earendil-works/pi-coding-agent"
 import type { Agent, AgentEvent, AgentId } from "../../domain.ts";
 import type { Detail } from "../../session/launch.ts";
 import { reportOf, wordsIn } from "../../session/report.ts";
-import { asInherited, ownEntries, parseTranscript, transcriptLines } from "../../session/transcript.ts";
+import { TranscriptStore, transcriptFileOf } from "../../session/transcript-store.ts";
+import { asInherited, ownEntries } from "../../session/transcript.ts";
 import type { Store } from "../../storage/store.ts";
 
 /** What an agent has under way that is not in its transcript yet. */
@@ -13,16 +14,16 @@ export interface Unstored {
   tools: Map<string, Extract<Detail, { kind: "tool" }>>;
 }
 
-const fileOf = (id: AgentId): string => `${id}.jsonl`;
-
 /** The agents' transcripts, as pi session files. Whichever runner an agent has, they are written only here. */
 export class Transcripts {
   readonly #store: Store;
+  readonly #stored: TranscriptStore;
   readonly #unstored = new Map<AgentId, Unstored>();
   readonly #replies = new Map<AgentId, AssistantMessage>();
 
   constructor(store: Store) {
     this.#store = store;
+    this.#stored = new TranscriptStore(store);
   }
 
   observe(event: AgentEvent): void {
@@ -30,11 +31,11 @@ export class Transcripts {
     if (event.type !== "settled" && event.type !== "restarted") return;
     this.#unstored.delete(event.id);
     this.#replies.delete(event.id);
-    this.#store.close(fileOf(event.id));
+    this.#store.close(transcriptFileOf(event.id));
   }
 
   pathOf({ id }: Agent): string {
-    return this.#store.pathOf(fileOf(id));
+    return this.#store.pathOf(transcriptFileOf(id));
   }
 
   unstoredOf({ id }: Agent): Unstored | undefined {
@@ -47,21 +48,13 @@ export class Transcripts {
   }
 
   read({ id }: Agent): FileEntry[] {
-    const entries = parseTranscript(this.#store.read(fileOf(id)));
-    // If the journal lost an agent, a later one has its id and has written on below its transcript.
-    return entries.slice(
-      Math.max(
-        0,
-        entries.findLastIndex(({ type }) => type === "session"),
-      ),
-    );
+    return this.#stored.read(id);
   }
 
   /** For a run that goes on from it. Throws rather than let an agent start over as if it had done nothing. */
   reopen(agent: Agent): FileEntry[] {
-    const entries = this.read(agent);
-    const hasWorked = agent.own.output > 0;
-    if (entries.length > 0 ? entries[0]?.type !== "session" : hasWorked) {
+    const entries = this.#stored.reopen(agent.id, { mayBeEmpty: agent.own.output === 0 });
+    if (!entries) {
       throw new Error(`Its transcript ${this.pathOf(agent)} is missing or damaged, so it cannot go on.`);
     }
     return entries;
@@ -79,7 +72,7 @@ export class Transcripts {
       .filter(({ type }) => type !== "session")
       .map(asInherited);
     this.#keep(id, { kind: "entries", entries: header ? [header, ...inherited] : [] });
-    this.#store.close(fileOf(id));
+    this.#store.close(transcriptFileOf(id));
   }
 
   /** What it has reported since it was spawned or continued. */
@@ -100,7 +93,7 @@ export class Transcripts {
         if (entry.message.role === "toolResult") unstored.tools.delete(entry.message.toolCallId);
         else this.#unstored.delete(id);
       }
-      this.#store.append(fileOf(id), transcriptLines(detail.entries));
+      this.#stored.append(id, detail.entries);
     }
   }
 }

@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import type { Skill } from "@earendil-works/pi-coding-agent";
+import { EDITING_TOOLS, READING_TOOLS, SHELLS } from "../../presets/tool-names.ts";
 import { OUTSIDE_WORKTREE_ROLE, WORKTREE_ROLE, notYours } from "../../prompts/confinement.ts";
 import { quote } from "../../workspace/command.ts";
 import { gitVariables } from "../../workspace/layout.ts";
@@ -21,12 +22,10 @@ export interface Confinement extends WriteRules {
   setup?: string;
 }
 
-export const isShell = (tool: string): boolean => tool === "bash" || tool === "powershell";
+export const isShell = (tool: string): boolean => SHELLS.includes(tool);
 
 /** The argument names that hold a path, in pi's file tools and, by convention, in other extensions' tools. */
 const PATH_KEYS = ["path", "file_path", "filePath"];
-const READERS = new Set(["read", "grep", "find", "ls"]);
-const WRITERS = new Set(["write", "edit"]);
 
 /** The absolute path of the file that a tool's path means to an agent. */
 export function targetOf(confinement: Pick<Confinement, "moves"> | undefined, cwd: string, path: string): string {
@@ -61,7 +60,7 @@ export function redirect(
     if (typeof path !== "string") continue;
     const target = targetOf(confinement, cwd, path);
     const isMoved = target !== absolutePath(cwd, path);
-    const mayWrite = WRITERS.has(tool) || (isMoved && !READERS.has(tool));
+    const mayWrite = EDITING_TOOLS.includes(tool) || (isMoved && !READING_TOOLS.includes(tool));
     if (mayWrite && isReadOnly(confinement, target)) return notYours(path);
     if (isMoved) input[key] = target;
   }

@@ -2,9 +2,10 @@
 import type { ExtensionAPI, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { Down, Up } from "../../domain.ts";
 import { childRunner } from "../child.ts";
+import { Deltas } from "../deltas.ts";
 import { credentialsSaved, dropSignalHandlers, modelRuntimeOf, wrapGetAuth } from "../pi-private.ts";
 import { type AuthAnswer, authFromHost } from "./auth.ts";
-import { type Briefing, PLACEHOLDER, type ToChild, type ToHost, Wire } from "./wire.ts";
+import { type Briefing, PLACEHOLDER, type ToChild, type ToHost } from "./wire.ts";
 import type { Tracked } from "../../system/reaper.ts";
 
 export default function agentProcess(pi: ExtensionAPI): void {
@@ -44,9 +45,12 @@ async function run(modelRuntime: ModelRuntime): Promise<void> {
   // Without this refresh, a check that pi began earlier can finish later and briefly leave these providers signed out.
   if (Object.keys(providers).length > 0) await modelRuntime.refresh({ allowNetwork: false });
   for (const [id, key] of Object.entries(apiKeys)) await modelRuntime.setRuntimeApiKey(id, key);
-  const wire = new Wire();
+  const deltas = new Deltas();
   const send = (message: Up): void =>
-    void process.send?.(wire.pack(message), message.type === "exit" ? exited.resolve : () => {});
+    void process.send?.(
+      { agentTree: deltas.pack(message) } satisfies ToHost,
+      message.type === "exit" ? exited.resolve : () => {},
+    );
   // The host kills leftover processes, as it has to anyway when this process is killed.
   const tracked: Tracked = { marks: () => marks, reap: () => Promise.resolve() };
   down = childRunner({ modelRuntime, isShared: false, reaper: { track: () => tracked } })(start, send);

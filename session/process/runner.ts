@@ -2,15 +2,16 @@ import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { type ModelRuntime, getAgentDir, getPackageDir } from "@earendil-works/pi-coding-agent";
 import type { Down, Exit, Runner, Start, Up } from "../../domain.ts";
 import { messageOf, oneLine } from "../../format.ts";
+import { waitAtMost } from "../../system/deadline.ts";
+import { Deltas } from "../deltas.ts";
 import type { Launch } from "../launch.ts";
 import { serveAuth } from "./auth.ts";
-import { type Briefing, PLACEHOLDER, type ToChild, type ToHost, Wire } from "./wire.ts";
+import { type Briefing, PLACEHOLDER, type ToChild, type ToHost } from "./wire.ts";
 import type { Reaper, Tracked } from "../../system/reaper.ts";
 
 /** Shorter than the supervisor's grace period, so that an agent has no process left by the time it settles. */
@@ -38,7 +39,7 @@ export const processRunner =
 class Subprocess {
   readonly #child: ChildProcess;
   readonly #send: (message: Up) => void;
-  readonly #wire = new Wire();
+  readonly #deltas = new Deltas();
   #isBriefed = false;
   #isStopped = false;
   #exit?: Exit;
@@ -62,7 +63,7 @@ class Subprocess {
     this.#child.on("message", (message: Partial<ToHost> | null) => {
       const packet = message?.agentTree;
       if (packet === "ready") this.#brief(start, marks, runtime).catch((error: unknown) => this.#fail(error));
-      else if (packet) this.#pass(this.#wire.unpack(packet));
+      else if (packet) this.#pass(this.#deltas.unpack(packet));
     });
     serveAuth(this.#child, runtime);
     this.#child.on("error", (error) => this.#fail(error));
@@ -111,7 +112,7 @@ class Subprocess {
     clearTimeout(this.#deadline);
     if (process.platform !== "win32") killTree(child);
     await reap();
-    await Promise.race([closed, sleep(DRAIN_MS, undefined, { ref: false })]);
+    await waitAtMost(closed, DRAIN_MS, { ref: false });
     clearTimeout(this.#deadline);
     child.stderr?.destroy();
     const processExit = child.signalCode ? `signal ${child.signalCode}` : `code ${child.exitCode}`;

@@ -4,6 +4,7 @@ import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { ModelRuntime, SettingsManager, getAgentDir, loadProjectContextFiles } from "@earendil-works/pi-coding-agent";
 import type { Runner, Start } from "../../domain.ts";
 import { modelName, someOf, splitModelName } from "../../format.ts";
+import { DISCOVERY_TOOLS, READING_TOOLS, WRITING_TOOLS } from "../../presets/tool-names.ts";
 import { roleWith } from "../../prompts/agent.ts";
 import { childRunner } from "../child.ts";
 import { checkSchema } from "../schema.ts";
@@ -12,8 +13,7 @@ import { Reaper } from "../../system/reaper.ts";
 import { withoutHost } from "./calls.ts";
 import { TranscriptShelf } from "./transcripts.ts";
 
-const READING_TOOLS = ["read", "grep", "find", "ls"];
-const PI_TOOLS = [...READING_TOOLS, "bash", "powershell", "edit", "write", "codemode", "tool_search"];
+const PI_TOOLS = [...READING_TOOLS, ...WRITING_TOOLS, ...DISCOVERY_TOOLS];
 
 const reaper = new Reaper();
 

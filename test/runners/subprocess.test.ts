@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import type { Up } from "../../domain.ts";
 import { type Scene, bash, calls, create, range, scene, until, wait } from "../../rig/scene.ts";
-import { type ToHost, Wire } from "../../session/process/wire.ts";
+import { Deltas } from "../../session/deltas.ts";
 import { filesUnder, folderOf, obeying, say, sleeps } from "../recovery/kit.ts";
 
 const spawn = (name: string, options = {}) => create(name, { runner: "process", ...options });
@@ -127,7 +127,7 @@ test("one that crashes every time fails with its last words, and pi lives", asyn
 });
 
 test("a long stream arrives whole, in traffic that grows only with its length", () => {
-  const [child, host] = [new Wire(), new Wire()];
+  const [child, host] = [new Deltas(), new Deltas()];
   const [text, call] = [
     { type: "text", text: "" },
     { type: "toolCall", arguments: { content: "" } as object, partial: "" },
@@ -137,7 +137,7 @@ test("a long stream arrives whole, in traffic that grows only with its length", 
   const cross = (message: Up) => {
     const json = JSON.stringify(child.pack(message));
     bytes += json.length;
-    expect(host.unpack(JSON.parse(json).agentTree as Exclude<ToHost["agentTree"], string>)).toEqual(message);
+    expect(host.unpack(JSON.parse(json))).toEqual(message);
   };
   for (const step of range(400)) {
     if (step === 200) content.push(call);
@@ -147,6 +147,11 @@ test("a long stream arrives whole, in traffic that grows only with its length", 
     cross({ type: "progress", progress: { output: text.text, activity: `step ${step}` } });
   }
   expect(bytes).toBeLessThan(4 * 400 * 500);
+  bytes = 0;
+  for (const end of ["/worker/ru", "/home/me/a.ts", "/home", "😀", "😁", ""]) {
+    cross({ type: "progress", progress: { output: text.text + end, activity: "" } });
+  }
+  expect(bytes).toBeLessThan(2000);
   cross({ type: "detail", detail: { kind: "reply", message: { content: [{ type: "thinking" }] } } });
   cross({ type: "progress", progress: { tools: 1 } });
 });

@@ -1,0 +1,38 @@
+import type { FileEntry } from "@earendil-works/pi-coding-agent";
+import type { AgentId } from "../domain.ts";
+import { parseTranscript, transcriptLines } from "./transcript.ts";
+
+/** Where a store's text goes. A file that is not there reads as "". */
+export interface TextFiles {
+  read(name: string): string;
+  append(name: string, lines: string): void;
+}
+
+export const transcriptFileOf = (id: AgentId): string => `${id}.jsonl`;
+
+/** The agents' transcripts as pi session files, for the extension and for `piRunner` alike. */
+export class TranscriptStore {
+  readonly #files: TextFiles;
+
+  constructor(files: TextFiles) {
+    this.#files = files;
+  }
+
+  read(id: AgentId): FileEntry[] {
+    const entries = parseTranscript(this.#files.read(transcriptFileOf(id)));
+    // If the journal lost an agent, a later one has its id and has written on below its transcript.
+    const header = entries.findLastIndex(({ type }) => type === "session");
+    return entries.slice(Math.max(0, header));
+  }
+
+  /** The entries for a run to go on from. Undefined if they are missing or damaged: the agent must not start over. */
+  reopen(id: AgentId, { mayBeEmpty }: { mayBeEmpty: boolean }): FileEntry[] | undefined {
+    const entries = this.read(id);
+    const isSound = entries.length > 0 ? entries[0]?.type === "session" : mayBeEmpty;
+    return isSound ? entries : undefined;
+  }
+
+  append(id: AgentId, entries: FileEntry[]): void {
+    this.#files.append(transcriptFileOf(id), transcriptLines(entries));
+  }
+}
