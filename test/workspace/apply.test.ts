@@ -208,7 +208,7 @@ describe("the command", () => {
   test("runs from under node_modules, and names conflicts", async () => {
     const repo = repository();
     const installed = join(repo.root, "it's here", "node_modules", "package");
-    for (const name of ["workspace", "package.json", "domain.ts", "format.ts"])
+    for (const name of ["workspace", "storage", "system", "package.json", "domain.ts", "format.ts"])
       cpSync(name, join(installed, name), { recursive: true });
     const { applyCommand } = await import(join(installed, "workspace", "command.ts"));
     const [a, b] = [await repo.worked({ "app.txt": "a" }), await repo.worked({ "app.txt": "b" })];
