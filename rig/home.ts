@@ -7,6 +7,7 @@ import {
   readFileSync,
   realpathSync,
   rmSync,
+  symlinkSync,
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
@@ -43,6 +44,15 @@ export function write(path: string, content: string | Uint8Array | object): void
   writeFileSync(path, raw ? content : JSON.stringify(content, null, 2));
 }
 
+/** pi keeps the code that it has compiled in the temporary folder. Compiling it anew takes most of a test's time. */
+function shareCompiledCode(tmp: string): void {
+  for (const name of ["jiti", "node-compile-cache"]) {
+    const shared = join(PACKAGE, "node_modules", ".cache", "rig", name);
+    mkdirSync(shared, { recursive: true });
+    symlinkSync(shared, join(tmp, name));
+  }
+}
+
 /** By default its models are rig/main, rig/mini and rig/vision, and only the last takes images. */
 export function makeHome(model: Model, options: HomeOptions = {}): Home {
   const { packages = [PACKAGE], settings, files = {}, provider = "rig", models = ["main", "mini", "vision"] } = options;
@@ -52,6 +62,7 @@ export function makeHome(model: Model, options: HomeOptions = {}): Home {
   const tmp = join(root, "tmp");
   mkdirSync(cwd);
   mkdirSync(tmp);
+  shareCompiledCode(tmp);
   const entries = models.map((id) => ({
     id,
     input: id === "vision" ? ["text", "image"] : ["text"],
