@@ -12,14 +12,14 @@ export const BUILT_IN = "@built-in";
 export const ADDED = "@added";
 
 export const SHELLS = ["bash", "powershell"];
-/** Off by default in pi, and no more than `read` can do. */
+/** These tools are off by default in pi, and can do no more than `read`. */
 export const SEARCH_TOOLS = ["grep", "find", "ls"];
 export const READING_TOOLS = ["read", ...SEARCH_TOOLS];
 export const EDITING_TOOLS = ["edit", "write"];
 export const FILE_TOOLS = [...READING_TOOLS, ...EDITING_TOOLS];
 /** All of pi's tools that can change a file. */
 export const WRITING_TOOLS = [...SHELLS, ...EDITING_TOOLS];
-/** They reach only the other tools that the agent has. */
+/** These tools only reach the other tools that the agent has. */
 export const DISCOVERY_TOOLS = ["codemode", "tool_search"];
 
 const PI_TOOLS = new Set([...SHELLS, ...FILE_TOOLS, "git"]);
@@ -62,7 +62,7 @@ export function splitScope(entry: string): { name: string; scope?: string } {
   return rest.length === 0 || scope === "*" ? { name } : { name, scope };
 }
 
-/** Whether a pattern for shell commands takes in one that the `git` tool runs. */
+/** Whether a pattern for shell commands covers a command that the `git` tool runs. */
 export function coversGit(scope: string): boolean {
   return scope.split(",").some((part) => {
     const pattern = part.trim().replace(/[: ]\*$/, "*");
@@ -80,7 +80,7 @@ export function grantedBy(entry: string, known: KnownTools): (tool: string) => b
   const isOurGit = (tool: string): boolean => tool === "git" && !known.some((each) => each.name === tool);
   if (scope !== undefined) return (tool) => isOurGit(tool) && isShell(name) && coversGit(scope);
   const matches = matcherFor(name, known);
-  // Whoever is given everything has a shell, or was denied one.
+  // A wildcard does not grant our `git` tool: the agent then has a shell, or was denied one on purpose.
   return name.includes("*") ? (tool) => matches(tool) && !isOurGit(tool) : matches;
 }
 
@@ -95,7 +95,7 @@ export function deniedBy(entry: string, known: KnownTools): (tool: string) => bo
   return (tool) => matches(tool) || others.some((other) => matchesWildcard(other, canonical(tool)));
 }
 
-/** The tool that a name such as `Bsah` was meant for. A denial that names no tool would leave the agent all of them. */
+/** The tool that a typo such as `Bsah` was meant for. Otherwise a mistyped denial would deny nothing. */
 function mistypedAs(name: string, known: KnownTools): string | undefined {
   const word = name.toLowerCase();
   if (word.includes("*") || known.some((tool) => tool.name.toLowerCase() === word)) return undefined;
@@ -125,10 +125,10 @@ function nameMatcher(entry: string, known: KnownTools): (tool: string) => boolea
   const name = canonical(entry.replace(/^(?:mcp:([^/]+)\/?|([^/]+)\/)(.*)/i, "mcp__$1$2__$3"));
   const isServer = /^mcp__(?:(?!__).)+(?:__)?$/.test(name);
   const pattern = isServer ? `${name.replace(/__$/, "")}__*` : name;
-  const word = squeezed(name);
-  const isSpelt = (tool: string): boolean => word === squeezed(canonical(tool));
+  const word = withoutUnderscores(name);
+  const isSpelt = (tool: string): boolean => word === withoutUnderscores(canonical(tool));
   const meant = OTHER_NAMES.get(wordOf(entry));
-  // An extension's `execute` is meant before another product's word for the shell.
+  // A real tool's name, such as an extension's `execute`, wins over another product's word for the shell.
   const others = meant && !known.some((tool) => isSpelt(tool.name)) ? meant : [];
   return (tool) =>
     others.includes(tool) || isSpelt(tool) || spellingsOf(tool).some((spelling) => matchesWildcard(pattern, spelling));
@@ -152,7 +152,7 @@ function extensionNamesOf(tool: KnownTools[number] | undefined): string[] {
 
 /** The key to the tables of names. Copilot puts the name of a tool set in front, as in `edit/editFiles`. */
 const wordOf = (entry: string): string =>
-  squeezed(canonical(entry.replace(/^(?:read|edit|search|execute|web|agent|runCommands)\/(?=\w)/i, "")));
+  withoutUnderscores(canonical(entry.replace(/^(?:read|edit|search|execute|web|agent|runCommands)\/(?=\w)/i, "")));
 
 /** Punctuation becomes `_`, as in pi's names for MCP tools. */
 function canonical(name: string): string {
@@ -160,6 +160,6 @@ function canonical(name: string): string {
 }
 
 /** `WebFetch` is `web_fetch`. In an MCP name the underscores tell server from tool, so they stay. */
-function squeezed(name: string): string {
+function withoutUnderscores(name: string): string {
   return name.startsWith("mcp__") ? name : name.replaceAll("_", "");
 }

@@ -63,7 +63,10 @@ export async function startTeams(
     await prompt(pi, ctx, task);
   };
 
-  /** Whether the name was free. A task that cannot start goes back into the editor. */
+  /**
+   * Registers a leader's command, and returns whether the name was free. A task that cannot start returns to the
+   * editor.
+   */
   const offer = (name: string, description: string, start: Command): boolean => {
     if (isCommand(pi, name)) return false;
     const handler: Command = (task, ctx) =>
@@ -84,7 +87,7 @@ export async function startTeams(
     if (leader) offer(leader, problem, () => Promise.reject(new Error(`${problem}\nFix that, then /reload.`)));
   }
   if (teams.length > 0) {
-    // Calls after it in the same message are the leader's.
+    // Sequential, so that later calls in the same message already run as the leader.
     hosting.addTool(teamActivate(teams, find, enter), { executionMode: "sequential" });
     hosting.addTool(teamDelegate(mode));
     bindLeader(pi, mode, warn);
@@ -130,7 +133,7 @@ function describe(team: Team, mode: TeamMode): string {
   return [title, ...team.members.map(line)].join("\n");
 }
 
-/** Without a UI pi exits when the command returns, so there it lasts as long as the run. */
+/** Sends the leader its task. Without a UI this waits for the run to end, since pi exits when the command returns. */
 async function prompt(pi: ExtensionAPI, ctx: ExtensionCommandContext, task: string): Promise<void> {
   const { promise: started, resolve } = Promise.withResolvers<void>();
   const unsubscribe = pi.on("before_agent_start", () => resolve());

@@ -51,7 +51,10 @@ export class Transcripts {
     return this.#stored.read(id);
   }
 
-  /** For a run that goes on from it. Throws rather than let an agent start over as if it had done nothing. */
+  /**
+   * Reads a transcript for a run that continues it. Throws rather than let an agent start over as if it had done
+   * nothing.
+   */
   reopen(agent: Agent): FileEntry[] {
     const entries = this.#stored.reopen(agent.id, { mayBeEmpty: agent.own.output === 0 });
     if (!entries) {
@@ -75,7 +78,7 @@ export class Transcripts {
     this.#store.close(transcriptFileOf(id));
   }
 
-  /** What it has reported since it was spawned or continued. */
+  /** The agent's report, from what it has said since it was spawned or continued. */
   lastWords(agent: Agent): string {
     const isCurrent = ({ timestamp }: FileEntry): boolean => Date.parse(timestamp) >= agent.currentTask.startedAt;
     return reportOf(wordsIn(ownEntries(this.read(agent)).filter(isCurrent)));
