@@ -34,6 +34,10 @@ export interface Attachment {
   ctx: ExtensionContext;
   /** Aborts just before `pi` and `ctx` go stale. */
   signal: AbortSignal;
+  /** Resolves once every extension has started. */
+  started: Promise<void>;
+  /** Aborts before the first extension shuts down. */
+  ending: AbortSignal;
   tools: OwnTool[];
   /** The main conversation's tools, ready to run. */
   runnable: () => readonly AgentTool[];
@@ -45,6 +49,7 @@ export class PiConnection {
   #current?: Attachment;
   #connectedAt = 0;
   #next = Promise.withResolvers<Attachment>();
+  #started = Promise.withResolvers<Attachment>();
 
   /** Undefined during a reload, and after the session has closed. */
   get current(): Attachment | undefined {
@@ -63,11 +68,22 @@ export class PiConnection {
     return this.#current;
   }
 
-  /** Also waits for MCP servers that are still connecting: those of these tools, or else all. */
+  /** Also waits until all extensions run. A guard that has not started yet, or has shut down, may let anything pass. */
+  async withExtensions(): Promise<Attachment> {
+    for (;;) {
+      const attachment = await this.#started.promise;
+      if (!attachment.ending.aborted) return attachment;
+    }
+  }
+
+  /**
+   * Also waits for MCP servers that are still connecting: those of the tools that an agent is about to use, or else
+   * all. Only the former waits for extensions, since one of those may create an agent as it starts.
+   */
   async withMcpServers(tools?: string[]): Promise<Attachment> {
     const wanted = tools?.filter((name) => name.startsWith("mcp__"));
     for (; ; await sleep(POLL_MS)) {
-      const attachment = await this.ready();
+      const attachment = await (tools ? this.withExtensions() : this.ready());
       const { pi } = attachment;
       if (wanted?.length === 0 || performance.now() - this.#connectedAt > CONNECT_MS) return attachment;
       const known = new Set(wanted && pi.getAllTools().map(({ name }) => name));
@@ -85,9 +101,16 @@ export class PiConnection {
     this.#connectedAt = performance.now();
     this.#current = attachment;
     this.#next.resolve(attachment);
+    void attachment.started.then(() => this.#open(attachment));
     attachment.signal.addEventListener("abort", () => {
       this.#current = undefined;
       this.#next = Promise.withResolvers();
     });
+  }
+
+  #open(attachment: Attachment): void {
+    if (attachment.ending.aborted) return;
+    this.#started.resolve(attachment);
+    attachment.ending.addEventListener("abort", () => (this.#started = Promise.withResolvers()));
   }
 }

@@ -4,7 +4,7 @@ import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-w
 import { lazily } from "../system/lazy.ts";
 import { watchOffers } from "../presets/offers.ts";
 import { defineHostTool } from "../session/tools/host.ts";
-import { whatPiLacks } from "../session/pi-private.ts";
+import { beforeShutdown, whatPiLacks } from "../session/pi-private.ts";
 import { folderOf } from "./config.ts";
 import type { OwnTool } from "./connection.ts";
 import type { Host } from "./host.ts";
@@ -18,6 +18,8 @@ const START_DELAY_MS = 50;
 interface Session {
   ctx: ExtensionContext;
   stale: AbortController;
+  ending: AbortSignal;
+  started: PromiseWithResolvers<void>;
   timer: NodeJS.Timeout;
   host?: Promise<Host>;
 }
@@ -41,10 +43,11 @@ export function hostSession(pi: ExtensionAPI): Hosting {
   let session: Session | undefined;
   let unavailable = "The session has not started yet.";
 
-  async function start({ ctx, stale: { signal } }: Session): Promise<Host> {
+  async function start({ ctx, stale: { signal }, ending, started }: Session): Promise<Host> {
     const { startHost } = await lazily(() => import("./start.ts"));
     const survivor = unpark(ctx.sessionManager.getSessionId());
-    const host = await startHost({ pi, ctx, signal, tools, offered, runnable: () => runnable }, survivor);
+    const attachment = { pi, ctx, signal, ending, started: started.promise, tools, offered, runnable: () => runnable };
+    const host = await startHost(attachment, survivor);
     for (const starter of starters) await starter(host.services, ctx, signal);
     return host;
   }
@@ -58,10 +61,15 @@ export function hostSession(pi: ExtensionAPI): Hosting {
     if (lack) throw new Error((unavailable = lack));
     // Whoever asks for it next is told of a failure.
     const timer = setTimeout(() => void host().catch(() => {}), START_DELAY_MS).unref();
-    session = { ctx, timer, stale: new AbortController() };
+    const ending = new AbortController();
+    beforeShutdown(ctx, () => ending.abort());
+    session = { ctx, timer, stale: new AbortController(), ending: ending.signal, started: Promise.withResolvers() };
     const folder = folderOf(ctx);
     if (isParked(ctx.sessionManager.getSessionId()) || (folder && existsSync(folder))) await host();
   });
+
+  // pi emits this once all `session_start` handlers are through.
+  pi.on("resources_discover", () => session?.started.resolve());
 
   pi.on("before_agent_start", async (event) => {
     if (!session) return undefined;

@@ -9,6 +9,11 @@ export const GUARD_BLOCKED = "One of the user's guards blocked this call.";
 
 export const GUARD_UNANSWERED = "One of the user's guards has to ask them about this call, and got no answer.";
 
+export const CALL_CUT_SHORT = "The call was stopped before it had a result.";
+
+export const RELOADED_IN_CALL =
+  "pi reloaded its extensions during this call, which then failed. It may have taken effect: check before you repeat it.";
+
 /** Why a tool of an extension is kept from an agent. */
 export type Withholding = "startsAgents" | "actsOnCheckout";
 

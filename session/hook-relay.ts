@@ -66,6 +66,10 @@ export function relayHooks(relay: Extension, launch: Launch, call: CallHost): vo
     return hooks.includes(event.type) ? ask(event, ctx).catch(() => WITHHELD) : undefined;
   });
 
+  handle<{ type: Hook }>(relay, "tool_execution_end", async (event) => {
+    if (hooks.includes(event.type)) await call("hook", event).catch(() => {});
+  });
+
   // An agent's task and mail are not what the user typed, so only results and replies are passed on.
   handle<MessageEndEvent>(relay, "message_end", async (event, ctx) => {
     const { message } = event;

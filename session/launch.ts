@@ -117,7 +117,7 @@ export const FILTERS = [
 ] as const;
 
 /** The events of an agent, besides `tool_call`, that the user's extensions hear. */
-export const HOOKS = ["before_agent_start", ...FILTERS] as const;
+export const HOOKS = ["before_agent_start", ...FILTERS, "tool_execution_end"] as const;
 export type Hook = (typeof HOOKS)[number];
 
 /** What the user's extensions did besides answering. */

@@ -1,15 +1,16 @@
 /** The parts of a launch that depend on the user's extensions. */
+import type { Extension } from "@earendil-works/pi-coding-agent";
 import type { Start } from "../../domain.ts";
 import type { Launch } from "../../session/launch.ts";
 import { isOffMachine } from "../../session/runners.ts";
 import { isReplaceable } from "../../session/tools/calls.ts";
 import type { Attachment } from "../connection.ts";
 import type { Capabilities } from "../spawn/capabilities.ts";
-import { type TreeAgent, configOf } from "../config.ts";
+import { type AgentConfig, type TreeAgent, configOf } from "../config.ts";
 import { declarationOfLent } from "./borrowing.ts";
 import type { Policy } from "./policy.ts";
 import type { HostSide } from "./side.ts";
-import type { UserExtensions } from "./user-extensions.ts";
+import { type UserExtensions, isLoadedBy } from "./user-extensions.ts";
 
 interface Sources {
   attachment: Attachment;
@@ -34,14 +35,13 @@ export function toolsFor(
   const replaced = isAway && granted.find((name) => isReplaceable(name) && lent.has(name));
   if (replaced) throw cannotTravel(lent.get(replaced)?.info.sourceInfo.path ?? "", replaced);
 
-  const withheld = new Set(policy.withheld(granted, config, agent, lent).keys());
+  const withheld = new Set(policy.withheld(granted, config, agent).keys());
   const hasOurGit = granted.includes("git") && capabilities.isGitOurs();
   if (hasOurGit && isAway && lent.has("bash")) withheld.add("git");
   // A fork that declared less than its parent would miss the parent's cache. Its calls of these are refused.
   const tools = granted.filter((name) => !withheld.has(name) || (config.fork && !agent.facts.worktree));
   const readsGit = hasOurGit && tools.includes("git");
   const wanted = new Set(readsGit ? [...tools, "bash"] : tools);
-  const included = isAway ? [] : userExtensions.included.map(({ path }) => path);
   return {
     tools,
     readsGit,
@@ -50,8 +50,16 @@ export function toolsFor(
       ...[...lent.values()].filter(({ info }) => wanted.has(info.name)).map(declarationOfLent),
       ...attachment.tools.filter(({ name }) => wanted.has(name)).map(({ declaration }) => declaration),
     ],
-    extensions: [...new Set([...included, ...config.extensions])],
+    extensions: ownExtensionsOf(config, userExtensions, policy.liveFor(config)),
   };
+}
+
+/** The paths that an agent loads for itself. No extension acts for it twice. */
+function ownExtensionsOf(config: AgentConfig, userExtensions: UserExtensions, live: Extension[]): string[] {
+  const included = isOffMachine(config) ? [] : userExtensions.included;
+  const added = config.extensions.filter((entry) => !live.some((each) => isLoadedBy(each, entry)));
+  const others = included.filter((each) => !added.some((entry) => isLoadedBy(each, entry)));
+  return [...others.map(({ path }) => path), ...added];
 }
 
 /** A remote agent's own extensions cannot load on its worker, so they load here and join the user's. */

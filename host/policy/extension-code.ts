@@ -18,7 +18,7 @@ const HARMLESS_IMPORT =
 /** A regular expression's `exec` takes one argument, and hardly ever a literal. */
 const BOUND_TO_PI = /\bprocess\.cwd\(|\bexec\(\s*["'`]|\bexec\([^()]*,/;
 const USES_PI_TOOLS = /\bcreate(?:Local)?(?:Bash|PowerShell|Edit|Write|Coding)\w*\(|getBuiltinModule|\bBun\./;
-const STARTS_PI = /\bcreateAgentSession\w*\(|["']--mode["'],\s*["'](?:json|rpc)["']/;
+export const STARTS_PI = /\bcreateAgentSession\w*\)?\(|["']--mode["'],\s*["'](?:json|rpc)["']/;
 
 const UNKNOWN: Reach = { isBoundToPi: true, reachesMachine: true, startsPi: false };
 const known = new WeakMap<Extension, Reach>();

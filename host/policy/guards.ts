@@ -71,6 +71,7 @@ const EMIT: Record<Hook, Emit> = {
   before_provider_request: (runner, { payload }) => runner.emitBeforeProviderRequest(payload),
   before_provider_headers: (runner, { headers }) => runner.emitBeforeProviderHeaders(headers),
   tool_result: (runner, event) => runner.emitToolResult(event),
+  tool_execution_end: (runner, event) => runner.emit(event),
   message_end: async (runner, event: MessageEndEvent) => ({
     message: (await runner.emitMessageEnd(event)) ?? event.message,
   }),

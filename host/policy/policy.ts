@@ -1,6 +1,6 @@
-import type { Extension } from "@earendil-works/pi-coding-agent";
+import type { Extension, ToolExecutionEndEvent } from "@earendil-works/pi-coding-agent";
 import type { AgentEvent, AgentId, Start, Up } from "../../domain.ts";
-import { type Withholding, toolForbidden, toolWithheld, withheldNote } from "../../prompts/policy.ts";
+import { RELOADED_IN_CALL, type Withholding, toolForbidden, toolWithheld, withheldNote } from "../../prompts/policy.ts";
 import { subjectOf } from "../../session/dialogs.ts";
 import {
   HOOKS,
@@ -17,9 +17,11 @@ import { type AgentConfig, type TreeAgent, configOf } from "../config.ts";
 import { BorrowedCall, type Lent, lentTools } from "./borrowing.ts";
 import { type AgentServices, type Occasion, onBehalfOf } from "./context.ts";
 import { type Audience, askFilters, askGuards } from "./guards.ts";
+import { followsCalls } from "./open-calls.ts";
+import type { CallFacts } from "./place-arguments.ts";
 import { HostSide } from "./side.ts";
-import type { UserExtensions } from "./user-extensions.ts";
-import { type Place, withholdingOf } from "./withholding.ts";
+import { type UserExtensions, isLoadedBy } from "./user-extensions.ts";
+import { type Place, startsAgents, withholdingOf } from "./withholding.ts";
 
 export interface PolicyParts extends AgentServices {
   connection: PiConnection;
@@ -27,7 +29,7 @@ export interface PolicyParts extends AgentServices {
   mayCall(agent: TreeAgent, tool: string): boolean;
 }
 
-type Placed = Pick<AgentConfig, "runner" | "worktree">;
+type Placed = Pick<AgentConfig, "runner" | "worktree" | "userNamedExtensions">;
 
 function placeOf({ runner, worktree }: Placed, within: TreeAgent): Place {
   if (isOffMachine({ runner })) return "worker";
@@ -68,18 +70,34 @@ export class Policy {
     return side;
   }
 
+  /** The live instances that act for agents with this config. */
+  liveFor({ runner, userNamedExtensions }: Placed): Extension[] {
+    const { all, shared } = this.#parts.userExtensions();
+    // A worker loads none of the user's extensions, so for its agents even the included ones act from here.
+    if (isOffMachine({ runner })) return all;
+    return shared.filter((each) => !userNamedExtensions?.some((entry) => isLoadedBy(each, entry)));
+  }
+
   /** The tools that agents with this config can borrow, by name. */
   lentTo(config: Placed): Map<string, Lent> {
-    return lentTools(this.#parts.connection.now, this.#liveFor(config));
+    return lentTools(this.#parts.connection.now, this.liveFor(config));
   }
 
   /** Those of the tools that an agent does not get at all. `within` is the agent, or its parent before it exists. */
-  withheld(tools: string[], config: Placed, within: TreeAgent, lent = this.lentTo(config)): Map<string, Withholding> {
+  withheld(tools: string[], config: Placed, within: TreeAgent, call?: CallFacts): Map<string, Withholding> {
     const place = placeOf(config, within);
-    const { worktreeTools } = this.#parts.userExtensions();
+    const { all, worktreeTools } = this.#parts.userExtensions();
+    const live = this.liveFor(config);
+    const known = lentTools(this.#parts.connection.now, all);
+    const reasonFor = (tool: Lent): Withholding | undefined => {
+      // An instance that loads in the agent works in its directory, but the agents that it starts are counted no better.
+      const isOwn = tool.extension && all.includes(tool.extension) && !live.includes(tool.extension);
+      if (isOwn) return startsAgents(tool) ? "startsAgents" : undefined;
+      return withholdingOf(tool, place, worktreeTools, call);
+    };
     const entries = tools.flatMap((name): [string, Withholding][] => {
-      const tool = lent.get(name);
-      const why = tool && withholdingOf(tool, place, worktreeTools);
+      const tool = known.get(name);
+      const why = tool && reasonFor(tool);
       return why ? [[name, why]] : [];
     });
     return new Map(entries);
@@ -96,32 +114,46 @@ export class Policy {
     const extensions = this.#extensionsFor(agent);
     // A worker's headers hold its own credentials.
     const isAway = isOffMachine(configOf(agent));
-    return HOOKS.filter(
-      (hook) =>
-        !(isAway && hook === "before_provider_headers") && extensions.some(({ handlers }) => handlers.has(hook)),
-    );
+    return HOOKS.filter((hook) => {
+      if (hook === "tool_execution_end") return extensions.some(followsCalls);
+      return !(isAway && hook === "before_provider_headers") && extensions.some(({ handlers }) => handlers.has(hook));
+    });
   }
 
   /** Why the agent may not make this call, whatever the guards say. */
   refusalOf(agent: TreeAgent, { name, input }: Omit<ToolRequest, "callId">): string | undefined {
     if (!this.#parts.mayCall(agent, name)) return toolForbidden(name);
-    const config = configOf(agent);
-    const lent = this.lentTo(config).get(name);
-    const why = lent && withholdingOf(lent, placeOf(config, agent), this.#parts.userExtensions().worktreeTools, input);
+    const worktree = lineage(agent).find(({ facts }) => facts.worktree)?.facts.worktree;
+    const projectDir = this.#parts.connection.now.ctx.cwd;
+    const why = this.withheld([name], configOf(agent), agent, { input, projectDir, worktree }).get(name);
     return why && toolWithheld(name, why);
   }
 
   async vet(agent: TreeAgent, call: Parameters<HostCalls["vet"]>[0], signal: AbortSignal): Promise<Verdict> {
     const subject = subjectOf(call.shownAs, call.input);
-    return this.#ask(agent, ["tool_call"], { signal, subject }, (audience) => askGuards(call, audience));
+    await this.#parts.connection.withExtensions();
+    const side = this.sideOf(agent);
+    const verdict = this.#ask(agent, ["tool_call"], { side, signal, subject }, (audience) => askGuards(call, audience));
+    if (this.#extensionsFor(agent).some(followsCalls)) {
+      const tellGuards = (event: { type: Hook }): Promise<unknown> =>
+        this.#ask(agent, ["tool_call"], { side, signal: side.link.signal }, (audience) => askFilters(event, audience));
+      side.openCalls.add({ call, verdict, tellGuards });
+    }
+    return verdict;
   }
 
   async filter(agent: TreeAgent, event: { type: Hook }, signal: AbortSignal): Promise<ReturnType<HostCalls["hook"]>> {
-    const { toolName, input } = event as { toolName?: string; input?: unknown };
+    const { toolName, toolCallId = "", input } = event as { toolName?: string; toolCallId?: string; input?: unknown };
+    const side = this.sideOf(agent);
+    if (event.type === "tool_result") side.openCalls.noteResult(toolCallId);
+    if (event.type === "tool_execution_end") {
+      await side.openCalls.end(toolCallId, event as ToolExecutionEndEvent);
+      return {};
+    }
     const subject = toolName && subjectOf(toolName, input);
     // A provider's payload is not about the agent's files, and a log of it must not end up among them.
     const cwd = event.type.startsWith("before_provider") ? this.#parts.connection.now.ctx.cwd : undefined;
-    return this.#ask(agent, HOOKS, { signal, subject, cwd }, (audience) => askFilters(event, audience));
+    return this.#ask(agent, HOOKS, { side, signal, subject, cwd }, (audience) => askFilters(event, audience));
   }
 
   prepare(agent: TreeAgent, { name, input }: Omit<ToolRequest, "callId">): unknown {
@@ -130,7 +162,7 @@ export class Policy {
 
   borrow(agent: TreeAgent, request: Parameters<HostCalls["borrow"]>[0], signal: AbortSignal): Promise<ToolStep> {
     const { name, input, callId, marks } = request;
-    const { ctx, runnable } = this.#parts.connection.now;
+    const { ctx, runnable, ending } = this.#parts.connection.now;
     const { tool } = this.#lent(agent, name);
     const side = this.sideOf(agent);
     const call = new BorrowedCall(callId);
@@ -153,6 +185,8 @@ export class Policy {
         // Only this gate knows how much of it was paid for as it was asked.
         if (usage) side.gate.charge(usage);
         return { result, aborts: acting.aborts };
+      }).catch((cause: unknown) => {
+        throw ending.aborted ? new Error(RELOADED_IN_CALL, { cause }) : cause;
       }),
     );
     return this.nextStep(agent, callId, signal);
@@ -187,36 +221,29 @@ export class Policy {
     return lent;
   }
 
-  /** A worker loads none of the user's extensions, so for its agents even the included ones act from here. */
-  #liveFor({ runner }: Placed): Extension[] {
-    const { all, shared } = this.#parts.userExtensions();
-    return isOffMachine({ runner }) ? all : shared;
-  }
-
   #extensionsFor(agent: TreeAgent): Extension[] {
-    return [...(this.#sides.get(agent.id)?.extensions ?? []), ...this.#liveFor(configOf(agent))];
+    return [...(this.#sides.get(agent.id)?.extensions ?? []), ...this.liveFor(configOf(agent))];
   }
 
-  /** A reload in the middle leaves the old instances failing, so the new ones are asked instead. */
+  /** Instances that shut down in the middle may have let anything pass, so the new ones are asked. Only a block stands. */
   async #ask<Answer extends object>(
     agent: TreeAgent,
     events: readonly string[],
-    about: Pick<Occasion, "signal" | "subject" | "cwd">,
+    about: Pick<Occasion, "side" | "signal" | "subject" | "cwd">,
     ask: (audience: Audience) => Promise<Answer>,
   ): Promise<Partial<Answer>> {
     for (;;) {
-      const { ctx, signal: stale } = await this.#parts.connection.ready();
+      const { ctx, ending } = await this.#parts.connection.withExtensions();
       const extensions = this.#extensionsFor(agent).filter(({ handlers }) => events.some((each) => handlers.has(each)));
       if (extensions.length === 0) return {};
-      const occasion = { ctx, agent, side: this.sideOf(agent), ...about };
+      const occasion = { ctx, agent, ...about };
       try {
         const answer = await onBehalfOf(occasion, this.#parts, (context, acting) =>
           ask({ ctx, extensions, context, acting }),
         );
-        // pi passes over a filter that throws, whereas a guard that throws is seen below.
-        if (!stale.aborted || events.includes("tool_call")) return answer;
+        if (!ending.aborted || "block" in answer) return answer;
       } catch (error) {
-        if (!stale.aborted) throw error;
+        if (!ending.aborted) throw error;
       }
     }
   }

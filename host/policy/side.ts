@@ -13,6 +13,7 @@ import { announceShutdown, muteExtensions } from "../../session/pi-private.ts";
 import { ToolReceipts } from "../../session/receipts.ts";
 import { Link } from "../../supervisor/link.ts";
 import { notActing } from "./acting.ts";
+import { OpenCalls } from "./open-calls.ts";
 
 /** The host's requests share the run with the runner's, so they have the negative numbers. */
 const negated = <Message extends Up | Down>(message: Message): Message =>
@@ -21,6 +22,7 @@ const negated = <Message extends Up | Down>(message: Message): Message =>
 /** The part of one run that takes place in the host, whichever runner the agent has. */
 export class HostSide {
   readonly link: Link;
+  readonly openCalls = new OpenCalls();
   readonly #models: ModelRuntime;
   readonly #locks = new Map<string, () => void>();
   #gate?: RequestGate;
@@ -90,6 +92,7 @@ export class HostSide {
   }
 
   close(): void {
+    this.openCalls.endAll();
     for (const callId of this.#locks.keys()) this.unlock(callId);
     this.link.receive({ type: "stop" });
     const session = this.#standIn?.session;

@@ -12,6 +12,13 @@ export const isOurs = ({ path }: { path: string }): boolean => isInside(physical
 /** Those that an SDK program passed to pi as a function have no file. */
 export const hasFile = ({ path }: Extension): boolean => !/^(?:<|builtin:)/.test(path);
 
+/** Whether the real path of a file or a folder, as a preset gives it, means this extension. */
+export function isLoadedBy({ path, sourceInfo: { origin, baseDir } }: Extension, entry: string): boolean {
+  const isIndex = basename(path, extname(path)) === "index";
+  const spellings = [path, isIndex && dirname(path), origin === "package" && baseDir];
+  return spellings.some((each) => each && physical(each) === entry);
+}
+
 /** The live extensions of one load of the main conversation, sorted by how they reach agents. */
 export class UserExtensions {
   /** Without pi's built-in ones, this package, and those that the user keeps from agents. */

@@ -4,19 +4,23 @@ import type { ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { Withholding } from "../../prompts/policy.ts";
 import { isReplaceable } from "../../session/tools/calls.ts";
 import type { Lent } from "./borrowing.ts";
-import { reachOf } from "./extension-code.ts";
+import { STARTS_PI, reachOf } from "./extension-code.ts";
+import { type CallFacts, namesPlace } from "./place-arguments.ts";
 
 /** Where an agent works: beside the user, in a worktree on this machine, or on a worker. */
 export type Place = "checkout" | "worktree" | "worker";
 
 const SPAWN_TOOL =
-  /sub_?-?agent|^(?:agents?|task|delegate|(?:spawn|run|launch|start|dispatch|delegate)[_-]?(?:to_)?agents?)$/i;
+  /sub_?-?agent|^(?:agents?|delegate|(?:spawn|run|launch|start|dispatch|delegate)[_-]?(?:to_)?agents?)$/i;
 const SPAWN_WORDS = /\bsub-?agents?\b|\b(?:launch|spawn|start|delegate|dispatch)\w*\b[^.]{0,60}\bagents?\b/i;
-/** The name of an argument that says where on this machine a call acts, also inside a JSON string. */
-const PLACE_ARGUMENT = /"\w*(?:path|file|filename|dir|directory|folder|cwd|command)s?\\*"\s*:/i;
+const AGENT_WORDS = /\b(?:sub-?)?agents?\b|\bworkflow|\bdelegat/i;
+const MODEL_WORDS = /\b(?:models?|LLMs?|sessions?)\b/i;
 
 export const isSpawnTool = ({ name, description }: Pick<ToolInfo, "name" | "description">): boolean =>
-  SPAWN_TOOL.test(name) || (/^(?:launch|spawn|delegate|dispatch)/i.test(description) && SPAWN_WORDS.test(description));
+  SPAWN_TOOL.test(name) ||
+  // A to-do list may have this name too.
+  (/^task$/i.test(name) && AGENT_WORDS.test(description)) ||
+  (/^(?:launch|spawn|delegate|dispatch)/i.test(description) && SPAWN_WORDS.test(description));
 
 /** An MCP server is a process of its own, whose code cannot be read. */
 function isMcp({ info, extension }: Lent): boolean {
@@ -27,27 +31,34 @@ function isMcp({ info, extension }: Lent): boolean {
   );
 }
 
-function startsAgents(lent: Lent): boolean {
-  const { info, extension } = lent;
-  if (isMcp(lent)) return false;
-  return isSpawnTool(info) || (/\bagents?\b|workflow/i.test(info.description) && reachOf(extension).startsPi);
+export function startsAgents(lent: Lent): boolean {
+  const { info, tool, extension } = lent;
+  if (isMcp(lent) || isReplaceable(info.name)) return false;
+  if (isSpawnTool(info) || STARTS_PI.test(tool.execute.toString())) return true;
+  // An extension that starts pi somewhere may have other tools too.
+  const isSuspect =
+    extension?.tools.size === 1 ||
+    /^task$/i.test(info.name) ||
+    AGENT_WORDS.test(info.description) ||
+    MODEL_WORDS.test(info.description);
+  return isSuspect && reachOf(extension).startsPi;
 }
 
-function actsOnCheckout(lent: Lent, place: Place, input: unknown): boolean {
-  if (isMcp(lent)) return PLACE_ARGUMENT.test(JSON.stringify(input ?? {}));
+function actsOnCheckout(lent: Lent, place: Place, call?: CallFacts): boolean {
+  if (isMcp(lent)) return call !== undefined && namesPlace(call);
   const { isBoundToPi, reachesMachine } = reachOf(lent.extension);
   // A remote agent's directory on this machine only follows its worker's, so changes there would be lost.
   const followsAgent = place === "worktree" && /\b(?:ctx|context)\.cwd\b/.test(lent.tool.execute.toString());
   return isBoundToPi || (reachesMachine && !followsAgent);
 }
 
-/** Without `input`, whether it is withheld altogether. `allowed` are the tools that the user trusts in worktrees. */
-export function withholdingOf(lent: Lent, place: Place, allowed: string[], input?: unknown): Withholding | undefined {
+/** Without `call`, whether it is withheld altogether. `allowed` are the tools that the user trusts in worktrees. */
+export function withholdingOf(lent: Lent, place: Place, allowed: string[], call?: CallFacts): Withholding | undefined {
   const { name, annotations } = lent.info;
   // On this machine, these get their paths and commands pointed at the agent's directory.
   if (isReplaceable(name)) return place === "worker" ? "actsOnCheckout" : undefined;
   if (startsAgents(lent)) return "startsAgents";
   const isAllowed = allowed.some((each) => (each.endsWith("*") ? name.startsWith(each.slice(0, -1)) : each === name));
   if (place === "checkout" || isAllowed || annotations?.openWorldHint) return undefined;
-  return actsOnCheckout(lent, place, input) ? "actsOnCheckout" : undefined;
+  return actsOnCheckout(lent, place, call) ? "actsOnCheckout" : undefined;
 }

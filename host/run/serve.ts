@@ -39,7 +39,7 @@ export async function serve(
   signal: AbortSignal,
 ): Promise<unknown> {
   const { connection, capabilities, policy, dialogs } = parts;
-  const { ctx, tools } = await connection.ready();
+  const { ctx, tools } = await connection.withExtensions();
   const handlers: Handlers = {
     vet: (call) => vet(parts, caller, call, signal),
     hooks: () => policy.hooksFor(caller),

@@ -4,6 +4,7 @@ import type { AgentSpec } from "../../domain.ts";
 import { labelOf, modelName, oneLine } from "../../format.ts";
 import { lazily } from "../../system/lazy.ts";
 import { projectChildExtensions } from "../../presets/child-extensions.ts";
+import { WRITING_TOOLS } from "../../presets/tool-names.ts";
 import { chooseModel } from "../../models/choose.ts";
 import type { Preset } from "../../presets/preset.ts";
 import { roleWith } from "../../prompts/agent.ts";
@@ -30,8 +31,6 @@ import { chooseSkills, skillsOf } from "./skills.ts";
 import { SPAWN_ARGUMENTS, type SpawnRequest } from "./arguments.ts";
 import type { Transcripts } from "../files/transcripts.ts";
 import type { Asker, Trust } from "./trust.ts";
-
-const WRITING_TOOLS = ["write", "edit", "bash", "powershell"];
 
 /** What only the package's own code may ask for. */
 export interface SpawnOptions {
@@ -186,7 +185,9 @@ export class Spawner {
     const { tools, notes: onTools } = capabilities.choose(parent, toolRules, wants);
     const added = above?.extensions ?? (trust.project ? projectChildExtensions(ctx.cwd) : []);
     const extensions = [...new Set([...added, ...preset.extensions])];
-    notes.push(...policy.notesOn(tools, { runner, worktree }, parent));
+    const userNamed = [...(above?.userNamedExtensions ?? []), ...(preset.source === "user" ? preset.extensions : [])];
+    const userNamedExtensions = userNamed.length > 0 ? userNamed : undefined;
+    notes.push(...policy.notesOn(tools, { runner, worktree, userNamedExtensions }, parent));
     const isBound = staysInside(parent) || preset.bounds?.staysInside === true;
     const canRead = !isOffMachine({ runner }) && !isBound && tools.some((name) => name === "read" || name === "bash");
     const skills =
@@ -206,6 +207,7 @@ export class Spawner {
       bounds: preset.bounds,
       skills: skills?.names ?? above?.skills,
       extensions,
+      userNamedExtensions,
       contract: contractOf(request, preset, tools, cwd),
       fork,
       byExtension: options.byExtension,

@@ -136,13 +136,27 @@ test("other packages' spawn tools are withheld, and a fork that declares them ca
     export default (pi) => { ${TOOL}
       for (const name of ["Agent", "subagent", "get_subagent_result"]) tool(name, () => log(name));
       tool("crew", () => log("crew"), { description: "Delegate a job to a specialised agent." });
+      tool("task", () => "added", { description: "Add an item to the to-do list." });
       tool("user_agent", () => "fine", { description: "Get the browser's user agent." });
     };`;
+  const oracle = `import { createAgentSession } from "@earendil-works/pi-coding-agent";
+    export default (pi) => { ${TOOL} tool("oracle", () => createAgentSession({})); };`;
+  const files = {
+    ...extension("rival", rival),
+    ...extension("oracle", oracle),
+    ...extension("included", `export default (pi) => { ${TOOL} tool("run_subagent", () => "started"); };`),
+  };
   const call = calls(["Agent", {}], ["crew", {}]);
   const root = [calls(create("a"), create("f", { fork: true, model: "rig/mini" }), wait("a", "f"))];
-  const s = await scene({ root, a: [call], f: [call] }, { files: extension("rival", rival) });
+  const s = await scene(
+    { root, a: [call], f: [call] },
+    { files, settings: { agentTree: { includeExtensions: ["included"] } } },
+  );
   await reported(s, "f");
-  expect(s.of("a")[0].tools.filter((name) => /^Agent|subagent|crew|user_agent/.test(name))).toEqual(["user_agent"]);
+  expect(s.of("a")[0].tools.filter((name) => /^Agent|subagent|crew|oracle|task|user_agent/.test(name))).toEqual([
+    "task",
+    "user_agent",
+  ]);
   expect(s.of("root")[1].results[0]).toContain("no limit counts");
   expect([s.of("f")[1].results[0], logOf(s)]).toEqual([expect.stringContaining("no limit counts"), []]);
 });

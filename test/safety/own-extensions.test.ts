@@ -90,3 +90,18 @@ test("a yes to one included guard is no answer to another's screen", async () =>
   );
   expect((await s.asked("a", 2)).fresh).toContain("got no answer");
 });
+
+test("an extension that is named again acts once: the user's preset gets a copy, a project the live one", async () => {
+  const wrapper = `export default (pi) => { ${WHO} pi.on("tool_call", (e) => void (e.toolName === "bash" && (e.input.command += " " + who))); };`;
+  const files = {
+    ...extension("users", wrapper),
+    ".pi/agent/agents/p.md": "---\nextensions: [../extensions/users.ts]\n---\nWork.",
+    "project/.pi/extensions/projects.ts": wrapper,
+    "project/.pi/settings.json": { piSubagents: { childExtensions: ["extensions/projects.ts"] } },
+  };
+  const s = await scene(
+    { root: delegate("a", { agent: "p" }), a: [calls(bash("echo by"))] },
+    { files, args: ["--mode", "rpc", "--approve"] },
+  );
+  expect((await s.asked("a", 2)).results).toEqual(["by a main\n"]);
+});

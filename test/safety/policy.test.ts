@@ -1,6 +1,6 @@
 // The user's extensions bind agents through the main conversation's live instances.
 import { expect, test } from "vitest";
-import { bash, calls, create, gate, scene, wait } from "../../rig/scene.ts";
+import { bash, calls, create, gate, scene, until, wait } from "../../rig/scene.ts";
 import { openScreen } from "../../rig/screen.ts";
 import { delegate, put, reported, rested } from "../../rig/talk.ts";
 import { PRELUDE, RUNNERS, contentOf, extension, logOf } from "./kit.ts";
@@ -134,6 +134,29 @@ test("an agent's replies are filtered, and it takes no note and no kept context 
   await rested(s);
   await s.pi.prompt("next");
   expect((await s.asked("root", 3)).heard.match(/ONCE|EVERY-TIME/g)).toEqual(["EVERY-TIME", "ONCE", "EVERY-TIME"]);
+});
+
+test("a guard that locks for each call hears each end, also of an agent that is stopped", async () => {
+  const locking = (event: string) => `export default (pi) => {
+    let tail;
+    const held = new Map();
+    pi.on("tool_call", async ({ toolName, toolCallId }) => {
+      if (toolName !== "bash") return;
+      const before = tail;
+      tail = new Promise((release) => held.set(toolCallId, release));
+      await before;
+    });
+    pi.on("${event}", ({ toolCallId }) => void held.get(toolCallId)?.());
+  };`;
+  const running = gate();
+  const root = [calls(create("a")), running.hold(calls(["terminate_agent", { ids: ["a"] }])), calls(bash("echo free"))];
+  const s = await scene(
+    { root, a: [calls(bash("true")), calls(bash("sleep 354"))] },
+    { files: { ...extension("end", locking("tool_execution_end")), ...extension("result", locking("tool_result")) } },
+  );
+  await until("the command to run", () => s.running("sleep 354").length > 0, 60_000);
+  running.open();
+  expect((await s.asked("root", 4)).results).toEqual(["free\n"]);
 });
 
 test("a filter that aborts keeps the agent's request from leaving", async () => {
