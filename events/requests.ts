@@ -2,6 +2,7 @@ import { type Static, type TObject, Type } from "typebox";
 import { Value } from "typebox/value";
 import { type AgentEvent, type Result, isSettled } from "../domain.ts";
 import { descendantsOf, labelOf } from "../format.ts";
+import { noteSentences } from "../prompts/notes.ts";
 import { refuseUnknown, translate } from "../session/tools/arguments.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
 import type { Services } from "../host/services.ts";
@@ -27,10 +28,18 @@ const ID = { id: Type.String() };
 const MESSAGE = Type.Object({ ...ID, message: Type.String(), budget: Type.Optional(Type.Number()) });
 const LISTENER = Type.Object({ listener: Type.Function([Type.Unknown()], Type.Unknown()) });
 
+/** A copy of a result, with its notes as sentences. */
+function published(result: Result): Result {
+  const copy = { ...structuredClone(result), notes: noteSentences(result) };
+  delete copy.hostNotes;
+  if (result.unread) copy.unread = result.unread.map(published);
+  return copy;
+}
+
 /** A copy, like everything that leaves here, so that no extension can change the tree. */
 function describe({ id, name, parent, status, on, model, own, total, progress, result }: TreeAgent): object {
   const usage = { own: { ...own }, total: { ...total } };
-  const latest = isSettled(status) ? structuredClone(result) : undefined;
+  const latest = isSettled(status) && result ? published(result) : undefined;
   return { id, name, parent: parent?.id, status, on, model, activity: progress.activity, ...usage, result: latest };
 }
 
@@ -63,7 +72,7 @@ const requests = {
     }
     const result = await commands.takeResult(agent, stale);
     if (!result) throw new Error(GONE);
-    return { ...structuredClone(result), output: state.results.wholeText(result) };
+    return { ...published(result), output: state.results.wholeText(result) };
   },
 
   async list(args: object, { state, commands }: Session): Promise<object[]> {

@@ -1,6 +1,8 @@
 /** The frames around mail, and how mail is cut to fit a message. */
 import type { Letter, Result } from "../domain.ts";
 import { formatChange, formatCost, formatDuration, head, someOf } from "../format.ts";
+import { isForParentOnly } from "../notes.ts";
+import { noteSentences } from "./notes.ts";
 import { describeNotice } from "./notices.ts";
 import { waysOn } from "./status.ts";
 
@@ -18,6 +20,9 @@ const attribute = (value: string): string => JSON.stringify(value).replaceAll("<
 
 export const quoteOutput = (text: string): string => `<agent-output>\n${inert(text)}\n</agent-output>`;
 
+/** A tool's text without the frames of `quoteOutput`, for a view that shows the text as it is. */
+export const unquoteOutput = (text: string): string => text.replace(/^<\/?agent-output>\n?/gm, "");
+
 export const notice = (text: string): string => `<agent-notice>${inert(text)}</agent-notice>`;
 
 /** The start and the end of a text, in at most `maxBytes`. A report's conclusion is at one or the other. */
@@ -31,14 +36,14 @@ export function bothEnds(text: string, maxBytes: number): string {
 
 /** `isOwn`: the reader controls the agent, so it is told how to go on. */
 function describeResult(result: Result, isOwn: boolean): string {
-  const { id, name, status, reason, cause, files, steering, notes = [], unread = [], output, outputPath } = result;
+  const { id, name, status, reason, cause, files, steering, unread = [], output, outputPath } = result;
   const why = status === "stopped" || reason === "handoff" ? ` reason="${reason}"` : "";
   const spend = `cost="${formatCost(result.usage)}" time="${formatDuration(result.durationMs)}"`;
   const remarks = [
     cause && `Cause: ${head(cause, 1000)}`,
     files.length > 0 && `Changed: ${someOf(files.map(formatChange))}`,
     ...steering.slice(-20).map((said) => `The user told it: ${JSON.stringify(head(said, 2000))}`),
-    ...notes,
+    ...noteSentences(result),
     isOwn && waysOn[reason],
   ];
   return [
@@ -130,7 +135,7 @@ export const asLetter = (result: Result): Letter => ({ id: result.letter, from: 
 
 const withoutParentNotes = (result: Result): Result => ({
   ...result,
-  notes: result.notes?.filter((note) => !result.parentOnly?.includes(note)),
+  hostNotes: result.hostNotes?.filter((note) => !isForParentOnly(note)),
 });
 
 /** Inputs are put in once, at the first `{previous}`, so that a prompt cannot multiply them past the limit. */

@@ -1,13 +1,5 @@
 /** What a parent is told about where its agents stand. */
-import {
-  type Agent,
-  type AgentSummary,
-  type Exit,
-  type LimitName,
-  type Result,
-  NO_USAGE,
-  addUsage,
-} from "../domain.ts";
+import { type Agent, type AgentSummary, type Exit, NO_USAGE, addUsage } from "../domain.ts";
 import { agentLine, formatCost, labelOf, oneLine, someOf, treeLine } from "../format.ts";
 
 export const STOPPED_BY_PERSON = "The user stopped it.";
@@ -60,20 +52,6 @@ export const waysOn: Partial<Record<Exit["kind"], string>> = {
     "It never started. Use message_agent on the first step of its chain that is not done, and the later steps restart by themselves.",
   terminated: `If its work is still wanted, ${CONTINUE}.`,
   interrupted: `If its work is still wanted, ${CONTINUE}.`,
-};
-
-export const RESULT_NOTES = {
-  outputFile: (path: string): string => `Its result is in the file ${path}`,
-  refused: (dialogs: string[]): string => `Refused, as no person could be asked: ${someOf(dialogs, 5)}`,
-  budgetStop: "To continue it, send message_agent with extra budget.",
-  sharedBudgetStop: "That budget is not its own. Once whoever set it has raised it, message_agent continues it.",
-  wrappedUp: (limit: LimitName): string =>
-    `It was told to wrap up as it neared its ${limit} limit, so its task may be unfinished.`,
-  wrappedUpBefore: (steps: Result[]): string =>
-    `These steps before it were told to wrap up near a limit, and may be unfinished: ${someOf(steps.map(labelOf))}`,
-  killed: (commands: string[]): string => `Still running when it ended, and killed: ${someOf(commands, 5)}`,
-  changedBefore: (paths: string[]): string =>
-    `The steps before it changed: ${someOf(paths.map((path) => oneLine(path)))}`,
 };
 
 export const liveRoster = (agents: Agent[]): string =>

@@ -13,7 +13,7 @@ import { git, lookUp } from "../workspace/git.ts";
 import { writeHooks } from "../workspace/hooks.ts";
 import { cloneOf, recordOf } from "../workspace/layout.ts";
 import { withLock } from "../workspace/lock.ts";
-import type { Remark } from "../prompts/worktrees.ts";
+import type { Remark } from "../notes.ts";
 import { repositoriesWithWork } from "../workspace/repositories.ts";
 import { commitUnder } from "../workspace/snapshot.ts";
 import { type Survey, survey } from "../workspace/survey.ts";

@@ -3,19 +3,20 @@ import { basename, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Worktree } from "../workspace/record.ts";
+import type { Down } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { type Span, record, refOf, spanOf } from "../workspace/branch.ts";
 import { askGit, contains, git, inBytes, records } from "../workspace/git.ts";
 import { cloneOf } from "../workspace/layout.ts";
-import type { Remark } from "../prompts/worktrees.ts";
+import type { Remark } from "../notes.ts";
 import { keepRemarks, moveTo, remarksOf } from "../workspace/save.ts";
 import { differences } from "../workspace/trees.ts";
 import { variable, withoutPasswords } from "./environment.ts";
-import type { Branches } from "./protocol.ts";
+import { branchesNeededFor } from "./needed-branches.ts";
+import type { Assignment, Branches } from "./protocol.ts";
 import { type Checkpoint, type Code, appliedOf, isUrl, refBeside, transfer, transferOnce } from "./transfer.ts";
 
 const ANSWER_MS = 10_000;
-const AGENT_BRANCH = /pi-agent\/[a-z0-9-]+-[0-9a-f]{8}/g;
 
 /** The URL of the remote that the user has named, as a remote of the repository, a URL or a path from `projectDir`. */
 export async function remoteUrl(cwd: string, projectDir: string): Promise<string> {
@@ -41,7 +42,7 @@ const folderOf = ({ branch }: Worktree): string => `refs/pi-agent/runs/${basenam
 /** With `--prune`, a pattern that matches nothing here deletes all of an agent's refs there. */
 const pruning = (worktree: Worktree): string => `refs/pi-agent/nothing/*:${folderOf(worktree)}/*`;
 
-/** Deletes an agent's refs from the remote. Litter is no reason to fail it. */
+/** Deletes an agent's refs from the remote. Refs that stay behind are no reason to fail the agent. */
 export const withdraw = (worktree: Worktree, url: string): Promise<void> =>
   transferOnce("push", { cwd: worktree.gitDir, url, flags: ["--prune"], refs: [pruning(worktree)] }).catch(() => {});
 
@@ -51,7 +52,7 @@ export class Mirror {
   readonly #url: string;
   readonly #ref: string;
   readonly #shared = new Map<string, Span>();
-  /** Those of its earlier runs. */
+  /** The remarks of the agent's earlier runs. */
   #remarks: Remark[] = [];
   #isClosed = false;
 
@@ -72,11 +73,11 @@ export class Mirror {
     return { url: withoutPasswords(this.#url), ref: this.#ref, branch, base, tip, snapshot, start, hasSubmodules };
   }
 
-  /** Sends out the other agents' branches that a message names, so that the agent can read and apply them. */
-  async share(message: object): Promise<Branches> {
+  /** Sends out the other agents' branches that a message tells of, so that the agent can read and apply them. */
+  async share(message: Down | Assignment): Promise<Branches> {
     const { gitDir: cwd, dir, branch: own } = this.#worktree;
     const spans: Span[] = [];
-    for (const branch of new Set(JSON.stringify(message).match(AGENT_BRANCH))) {
+    for (const branch of new Set(branchesNeededFor(message))) {
       const span = branch === own ? undefined : await spanOf(cwd, branch);
       if (span && this.#shared.get(branch)?.tip !== span.tip) spans.push({ branch, base: span.base, tip: span.tip });
     }

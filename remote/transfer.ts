@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, oneLine } from "../format.ts";
 import { type Span, refOf } from "../workspace/branch.ts";
 import { git, lookUp } from "../workspace/git.ts";
-import type { Remark } from "../prompts/worktrees.ts";
+import type { Remark } from "../notes.ts";
 import { withoutPasswords } from "./environment.ts";
 
 const RETRY_MS = [300, 1500];

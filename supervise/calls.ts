@@ -1,6 +1,7 @@
 import type { ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { contentText } from "@earendil-works/pi-ai";
 import { formatDollars, oneLine } from "../format.ts";
+import { unquoteOutput } from "../prompts/mail.ts";
 import { translate } from "../session/tools/arguments.ts";
 import type { MailDetails } from "../session/receipts.ts";
 import type { Row } from "../teams/rows.ts";
@@ -105,9 +106,7 @@ export function callRenderers(board: Board, tool: string): CallRenderers {
             ...(rows ?? []).map((row) => memberLine(board, row)),
             ...cardLines(board, mail ?? [], context, width),
           ];
-        const said = contentText(content)
-          .replace(/^<\/?agent-output>\n?/gm, "")
-          .trim();
+        const said = unquoteOutput(contentText(content)).trim();
         const isPlain = ["create_agent", "message_agent", "handoff", "team_activate"].includes(tool);
         const text = context.isError || !isPlain ? said : notes.join("\n");
         const lines = text ? wrap(text, width - 2) : [];

@@ -3,10 +3,11 @@ import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
 import { type Component, Markdown, visibleWidth } from "@earendil-works/pi-tui";
 import type { Letter, Result } from "../domain.ts";
 import { formatChange, formatCost, formatDuration, oneLine, plain, someOf } from "../format.ts";
-import { RESULT_NOTES } from "../prompts/status.ts";
 import type { Board } from "./board.ts";
 import { LOOKS, causeOf } from "./looks.ts";
 import { wayTo } from "./mentions.ts";
+import { cardNotes } from "./notes.ts";
+import { withFacts } from "./old-results.ts";
 import { MIN_WIDTH, clip, counted, dotted, indent, keyOf, spread, wrap } from "./text.ts";
 
 /** Mail as a person reads it: a card for each result, question or message. */
@@ -70,18 +71,10 @@ function resultCard(board: Board, result: Result, expanded: boolean, width: numb
     ...prose(board, output, expanded, inner),
     ...changeLines(board, result, expanded, inner),
     ...(expanded ? steering.map((said) => `You said: ${said}`) : []).flatMap(muted),
-    ...notesOf(result, expanded).flatMap(muted),
+    ...cardNotes(withFacts(result), expanded).flatMap(muted),
     ...unread.flatMap((below) => resultCard(board, below, expanded, Math.max(inner, MIN_WIDTH))),
   ];
   return [dotted(heading, isInline && remark && theme.fg("muted", remark)), ...indent(body, 2)];
-}
-
-/** Notes are written for a model. The card has its own words for a branch and a budget, and stranded work always shows. */
-function notesOf({ notes = [], worktree }: Result, expanded: boolean): string[] {
-  const others = notes.filter(
-    (note) => note !== RESULT_NOTES.budgetStop && !(worktree && note.includes(worktree.branch)),
-  );
-  return expanded ? others : others.filter((note) => worktree && note.includes(worktree.dir));
 }
 
 /** All of a text as Markdown, or the first of its sentences. */

@@ -4,6 +4,7 @@ import { formatDuration, formatRateLimit, formatState, oneLine, someOf } from ".
 import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/run/dialogs.ts";
 import type { Board } from "./board.ts";
+import { withFacts } from "./old-results.ts";
 import { dotted, marked } from "./text.ts";
 
 /** How an agent is put into words, the same in every view. */
@@ -50,12 +51,12 @@ const ENDINGS: Partial<Record<Result["reason"], string>> = {
   handoff: "handed off",
 };
 
-/** A provider's error is a status and a JSON body, of which a person needs only the message. */
-export function causeOf({ cause, reason, stoppedBy }: Result): string {
+/** Why the agent ended, in one line. */
+export function causeOf(result: Result): string {
+  const { cause, reason, stoppedBy, providerError } = withFacts(result);
   if (stoppedBy === "person") return "by you";
-  const line = oneLine(cause ?? ENDINGS[reason] ?? "", 400);
-  const [, status, message] = /^(\d{3}):? \{.*?"message": ?"((?:[^"\\]|\\.)+)"/.exec(line) ?? [];
-  return message ? `${status} ${message.replaceAll(String.raw`\"`, '"')}` : line;
+  if (providerError) return oneLine(`${providerError.status} ${providerError.message}`, 400);
+  return oneLine(cause ?? ENDINGS[reason] ?? "", 400);
 }
 
 export const questionOf = ({ dialog }: Approval): string =>

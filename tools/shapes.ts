@@ -4,6 +4,7 @@ import { type Result, currentResult, tokensOf } from "../domain.ts";
 import { head } from "../format.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
 import type { TreeState } from "../host/state.ts";
+import { noteSentences } from "../prompts/notes.ts";
 import { lazily } from "../system/lazy.ts";
 import { parseAnswer } from "../session/contract.ts";
 
@@ -50,7 +51,7 @@ export const RESULTS = Type.Record(
 );
 
 async function resultData(state: TreeState, agent: TreeAgent, result: Result, inScript: boolean): Promise<object> {
-  const { reason, cause, outputPath, notes, files, worktree } = result;
+  const { reason, cause, outputPath, files, worktree } = result;
   const { contract } = configOf(agent);
   const text = inScript ? state.results.wholeText(result) : result.output;
   const isJson = inScript && reason === "finished" && (contract?.schema ?? contract?.json);
@@ -65,7 +66,7 @@ async function resultData(state: TreeState, agent: TreeAgent, result: Result, in
     files: files.map(({ path }) => path),
     branch: hasBranch ? worktree.branch : undefined,
     apply: hasBranch ? (await lazily(() => import("../workspace/command.ts"))).applyCommand(worktree) : undefined,
-    notes,
+    notes: noteSentences(result),
   };
 }
 

@@ -25,6 +25,9 @@ export function newBranchName(agentName: string): string {
   return `${PREFIX}${words.join("-").slice(0, 30)}-${randomBytes(4).toString("hex")}`;
 }
 
+/** Every name in a text that has the form that `newBranchName` gives. */
+export const branchesNamedIn = (text: string): string[] => text.match(/pi-agent\/[a-z0-9-]+-[0-9a-f]{8}/g) ?? [];
+
 /**
  * A branch's name without the prefix. The agent's repository uses it, as the prefix would clash with a user's
  * `pi-agent` branch.

@@ -12,7 +12,7 @@ import { commitTree, git, lookUp, treeOf } from "./git.ts";
 import { History } from "./history.ts";
 import { restoreLogOf, revertLogOf, untrackLogOf } from "./hooks.ts";
 import { cloneOf, editsOf, recordOf } from "./layout.ts";
-import type { Remark } from "../prompts/worktrees.ts";
+import type { Remark } from "../notes.ts";
 import { repositoriesWithWork } from "./repositories.ts";
 import { SNAPSHOT_SUBJECT, withStaged } from "./snapshot.ts";
 import { filesInside, survey } from "./survey.ts";

@@ -5,7 +5,7 @@ import { History } from "./history.ts";
 import { cloneOf } from "./layout.ts";
 import { replay } from "./merge.ts";
 import { type Given, Origins, type State } from "./origins.ts";
-import type { Remark } from "../prompts/worktrees.ts";
+import type { Remark } from "../notes.ts";
 import type { Survey } from "./survey.ts";
 import { type Difference, differences, emptyTree, isAbsent, nameOf, patched, statAt } from "./trees.ts";
 

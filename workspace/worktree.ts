@@ -12,7 +12,7 @@ import { cloneOf, editsOf, isOpen } from "./layout.ts";
 import { withLock } from "./lock.ts";
 import { mergeWork } from "./merge.ts";
 import { migrateBranches, migrateWorktree } from "./migrate.ts";
-import type { Remark } from "../prompts/worktrees.ts";
+import type { Remark } from "../notes.ts";
 import { saveWork, snapshot } from "./save.ts";
 import { filesInside } from "./survey.ts";
 import { lastReceipt, receiptsOf } from "./undo.ts";

@@ -5,7 +5,7 @@ import { type FileChange, type Outcome, type Up, isSettled } from "../../domain.
 import type { Worktree } from "../../workspace/record.ts";
 import { descendantsOf, messageOf } from "../../format.ts";
 import { isInside, physical } from "../../system/paths.ts";
-import { WORKTREE_NOTES, describeRemark } from "../../prompts/worktrees.ts";
+import type { Note } from "../../notes.ts";
 import type { Tree } from "../../supervisor/tree.ts";
 import { isOpen } from "../../workspace/layout.ts";
 import {
@@ -24,10 +24,10 @@ import { changesElsewhere, pathFor } from "./confinement.ts";
 
 export { checkRepository } from "../../workspace/worktree.ts";
 
-/** Who is at work in each agent's worktree besides itself. Once it has settled, the last of them closes that. */
+/** The other agents at work in each owner's worktree. Once the owner has settled, the last of them closes the worktree. */
 const worktreeUsers = new WeakMap<TreeAgent, Set<TreeAgent>>();
 
-/** Whether an agent has a worktree only in order to see the work that it runs `after`. */
+/** A follower did not ask for a worktree. It gets one only to see the work of the agents that it runs `after`. */
 const isFollower = (agent: TreeAgent): boolean => configOf(agent).worktree === undefined;
 
 /** The branches that reach an agent through `after`, also by way of agents that left none. */
@@ -47,13 +47,13 @@ async function branchesBefore(
   return { all, unapplied };
 }
 
-const isWhereItWorks = (agent: TreeAgent, { repo }: Worktree): boolean => isInside(repo, physical(configOf(agent).cwd));
+const worksInRepoOf = (agent: TreeAgent, { repo }: Worktree): boolean => isInside(repo, physical(configOf(agent).cwd));
 
-/** A new worktree for the agent, if it is due one. */
+/** A new worktree for the agent, if the agent needs one. */
 async function planFor(agent: TreeAgent, tree: Tree<AgentConfig>): Promise<Worktree | undefined> {
   const earlier = agent.facts.worktree;
   const hasRun = agent.result !== undefined || agent.currentTask.turns > 0;
-  // A follower that left no work is continued on the work before it as that is now.
+  // When a follower that left no work is continued, it starts from the earlier steps' current work.
   const isDue = earlier
     ? isFollower(agent) && (await worktreeState(earlier)) === "gone"
     : (configOf(agent).worktree ?? !hasRun);
@@ -63,7 +63,7 @@ async function planFor(agent: TreeAgent, tree: Tree<AgentConfig>): Promise<Workt
   const dir = earlier?.dir ?? join(getAgentDir(), "agent-worktrees", `${agent.id}-${nanoid(8)}`);
   const options = { cwd: configOf(agent).cwd, name: agent.name, dir };
   if (!isFollower(agent)) return planWorktree({ ...options, merge: all });
-  const merge = unapplied.filter((worktree) => isWhereItWorks(agent, worktree));
+  const merge = unapplied.filter((worktree) => worksInRepoOf(agent, worktree));
   if (merge.length === 0 && !earlier) return undefined;
   return planWorktree({ ...options, merge }).catch((error: unknown) => {
     // Rival attempts at one task cannot be merged, and their judge reads their branches.
@@ -80,18 +80,18 @@ export async function enterWorktree(
 ): Promise<void> {
   const planned = await planFor(agent, tree);
   if (planned) send({ type: "noted", facts: { worktree: planned } });
-  // A run that was stopped meanwhile is not heard any more, and nobody would close its checkout.
+  // If the agent was stopped meanwhile, its run's messages are ignored, and nobody would close the checkout.
   if (isSettled(agent.status)) return;
   if (agent.facts.worktree) return openWorktree(agent.facts.worktree);
   const owner = worktreeOwnerOf(agent);
   if (!owner?.facts.worktree) return;
   worktreeUsers.set(owner, (worktreeUsers.get(owner) ?? new Set<TreeAgent>()).add(agent));
-  // Only an agent that is continued or resumed, and those below it, can find it closed or in an older form.
+  // The owner's worktree can be closed, or in an older format, only after an agent was continued or resumed.
   if (agent.result || isSettled(owner.status) || !isOpen(owner.facts.worktree.dir))
     await openWorktree(owner.facts.worktree);
 }
 
-/** The agent whose worktree is to be closed as this one ends, if it has any. */
+/** Whose worktree closes as this agent ends: a settled owner's if this agent is its last user, or else the agent's own. */
 function ownerToClose(agent: TreeAgent): TreeAgent {
   const owner = worktreeOwnerOf(agent);
   const others = owner && worktreeUsers.get(owner);
@@ -100,7 +100,7 @@ function ownerToClose(agent: TreeAgent): TreeAgent {
 }
 
 /** Commits the work in the owner's worktree. A follower that added nothing leaves no branch. */
-async function close(owner: TreeAgent, worktree: Worktree): Promise<{ files: FileChange[]; notes: string[] }> {
+async function close(owner: TreeAgent, worktree: Worktree): Promise<{ files: FileChange[]; notes: Note[] }> {
   const users = [owner, ...descendantsOf(owner).filter((below) => worktreeOwnerOf(below) === owner)];
   const keep = users.flatMap((user) => {
     const output = configOf(user).contract?.output;
@@ -112,53 +112,58 @@ async function close(owner: TreeAgent, worktree: Worktree): Promise<{ files: Fil
   const written = changes.map(({ path }) => resolve(worktree.dir, path));
   const message = `Work of the agent ${owner.name}`;
   const { files, remarks } = await closeWorktree(worktree, { message, written, keep });
-  const notes = [...new Set(remarks.map(describeRemark))];
+  // Several runs of one agent can each make the same remark.
+  const notes = [...new Map(remarks.map((remark) => [JSON.stringify(remark), remark])).values()];
   if (!isFollower(owner) || notes.length > 0 || (await hasOwnWork(worktree)))
-    return { files, notes: files.length > 0 ? notes : [WORKTREE_NOTES.emptyWorktree, ...notes] };
+    return { files, notes: files.length > 0 ? notes : [{ kind: "emptyWorktree" }, ...notes] };
   await discardWorktree(worktree);
   return { files: [], notes };
 }
 
-/** Commits the agent's work, and tells the parent of every unapplied branch that this result is the last word on. */
+const earlierStepNote = ({ id, name, result }: TreeAgent): Note => ({
+  kind: "earlierStep",
+  agent: { id, name },
+  paths: result?.files.map(({ path }) => path) ?? [],
+});
+
+/** Commits the agent's work, and notes every unapplied branch that no other result will tell the parent about. */
 export async function leaveWorktree(agent: TreeAgent, tree: Tree<AgentConfig>, outcome: Outcome): Promise<Outcome> {
   const owner = ownerToClose(agent);
   const { worktree } = owner.facts;
-  const notes = [...(outcome.notes ?? [])];
-  const parentOnly = [...(outcome.parentOnly ?? [])];
-  const tellParent = (note: string): void => void [notes, parentOnly].map((list) => list.push(note));
-  const offer = async (branch: Worktree): Promise<void> => {
-    tellParent(WORKTREE_NOTES.worktree(branch, applyCommand(branch)));
-    notes.push(WORKTREE_NOTES.diff(await diffCommand(branch)));
+  const notes = [...(outcome.hostNotes ?? [])];
+  const offer = async (work: Worktree): Promise<void> => {
+    notes.push({ kind: "unapplied", branch: work.branch, command: applyCommand(work) });
+    notes.push({ kind: "diff", branch: work.branch, command: await diffCommand(work) });
   };
-  let closed: { files: FileChange[]; notes: string[] } | undefined;
+  let closed: { files: FileChange[]; notes: Note[] } | undefined;
   try {
     closed = worktree && (await close(owner, worktree));
     const unread = new Set(outcome.unread?.map(({ id }) => id));
     for (const below of descendantsOf(agent)) {
-      const branch = below.facts.worktree;
-      if (branch && !unread.has(below.id) && (await worktreeState(branch)) === "unapplied")
-        tellParent(WORKTREE_NOTES.below(below, branch, applyCommand(branch)));
+      const { id, name } = below;
+      const work = below.facts.worktree;
+      if (work && !unread.has(id) && (await worktreeState(work)) === "unapplied")
+        notes.push({ kind: "unappliedBelow", agent: { id, name }, branch: work.branch, command: applyCommand(work) });
     }
     if (worktree && closed?.files.length) {
       if ((await worktreeState(worktree)) === "unapplied") await offer(worktree);
     } else if (outcome.status === "done" && (!worktree || isFollower(owner))) {
       const { unapplied } = await branchesBefore(agent, tree);
-      const here = unapplied.filter((branch) => isWhereItWorks(agent, branch));
-      if (!worktree && isFollower(agent) && here.length > 1) notes.push(WORKTREE_NOTES.unmerged);
+      const here = unapplied.filter((branch) => worksInRepoOf(agent, branch));
+      if (!worktree && isFollower(agent) && here.length > 1) notes.push({ kind: "unmerged" });
       for (const branch of unapplied) {
         const author = agent.parent?.children.find(({ facts }) => facts.worktree === branch);
-        if (author) notes.push(WORKTREE_NOTES.earlier(author));
+        if (author) notes.push(earlierStepNote(author));
         await offer(branch);
       }
     }
   } catch (error) {
-    if (worktree && !closed) notes.push(WORKTREE_NOTES.strandedWorktree(worktree, messageOf(error)));
+    if (worktree && !closed) notes.push({ kind: "stranded", dir: worktree.dir, cause: messageOf(error) });
   }
-  if (!closed) return { ...outcome, notes, parentOnly };
+  if (!closed) return { ...outcome, hostNotes: notes };
   return {
     ...outcome,
-    notes: [...notes, ...closed.notes],
-    parentOnly,
+    hostNotes: [...notes, ...closed.notes],
     files: [...closed.files, ...changesElsewhere(agent)],
   };
 }

@@ -1,6 +1,7 @@
 /** What a provider's error means for an agent. */
 import { type AssistantMessage, isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { Exit, Refusal } from "../../domain.ts";
+import { providerErrorIn } from "./provider-error.ts";
 
 /** What was seen of a failed response, beside the text that pi made of it. */
 export interface Evidence {
@@ -89,10 +90,12 @@ export function refusalOf(cause: string, evidence: Evidence = {}): Refusal | und
   const text = `${cause}\n${event}`;
   const kind = kindOf(text, status);
   const retryAfterMs = waitInHeaders(headers) ?? waitInText(text);
-  if (kind === "quota" || (kind === "window" && retryAfterMs === undefined)) return { kind: "quota", cause };
+  const said = { cause, providerError: providerErrorIn(cause) };
+  if (kind === "quota" || (kind === "window" && retryAfterMs === undefined)) return { kind: "quota", ...said };
   // A server that is down and sends Retry-After is waited for like a rate limit.
   const isAway = kind === "transient" && waitInHeaders(headers) !== undefined;
-  return kind === "rate_limit" || kind === "window" || isAway ? { kind: "rate_limit", cause, retryAfterMs } : undefined;
+  const isLimit = kind === "rate_limit" || kind === "window" || isAway;
+  return isLimit ? { kind: "rate_limit", ...said, retryAfterMs } : undefined;
 }
 
 /** The exit of a run whose last reply is an error, once pi's own retries are over. */
@@ -100,7 +103,12 @@ export function exitForError(reply: AssistantMessage): Exit {
   const cause = reply.errorMessage ?? "";
   const status = statusIn(cause);
   const kind = kindOf(cause, status) ?? (isRetryableAssistantError(reply) ? "transient" : "fatal");
-  return { kind: kind === "fatal" ? "fatal" : "transient", cause, errorType: String(status ?? "provider_error") };
+  return {
+    kind: kind === "fatal" ? "fatal" : "transient",
+    cause,
+    errorType: String(status ?? "provider_error"),
+    providerError: providerErrorIn(cause),
+  };
 }
 
 const asWait = (ms: number): number | undefined => (Number.isFinite(ms) ? Math.max(0, ms) : undefined);

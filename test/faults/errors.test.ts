@@ -21,7 +21,7 @@ test.each([
   ["429 Quota exceeded for generate_content_requests_per_minute_per_project", undefined],
   [gemini([MINUTE]), 47_000],
 ])("%s is a rate limit", (text, retryAfterMs) =>
-  expect(refusalOf(text)).toEqual({ kind: "rate_limit", cause: text, retryAfterMs }),
+  expect({ ...refusalOf(text), providerError: undefined }).toEqual({ kind: "rate_limit", cause: text, retryAfterMs }),
 );
 
 test.each([
@@ -60,4 +60,12 @@ test("a header or an error event says how long to wait, and nonsense there says 
   expect(wait({ headers: { "retry-after": new Date(Date.now() + 90_000).toUTCString() } })).toBeGreaterThan(80_000);
   expect(wait({ headers: { "retry-after": "soon" } })).toBeUndefined();
   expect(wait({ event: '{"type":"usage_limit_reached","resets_in_seconds":600}' }, "Codex error: no")).toBe(600_000);
+});
+
+test("the message in a provider's JSON body travels beside the cause", () => {
+  const body = (status, message) => `${status} ${JSON.stringify({ error: { type: "error", message } })}`;
+  const exit = exitForError({ stopReason: "error", errorMessage: body(400, 'no "such" tool') });
+  expect(exit.providerError).toEqual({ status: 400, message: 'no "such" tool' });
+  expect(refusalOf(body(402, "pay first")).providerError).toEqual({ status: 402, message: "pay first" });
+  expect(exitForError({ stopReason: "error", errorMessage: "socket hang up" }).providerError).toBeUndefined();
 });
