@@ -115,3 +115,28 @@ test("a host's rules say which facts go on a result, last one task, and keep cha
   await p.supervisor.message("apart", "more");
   expect(apart.facts).toEqual({ copy: "/copy" });
 });
+
+test("an agent that has ended spawns nothing, and `after` takes only siblings", async () => {
+  const p = puppets();
+  await p.spawn("a");
+  await p.spawn("below", {}, "a");
+  await expect(p.spawn("b", { after: ["below"] })).rejects.toEqual(refusal("invalid", /only your own/));
+  await p.supervisor.stop(["a"]);
+  await expect(p.spawn("late", {}, "a")).rejects.toEqual(refusal("ended"));
+});
+
+test("the end of a run aborts the calls that it left open", async () => {
+  const signals = [];
+  const p = puppets({ serve: (_caller, _name, _args, signal) => new Promise(() => signals.push(signal)) });
+  await p.spawn("a");
+  void p.link("a").call("slow", {});
+  await p.exit("a");
+  expect(signals.map(({ aborted }) => aborted)).toEqual([true]);
+});
+
+test("a provider's cap queues its own agents and no others", async () => {
+  const p = puppets({ limits: { providerLimits: { acme: 1 } } });
+  const agents = [];
+  for (const model of ["acme/a", "acme/b", "other/c"]) agents.push(await p.spawn(model, { model }));
+  expect(agents.map(({ status }) => status)).toEqual(["running", "queued", "running"]);
+});

@@ -66,3 +66,14 @@ test("a compacted journal stays short, and gives back the tree, its mail, its ke
   expect(next.link("live").start).toMatchObject({ resume: true, mail: [{ text: "read me later" }] });
   expect(next.read()).toMatchObject([{ name: "unread" }]);
 });
+
+test("a checkpoint knows which results are kept for a step, and which go to the parent after all", async () => {
+  const p = puppets();
+  for (const name of ["promised", "spilled"]) await p.spawn(name);
+  await p.spawn("step", { after: ["promised", "spilled"] });
+  await p.spawn("broken", { after: ["spilled"] });
+  for (const name of ["promised", "spilled"]) await p.exit(name);
+  await p.exit("broken", { kind: "fatal" });
+  const next = puppets({ journal: journalOf(p.supervisor.tree.checkpoint(0)) });
+  expect(next.read().map(({ name }) => name)).toEqual(["spilled", "broken"]);
+});

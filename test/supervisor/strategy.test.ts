@@ -105,3 +105,32 @@ test("members must agree, until all have settled; the same name under another pa
   await p.exit("b");
   expect((await p.spawn("d", { group: "g" })).status).toBe("running");
 });
+
+test("a member that is already being finalized when the race is won is no second winner", async () => {
+  const checked = Promise.withResolvers();
+  const p = await group("race", { finalize: (_, outcome) => checked.promise.then(() => outcome) });
+  await p.exit("a");
+  await p.exit("b");
+  checked.resolve();
+  await p.clock.run(0);
+  expect(p.states()).toEqual(["done", "stopped", "stopped"]);
+});
+
+test("a member that a person holds is not restarted with its group", async () => {
+  const p = await group("one_for_all");
+  p.supervisor.hold(p.supervisor.find("c"), true);
+  await p.exit("a", FAULT);
+  await p.clock.run(500);
+  expect(p.runs()).toEqual([2, 2, 1]);
+});
+
+test("a failed member that is continued at once is not stopped by the members that it stopped", async () => {
+  const checked = Promise.withResolvers();
+  const finalize = ({ name }, outcome) => (name === "a" ? outcome : checked.promise.then(() => outcome));
+  const p = await group("one_for_all", { finalize });
+  await p.exit("a", { kind: "fatal" });
+  await p.supervisor.message("a", "try again");
+  checked.resolve();
+  await p.clock.run(0);
+  expect(p.states()).toEqual(["running", "stopped", "stopped"]);
+});
