@@ -8,7 +8,7 @@ import type { Contract } from "../session/contract.ts";
 import type { RunnerName } from "../session/runners.ts";
 import { lineage } from "../supervisor/tree.ts";
 
-/** What the spawn path decided about an agent. It is journaled, so a change here is a change of the stored format. */
+/** What the spawner decided about an agent. The config is journaled, so a change here changes the stored format. */
 export interface AgentConfig {
   preset: string;
   role: string;
@@ -19,7 +19,9 @@ export interface AgentConfig {
   worktree?: boolean;
   thinking?: ThinkingLevel;
   tools: string[];
-  /** The preset's own words, for tools that turn up later: those of added extensions, and of its own children. */
+  /**
+   * The preset's tool rules, kept for tools that turn up later: those of added extensions, and of the agent's children.
+   */
   toolRules: ToolRules;
   bounds?: Bounds;
   skills?: string[];
@@ -28,13 +30,13 @@ export interface AgentConfig {
   userNamedExtensions?: string[];
   contract?: Contract;
   fork?: boolean;
-  /** Another extension spawned it, and may take its results. */
+  /** Another extension spawned the agent, and may take its results. */
   byExtension?: boolean;
 }
 
 export type TreeAgent = Agent<AgentConfig>;
 
-/** Every agent but the root has one. */
+/** An agent's config. Do not call this for the root, which has none. */
 export const configOf = (agent: TreeAgent): AgentConfig => agent.spec.config as AgentConfig;
 
 /** Where an agent works. */
@@ -53,6 +55,6 @@ export const mayFollowWork = (agent: TreeAgent): boolean =>
   !!agent.spec.after?.length &&
   !!agent.parent?.children.some(({ facts }) => facts.worktree);
 
-/** Where a session's agents are stored. A session that is not kept has no such place. */
+/** Where a session's agents are stored. Undefined for a session that is not saved. */
 export const folderOf = ({ sessionManager }: ExtensionContext): string | undefined =>
   sessionManager.getSessionFile()?.replace(/(?:\.jsonl)?$/, ".agents");

@@ -56,13 +56,13 @@ export class PiConnection {
     return this.#current;
   }
 
-  /** For code that runs on pi's behalf, such as a command, when it must be there. */
+  /** The current attachment, for code that pi itself calls, such as a command. Throws if there is none. */
   get now(): Attachment {
     if (!this.#current) throw new Error("pi is reloading or closing this session. Try again.");
     return this.#current;
   }
 
-  /** Waits out a reload. */
+  /** The current attachment, once any reload is over. */
   async ready(): Promise<Attachment> {
     while (!this.#current) await this.#next.promise;
     return this.#current;

@@ -12,7 +12,10 @@ import { isParked, park, unpark } from "./parking.ts";
 import type { Services } from "./services.ts";
 import { type TreeTool, declarationOf, runTool } from "./tool.ts";
 
-/** A session without agents needs no host to come up, so that is loaded this much later, or at the first prompt. */
+/**
+ * A session without agents does not need the host at start-up, so the host loads after this delay, or at the first
+ * prompt.
+ */
 const START_DELAY_MS = 50;
 
 interface Session {
@@ -24,7 +27,7 @@ interface Session {
   host?: Promise<Host>;
 }
 
-/** What the package's features are wired to. It belongs to one load of the extension. */
+/** What the package's features are wired to. Each load of the extension has its own. */
 export interface Hosting {
   /** Starts the host if need be. Rejects outside a session, and on a pi that lacks something. */
   services(): Promise<Services>;
@@ -59,7 +62,7 @@ export function hostSession(pi: ExtensionAPI): Hosting {
     if (session) return;
     const lack = whatPiLacks(pi, ctx);
     if (lack) throw new Error((unavailable = lack));
-    // Whoever asks for it next is told of a failure.
+    // A failure is reported to whoever asks for the host next.
     const timer = setTimeout(() => void host().catch(() => {}), START_DELAY_MS).unref();
     const ending = new AbortController();
     beforeShutdown(ctx, () => ending.abort());
@@ -109,7 +112,7 @@ export function hostSession(pi: ExtensionAPI): Hosting {
         const result = await runTool(tool, args, services, { caller: root, signal, callId, onUpdate });
         return conversation.toolAnswered(callId, result);
       });
-      // The only public way to tools that can be run, for children that borrow them.
+      // `prepareLoadout` is pi's only public way to get runnable tools, which children need in order to borrow them.
       pi.registerTool({ ...definition, ...extras, prepareLoadout: ({ registered }) => void (runnable = registered) });
     },
   };

@@ -4,13 +4,13 @@ import type { Dialog, DialogAnswer } from "./launch.ts";
 /** Whoever an extension's dialogs go to. */
 export interface DialogTarget {
   ask(dialog: Dialog, signal: AbortSignal): Promise<DialogAnswer>;
-  /** Withdraws what is open. */
+  /** Aborting this signal closes any open dialog. */
   signal?: AbortSignal;
-  /** What an extension's own screen is about, since that has no title. */
+  /** The title for an extension's custom screen, which has none of its own. */
   subject?: string;
   /**
-   * Set when an extension's own screen got no answer. A guard would take that `undefined` for one, and often for a yes.
-   * A dialog that it then falls back on clears it.
+   * Set when an extension's custom screen got no answer, since a guard may mistake the `undefined` for consent. Cleared
+   * if the extension then falls back on a plain dialog and that dialog is answered.
    */
   isUnanswered?: boolean;
 }

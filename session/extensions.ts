@@ -18,7 +18,7 @@ import { SELF_CHANNEL, type Self, answerSelf } from "./self.ts";
 /** Scripts that wait for agents hold one of the process's script workers, and by default there are two. */
 const SCRIPT_WORKERS = 1024;
 
-/** For a subprocess, whose runtime must also get the providers and virtual models that its model needs. */
+/** Loads a subprocess's extensions, and registers the providers and virtual models that the agent's model needs. */
 export async function loadExtensionsWithModels(
   launch: Launch,
   self: Self,
@@ -37,7 +37,7 @@ export async function loadExtensionsWithModels(
   return isComplete || all.length === likely.length ? loaded : attempt(all);
 }
 
-/** Instances of an agent's own extensions. Throws if one cannot load: it may be a guard. */
+/** Loads new instances of an agent's own extensions. Throws if one cannot load, because it may be a guard. */
 export async function loadExtensions(
   launch: Launch,
   self: Self,
@@ -60,7 +60,7 @@ export async function loadExtensions(
   const eventBus = createEventBus();
   eventBus.on(SELF_CHANNEL, (request) => answerSelf(request, self));
   const loader = new DefaultResourceLoader({
-    // `pi.exec` runs in this directory. Nothing is discovered in either of these.
+    // `pi.exec` runs in `cwd`. No extensions are discovered in `cwd` or in `agentDir`.
     cwd,
     agentDir: join(import.meta.dirname, "no-such-directory"),
     settingsManager: SettingsManager.inMemory({}, { projectTrusted: false }),
@@ -89,7 +89,10 @@ export async function loadExtensions(
   return loaded;
 }
 
-/** A provider may set itself up as the session starts. All else of its extension is the live instance's job. */
+/**
+ * Keeps only the session start and shutdown handlers, which a provider may need to set itself up. The main
+ * conversation's instance of the extension handles everything else.
+ */
 function startAndEndOf({ path, handlers }: Extension): Extension {
   const kept = [...handlers].filter(([event]) => event === "session_start" || event === "session_shutdown");
   return { ...blankExtension(path), handlers: new Map(kept) };

@@ -21,7 +21,9 @@ const WITHHELD = { content: [{ type: "text", text: UNVETTED_RESULT }], details: 
 export function relayHooks(relay: Extension, launch: Launch, call: CallHost): void {
   let hooks = launch.hooks;
 
-  /** An extension may add a handler at any time. Asking first spares a whole conversation the trip when none has. */
+  /**
+   * An extension may add a handler at any time. Checking first avoids sending the whole conversation when none listens.
+   */
   const refresh = async (): Promise<void> => {
     hooks = await call("hooks", null).catch(() => hooks);
   };
@@ -83,13 +85,13 @@ export function relayHooks(relay: Extension, launch: Launch, call: CallHost): vo
   });
 }
 
-/** The rendered prompt is costly to make, and the host renders it again from the options. */
+/** Drops the rendered system prompt: it is costly to build, and the host renders it again from the options. */
 function withoutPrompt(event: BeforeAgentStartEvent): BeforeAgentStartEvent {
   const keys = Object.keys(event).filter((key) => key !== "systemPrompt") as (keyof BeforeAgentStartEvent)[];
   return Object.fromEntries(keys.map((key) => [key, event[key]])) as unknown as BeforeAgentStartEvent;
 }
 
-/** For an object that pi goes on to use itself. */
+/** Replaces an object's fields in place, because pi keeps using the same object. */
 export function replaceFields(target: Record<string, unknown>, source: object): void {
   const fields = { ...source };
   for (const key of Object.keys(target)) delete target[key];
@@ -105,7 +107,9 @@ function mapChildren(value: object, change: (child: unknown) => unknown): unknow
   return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, change(child)]));
 }
 
-/** Some providers' payloads hold bytes or a signal, which JSON would break. Those wait here. */
+/**
+ * Moves values that JSON would break, such as bytes or a signal, out of a payload into `kept`. `putBack` restores them.
+ */
 function setAside(value: unknown, kept: unknown[]): unknown {
   if (typeof value !== "object" || !value) return value;
   if (!Array.isArray(value) && !isPlain(value)) return { [KEPT]: kept.push(value) - 1 };

@@ -33,9 +33,9 @@ export interface HostTool
   extends
     Omit<ToolInfo, "sourceInfo" | "reachesTools">,
     Pick<ToolDefinition, "promptSnippet" | "executionMode" | "constrainedSampling"> {
-  /** It belongs to one of the main conversation's extensions, and not to this package. */
+  /** The tool belongs to one of the main conversation's extensions, not to this package. */
   isBorrowed?: boolean;
-  /** Its extension tidies the arguments before they are checked. */
+  /** The tool's extension tidies the arguments before they are checked. */
   preparesArguments?: boolean;
   /** Drop the `null`, `""` and `[]` that models send for options they don't mean. */
   dropsFillers?: boolean;
@@ -53,24 +53,24 @@ export interface Launch {
   thinking?: ThinkingLevel;
   /** Appended to the system prompt. */
   role: string;
-  /** Set for a fork, which is told this with its task. */
+  /** The role of a fork. It is sent with the task, so that the system prompt stays the parent's. */
   forkRole?: string;
-  /** Every tool that it may have, host tools included. */
+  /** Every tool that the agent may have, host tools included. */
   tools: string[];
-  /** Those of them that are not declared to the model: scripts and searches reach them. */
+  /** The tools that are not declared to the model. The agent reaches them through scripts and tool search. */
   onDemand?: string[];
   hostTools: HostTool[];
-  /** Undefined: all that are inherited. */
+  /** The names of the agent's skills. Undefined means all inherited skills. */
   skills?: string[];
-  /** The paths of the extensions that it loads for itself. The user's others stay in the main conversation. */
+  /** The paths of the extensions that the agent loads for itself. The user's others stay in the main conversation. */
   extensions: string[];
   /** For a subprocess whose model needs an extension's code. */
   providerSources?: ProviderSources;
-  /** The events that the user's extensions handle, as of its start. */
+  /** The events that the user's extensions handled when the agent started. */
   hooks: Hook[];
-  /** `git` among its tools is the reading tool of this package. */
+  /** The `git` in `tools` is this package's read-only tool, not an extension's. */
   readsGit?: boolean;
-  /** It runs outside the host's process, so it asks the host for its turn at a file. */
+  /** The agent runs outside the host's process, so it asks the host for a lock before it changes a file. */
   locksFiles?: boolean;
   confinement?: Confinement;
   /** The main conversation's session id, by which providers find its prompt cache. */
@@ -79,7 +79,7 @@ export interface Launch {
   sections: Record<string, string>;
   contract?: Contract;
   inherited: Inheritance;
-  /** Its transcript so far. */
+  /** The agent's transcript so far. */
   entries: FileEntry[];
 }
 
@@ -100,7 +100,7 @@ export type Dialog =
   | { kind: "confirm"; title: string; message: string }
   | { kind: "input"; title: string; placeholder?: string }
   | { kind: "editor"; title: string; prefill?: string }
-  /** An extension's own screen. `draw` is no JSON, so one from another process cannot be shown. */
+  /** An extension's custom screen. `draw` is a function, so a screen from another process cannot be shown. */
   | { kind: "custom"; title: string; draw?: Parameters<ExtensionUIContext["custom"]>[0] };
 
 /** `confirm` is answered with a boolean, `custom` with whatever its screen gives, the others with text. Undefined is a refusal. */
@@ -122,7 +122,7 @@ export type Hook = (typeof HOOKS)[number];
 
 /** What the user's extensions did besides answering. */
 interface Effects {
-  /** One of them called `ctx.abort()`. */
+  /** An extension called `ctx.abort()`. */
   aborts?: boolean;
 }
 
@@ -132,11 +132,11 @@ export interface ToolRequest {
   callId: string;
 }
 
-/** The host's word on a tool call. */
+/** The host's decision on a tool call. */
 export interface Verdict extends Effects {
   /** Set if the call is blocked. */
   block?: ToolCallEventResult;
-  /** Set if a guard has rewritten it. */
+  /** The new input, if a guard has rewritten the call. */
   input?: object;
 }
 
@@ -147,11 +147,11 @@ export type ToolStep = ({ result: AgentToolResult<unknown> } & Effects) | { nest
 export interface HostCalls {
   /** Runs one of this package's tools. */
   tool(args: ToolRequest): AgentToolResult<unknown>;
-  /** Before each tool call, nested ones too. Guards see it as a call of `shownAs`. */
+  /** Asks the guards about a tool call, nested calls included. They see it as a call of the tool `shownAs`. */
   vet(args: ToolRequest & { shownAs: string; parentCallId?: string }): Verdict;
   /** Which events the user's extensions handle now. */
   hooks(args: null): Hook[];
-  /** Puts an event to them. `value` is what a handler of that event would return. */
+  /** Passes an event to the user's extensions. `value` is what a handler of that event would return. */
   hook(event: { type: Hook }): { value?: unknown } & Effects;
   prepare(args: Omit<ToolRequest, "callId">): unknown;
   /** Starts a borrowed tool. `marks` go into the environment of the processes that it starts. */
@@ -161,11 +161,11 @@ export interface HostCalls {
   /** Answers once no other change of the file is under way, and keeps others out until `unlock`. */
   lock(args: { path: string; callId: string }): void;
   unlock(callId: string): void;
-  /** Which of the tools that its own extensions brought it may have. */
+  /** Of the tools that the agent's own extensions registered, returns the names of those that it may use. */
   admit(tools: Pick<ToolInfo, "name" | "description">[]): string[];
   dialog(dialog: Dialog): DialogAnswer;
   notify(args: { message: string; level?: "info" | "warning" | "error" }): void;
-  /** After a compaction: the reminder of its live agents, if it has any. */
+  /** The reminder of the agent's live children to add after a compaction, if it has any. */
   roster(args: null): string | undefined;
   /** The user's setting as it is now. */
   cacheWarming(args: null): Settings["cacheWarming"];

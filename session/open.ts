@@ -48,7 +48,7 @@ export interface SessionParts {
   call: CallHost;
   receipts: ToolReceipts;
   spawnHook?: BashSpawnHook;
-  /** They come after the agent's own. */
+  /** Further extensions, which come after the agent's own. */
   extensions?: Extension[];
 }
 
@@ -56,12 +56,12 @@ export interface OpenSession {
   session: AgentSession;
   /** The instances that were loaded for this agent. */
   ownExtensions: Extension[];
-  /** Lets those start. */
+  /** Starts `ownExtensions`. */
   bind(): Promise<void>;
   addTool(tool: ToolDefinition): void;
 }
 
-/** Siblings share one, as nothing in a child writes to it. */
+/** Sibling agents share one settings manager, since no child writes to it. */
 const sharedSettings = new WeakMap<Inheritance, SettingsManager>();
 
 function settingsOf(inherited: Inheritance): SettingsManager {
@@ -72,7 +72,9 @@ function settingsOf(inherited: Inheritance): SettingsManager {
   return settings;
 }
 
-/** Builds a pi session from a launch alone. It discovers nothing on disk, so nothing loads from its directory. */
+/**
+ * Builds a pi session from a launch alone. Nothing is discovered on disk, so no code loads from the agent's directory.
+ */
 export async function openSession(parts: SessionParts): Promise<OpenSession> {
   const { launch, modelRuntime, sessionManager, call } = parts;
   const { cwd, inherited } = launch;
@@ -128,8 +130,8 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
 }
 
 /**
- * The two extensions of this package that an agent's own stand between. The first extension to name a tool wins it, and
- * the last to hear an event has the last word.
+ * Builds the two internal extensions that go before and after an agent's own. In pi, the first extension to register a
+ * tool name wins, and the last to handle an event decides the outcome.
  */
 function surround(
   ownExtensions: Extension[],

@@ -23,12 +23,12 @@ import { Agent } from "@earendil-works/pi-agent-core";
 import type { TUI } from "@earendil-works/pi-tui";
 import type { GetAuth } from "./process/auth.ts";
 
-/** A runtime asks its own `getAuth` for the credentials of each request. */
+/** Intercepts credential look-ups: a runtime calls its own `getAuth` for each request. */
 export function wrapGetAuth(runtime: ModelRuntime, wrap: (own: GetAuth) => GetAuth): void {
   runtime.getAuth = wrap(runtime.getAuth.bind(runtime) as GetAuth);
 }
 
-/** A fresh runtime would lack extension providers, virtual models and `--api-key`. */
+/** The session's own model runtime. A new one would lack extension providers, virtual models and `--api-key`. */
 export const modelRuntimeOf = (ctx: ExtensionContext): ModelRuntime =>
   (ctx.modelRegistry as unknown as { runtime: ModelRuntime }).runtime;
 
@@ -42,7 +42,10 @@ type OpenRunner = Omit<ExtensionRunner, never> & { extensions: Extension[]; runt
 
 const runners = new WeakMap<ExtensionContext, OpenRunner>();
 
-/** A context shows its runner only by asking it, on every read, whether it is still active. */
+/**
+ * Finds a context's runner. The context exposes it only by calling `assertActive` on each read, so that call is
+ * trapped.
+ */
 function findRunner(ctx: ExtensionContext): OpenRunner | undefined {
   if (runners.has(ctx)) return runners.get(ctx);
   const prototype = ExtensionRunner.prototype as unknown as { assertActive: unknown };
@@ -58,7 +61,7 @@ function findRunner(ctx: ExtensionContext): OpenRunner | undefined {
   return runners.get(ctx);
 }
 
-/** The start-up check has found it. */
+/** The runner is always found here, because the start-up check has passed. */
 const runnerOf = (ctx: ExtensionContext): OpenRunner => findRunner(ctx) as OpenRunner;
 
 /** A session's live extensions, in the order in which pi asks them. */
@@ -83,10 +86,10 @@ export function beforeShutdown(ctx: ExtensionContext, listener: () => void): voi
   handlers?.set("session_shutdown", [async () => listener(), ...(handlers.get("session_shutdown") ?? [])]);
 }
 
-/** Until a session is bound to a UI, this one does nothing. */
+/** A session's UI context, which does nothing until the session is bound to a UI. */
 export const uiOf = (session: AgentSession): ExtensionUIContext => session.extensionRunner.getUIContext();
 
-/** What `pi.sendMessage` and the other actions of all those extensions end in. */
+/** The object that implements `pi.sendMessage` and the other actions for all of a session's extensions. */
 export const actionsOf = (ctx: ExtensionContext): ExtensionRuntime => runnerOf(ctx).runtime;
 
 /** What the system prompt is built from, before any extension has changed it. pi offers this only to commands. */
@@ -106,7 +109,7 @@ export const emitterTo = (ctx: ExtensionContext, extensions: Extension[], contex
     createContext: { value: () => context },
   }) as ExtensionRunner;
 
-/** An extension with nothing in it yet. Filling one in directly spares an agent without others the whole loader. */
+/** An empty extension. Filling one in directly means that an agent with no other extensions never runs pi's loader. */
 export function blankExtension(path: string): Extension {
   return {
     path,
@@ -139,7 +142,7 @@ export function addTools(extension: Extension, tools: ToolDefinition[], runtime?
   runtime?.refreshTools();
 }
 
-/** An agent's task is text from another agent, and not what the user typed. */
+/** Skips the extensions' `input` handlers: an agent's task comes from another agent, and is not what the user typed. */
 export function skipInputHooks(session: AgentSession): void {
   session.extensionRunner.emitInput = () => Promise.resolve({ action: "continue" });
 }
@@ -152,8 +155,8 @@ export function muteExtensions(session: AgentSession): void {
 }
 
 /**
- * pi makes every call of an extension throw once its session is disposed, and in a timer that ends pi. Here such late
- * calls go nowhere instead.
+ * Makes an extension's calls do nothing once its session is disposed. pi would throw instead, and a throw inside a
+ * timer exits pi.
  */
 export function forgiveLateCalls(session: AgentSession): void {
   session.extensionRunner.invalidate = () => muteExtensions(session);
@@ -172,7 +175,7 @@ export function watchVetting({ agent }: AgentSession, onChange: (isVetting: bool
   };
 }
 
-/** On a signal pi closes the model runtime first, which an agent would report as its own failure. */
+/** Removes pi's signal handlers. They close the model runtime first, which an agent would report as its own failure. */
 export function dropSignalHandlers(): void {
   for (const signal of ["SIGTERM", "SIGHUP"]) process.removeAllListeners(signal);
 }
@@ -193,7 +196,7 @@ export function suppliersOf(extensions: ExtensionRuntime, providers: string[]): 
   ].map(({ extensionPath }) => extensionPath);
 }
 
-/** A session would do this as it is made, which is too late if its own model is among them. */
+/** Registers the extensions' providers and models now. A session does so itself, but too late for its own model. */
 export async function registerModels(extensions: ExtensionRuntime, models: ModelRuntime): Promise<void> {
   const providers = extensions.pendingProviderRegistrations.splice(0);
   const natives = extensions.pendingNativeProviderRegistrations.splice(0);
@@ -204,18 +207,23 @@ export async function registerModels(extensions: ExtensionRuntime, models: Model
   if (providers.length + natives.length + virtuals.length > 0) await models.refresh({ allowNetwork: false });
 }
 
-/** `pi.sendMessage` holds a message back until the turn has ended. One written here is in the very next request. */
+/**
+ * Allows writing a message into the very next request. `pi.sendMessage` would hold it back until the turn has ended.
+ */
 export const writableSession = (ctx: ExtensionContext): SessionManager => ctx.sessionManager as SessionManager;
 
 /** pi's TUI has this method, but the type that extensions are given leaves it out. */
 export const focusedIn = (tui: TUI & { getFocusedComponent?(): unknown }): unknown => tui.getFocusedComponent?.();
 
-/** `dispose` alone tells a session's extensions nothing. */
+/** Sends `session_shutdown` to a session's extensions, which `dispose` does not do. */
 export async function announceShutdown(session: AgentSession): Promise<void> {
   await session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" });
 }
 
-/** On an old pi, where wiring the features could throw and keep it from starting, only tells the user why not. */
+/**
+ * Returns true if this pi is too old, and tells the user why. Wiring the features could throw and keep pi from
+ * starting.
+ */
 export function refuseOldPi(pi: ExtensionAPI): boolean {
   const lack = whatPiLacks(pi);
   if (lack) pi.on("session_start", () => Promise.reject(new Error(lack)));

@@ -1,6 +1,6 @@
 /**
  * While one of the user's live extensions handles an agent's call, it acts for that agent. Its `pi` object is still the
- * main conversation's, so the actions that would change that conversation are turned to the agent, or dropped.
+ * main conversation's, so actions that would change that conversation are redirected to the agent, or dropped.
  */
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ExtensionAPI, ExtensionContext, ExtensionRuntime } from "@earendil-works/pi-coding-agent";
@@ -11,9 +11,9 @@ import type { Self } from "../../session/self.ts";
 /** One call into the user's extensions on an agent's behalf. */
 export interface Acting extends DialogTarget {
   self: Self;
-  /** What becomes of the main conversation's actions. The others, such as `appendEntry`, stay as they are. */
+  /** Replacements for the main conversation's actions. The others, such as `appendEntry`, stay as they are. */
   actions: Partial<Pick<ExtensionRuntime, Action>>;
-  /** Set if the commands that it starts need another directory or environment. */
+  /** Set if commands that the extension starts need another directory or environment. */
   processes?: {
     /** The directory that pi's extensions are bound to. */
     projectDir: string;
@@ -22,13 +22,16 @@ export interface Acting extends DialogTarget {
     isTool?: boolean;
   };
   aborts?: boolean;
-  /** What the call left running speaks to the main conversation afterwards, but stays in the agent's directory. */
+  /**
+   * The call has returned. Work that it left running now acts on the main conversation, but keeps the agent's
+   * directory.
+   */
   isOver?: boolean;
 }
 
 type Action = (typeof ACTIONS)[number];
 
-/** A host outlives `/reload`, and must share this with the load that follows. */
+/** The storage is global because a host outlives `/reload`, and must share it with the next load. */
 const STORAGE = Symbol.for("pi-supervisor-tree.acting");
 const storage = ((globalThis as Record<symbol, AsyncLocalStorage<Acting>>)[STORAGE] ??= new AsyncLocalStorage());
 
@@ -37,7 +40,7 @@ export function currentActing(): Acting | undefined {
   return acting?.isOver ? undefined : acting;
 }
 
-/** The call that the running code stems from, even if that has returned. */
+/** The call that the running code stems from, even if that call has returned. */
 export const originalActing = (): Acting | undefined => storage.getStore();
 
 export async function actFor<Value>(acting: Acting, work: () => Promise<Value>): Promise<Value> {
@@ -48,14 +51,14 @@ export async function actFor<Value>(acting: Acting, work: () => Promise<Value>):
   }
 }
 
-/** For every way from an extension into this package: whatever follows from there is no longer part of its call. */
+/** Runs `work` outside any agent's call. Use it wherever an extension calls into this package. */
 export const notActing = <Value>(work: () => Value): Value => storage.exit(work);
 
 type Callable = (...args: unknown[]) => unknown;
 
 const diverted = new WeakSet<object>();
 
-/** While an extension acts for an agent, these methods of the owner give way to their stand-ins. */
+/** Wraps these methods of `owner`, so that their replacements run while an extension acts for an agent. */
 function divert<Name extends string>(
   owner: Record<Name, unknown>,
   names: readonly Name[],
@@ -79,7 +82,9 @@ export function divertActions(ctx: ExtensionContext): void {
   divert(ctx.ui, DIALOGS, dialogsFor);
 }
 
-/** This package shares those actions with all other extensions, and always means the main conversation. */
+/**
+ * A `pi` whose actions always reach the main conversation. This package would otherwise be diverted like any extension.
+ */
 export function undiverted(pi: ExtensionAPI): ExtensionAPI {
   const entries = ACTIONS.map((name): [string, Callable] => [
     name,

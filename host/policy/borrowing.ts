@@ -8,7 +8,7 @@ import type { Attachment } from "../connection.ts";
 export interface Lent {
   info: ToolInfo;
   tool: ToolDefinition | AgentTool;
-  /** An SDK program's tools have none. */
+  /** The tool's extension. Undefined for an SDK program's tools. */
   extension?: Extension;
 }
 
@@ -57,7 +57,7 @@ export class BorrowedCall {
     return this.#stop.signal;
   }
 
-  /** What a tool's context has beside a handler's. */
+  /** Extends a handler's context with what a tool also needs: `tools` and `executeTool`. */
   contextFor(context: ExtensionContext, tools: () => readonly AgentTool[]): Parameters<ToolDefinition["execute"]>[4] {
     const executeTool = (name: string, input: unknown): Promise<AgentToolCallOutcome> => this.#nest(name, input);
     const parts = { tools: { get: tools }, executeTool: { value: executeTool } };
@@ -71,7 +71,7 @@ export class BorrowedCall {
     );
   }
 
-  /** The signal of the fetch cancels the whole call. */
+  /** Fetches the next step. Aborting the signal cancels the whole call. */
   next(signal: AbortSignal): Promise<ToolStep> {
     signal.addEventListener("abort", () => this.#stop.abort());
     if (signal.aborted) this.#stop.abort();

@@ -19,12 +19,12 @@ export interface Occasion {
   agent: TreeAgent;
   side: HostSide;
   signal: AbortSignal;
-  /** The tool call that it is about. After one the agent has another turn, in which it can read a message. */
+  /** The tool call concerned, if any. After a tool call the agent has another turn, in which it can read a message. */
   subject?: string;
   marks?: NodeJS.ProcessEnv;
-  /** A borrowed tool runs, and not a hook. */
+  /** The extension is running a borrowed tool, not a hook. */
   isTool?: boolean;
-  /** In place of the agent's directory. */
+  /** A directory to use in place of the agent's. */
   cwd?: string;
 }
 
@@ -34,7 +34,7 @@ export interface AgentServices {
   tell(agent: TreeAgent, text: string): void;
 }
 
-/** Runs some of the user's live extensions for an agent, with a context that speaks of that agent. */
+/** Runs some of the user's live extensions for an agent, with a context that describes that agent. */
 export function onBehalfOf<Value>(
   occasion: Occasion,
   services: AgentServices,
@@ -76,7 +76,9 @@ function actionsFor({ agent, side, subject }: Occasion, services: AgentServices)
   };
 }
 
-/** An extension may keep the context. Once the call is over, that is the main conversation's like any other. */
+/**
+ * A context that describes the agent. An extension may keep it, so after the call it describes the main conversation.
+ */
 function contextFor(acting: Acting, { ctx, agent, side }: Occasion, { models }: AgentServices): ExtensionContext {
   const model = (): ExtensionContext["model"] => models.getModel(...splitModelName(agent.model ?? ""));
   const usage = (): ContextUsage => {
@@ -120,7 +122,9 @@ function contextFor(acting: Acting, { ctx, agent, side }: Occasion, { models }: 
   });
 }
 
-/** Widgets and status lines are the live instance's own, and stay. The user's editor is not an agent's to type in. */
+/**
+ * The UI for an agent's call. Widgets and status lines work as usual, but nothing may be typed into the user's editor.
+ */
 function uiFor(acting: Acting, agent: TreeAgent, main: ExtensionUIContext): ExtensionUIContext {
   const dialogs = DIALOGS.map((kind) => [
     kind,
@@ -132,8 +136,8 @@ function uiFor(acting: Acting, agent: TreeAgent, main: ExtensionUIContext): Exte
 }
 
 /**
- * A guard with a queue asks about one call while it runs for another, and one that keeps its latest context does the
- * reverse. The two cannot be told apart, so a screen that gets no answer blocks both calls.
+ * A dialog target that marks both the context's call and the running call as unanswered. A guard that queues its
+ * questions, or that keeps its latest context, may be asking about either, so an unanswered screen blocks both.
  */
 function askerFor(acting: Acting): DialogTarget {
   const running = currentActing() ?? acting;
@@ -145,7 +149,7 @@ function askerFor(acting: Acting): DialogTarget {
   };
 }
 
-/** Every agent would repeat what an extension says in passing, so only what went wrong is passed on. */
+/** Passes on only warnings and errors, since an extension's other notices would be repeated for every agent. */
 export function notifyFor(ui: ExtensionUIContext, agent: TreeAgent, message: string, level?: string): void {
   if (level === "warning" || level === "error") ui.notify(`${pathOf(agent)}: ${oneLine(message, 500)}`, level);
 }

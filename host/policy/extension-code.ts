@@ -2,11 +2,11 @@ import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Extension } from "@earendil-works/pi-coding-agent";
 
-/** What an extension's source shows that it can do. It is read only when one of its tools is in question. */
+/** What an extension can do, judged from its source. The source is read only when one of its tools is in question. */
 export interface Reach {
-  /** It goes by the directory that pi started in. */
+  /** The extension uses the directory that pi started in. */
   isBoundToPi: boolean;
-  /** It can touch files or start processes, or imports something of which that is not known. */
+  /** The extension can touch files or start processes, or imports a module that might. */
   reachesMachine: boolean;
   startsPi: boolean;
 }

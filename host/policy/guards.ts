@@ -13,7 +13,7 @@ import type { Hook, HostCalls, Verdict } from "../../session/launch.ts";
 import { actionsOf, emitterTo } from "../../session/pi-private.ts";
 import { type Acting, notActing } from "./acting.ts";
 
-/** The extensions that hear an event, and what they hear it with. */
+/** The extensions that receive an event, and the context that they receive it with. */
 export interface Audience {
   ctx: ExtensionContext;
   extensions: Extension[];
@@ -21,7 +21,7 @@ export interface Audience {
   acting: Acting;
 }
 
-/** Puts a tool call to the user's guards, as they are set at this moment. One that throws blocks the call. */
+/** Asks the user's current guards about a tool call. A guard that throws blocks the call. */
 export async function askGuards(
   { shownAs, input: asked, callId, parentCallId }: Parameters<HostCalls["vet"]>[0],
   { ctx, extensions, context, acting }: Audience,
@@ -41,8 +41,8 @@ export async function askGuards(
 const passedOn = new WeakMap<ExtensionContext, Set<string>>();
 
 /**
- * A message from `before_agent_start` speaks to the main conversation, and its extension may not say it again. So the
- * main conversation gets it with its next prompt, unless it has had it.
+ * Forwards a message from `before_agent_start` to the main conversation's next prompt, unless it is there already. The
+ * message is meant for that conversation, and its extension may not send it again.
  */
 function passOn(message: NonNullable<BeforeAgentStartEventResult["message"]>, ctx: ExtensionContext): void {
   const keyOf = ({ customType, content }: Pick<typeof message, "customType" | "content">): string =>
@@ -59,7 +59,7 @@ type Emit = (runner: ExtensionRunner, event: never, ctx: ExtensionContext) => Pr
 
 const filterContext: Emit = async (runner, { messages }) => ({ messages: await runner.emitContext(messages) });
 
-/** Each answers as a handler of that event would. */
+/** How to emit each hook. Each function returns what a handler of that event would. */
 const EMIT: Record<Hook, Emit> = {
   async before_agent_start(runner, event: BeforeAgentStartEvent, ctx) {
     const { messages, systemPromptOptions } = await runner.emitBeforeAgentStart(event, event.systemPromptOptions);
@@ -77,7 +77,7 @@ const EMIT: Record<Hook, Emit> = {
   }),
 };
 
-/** Puts a result or a request to the user's filters. */
+/** Passes a result or a request through the user's filters. */
 export async function askFilters(
   event: { type: Hook },
   { ctx, extensions, context, acting }: Audience,

@@ -46,7 +46,7 @@ export class Policy {
     this.#parts = parts;
   }
 
-  /** A run that was abandoned never says that it has ended. */
+  /** Closes the host's side when an agent settles or restarts, since an abandoned run never reports its end. */
   observe({ type, id }: AgentEvent): void {
     if (type === "settled" || type === "restarted") this.close(id);
   }
@@ -83,7 +83,10 @@ export class Policy {
     return lentTools(this.#parts.connection.now, this.liveFor(config));
   }
 
-  /** Those of the tools that an agent does not get at all. `within` is the agent, or its parent before it exists. */
+  /**
+   * The tools that an agent may not use at all, with reasons. `within` is the agent, or its parent before the agent
+   * exists.
+   */
   withheld(tools: string[], config: Placed, within: TreeAgent, call?: CallFacts): Map<string, Withholding> {
     const place = placeOf(config, within);
     const { all, worktreeTools } = this.#parts.userExtensions();
@@ -103,7 +106,7 @@ export class Policy {
     return new Map(entries);
   }
 
-  /** What the parent is told of them. */
+  /** Notes for the parent about the tools that are withheld from its child. */
   notesOn(tools: string[], config: Placed, parent: TreeAgent): string[] {
     if (this.#parts.userExtensions().all.length === 0) return [];
     const byReason = Map.groupBy(this.withheld(tools, config, parent), ([, why]) => why);
@@ -182,7 +185,7 @@ export class Policy {
           onUpdate,
           call.contextFor(context, callable),
         );
-        // Only this gate knows how much of it was paid for as it was asked.
+        // Only this gate knows how much of the tool's usage was already charged, request by request.
         if (usage) side.gate.charge(usage);
         return { result, aborts: acting.aborts };
       }).catch((cause: unknown) => {

@@ -1,6 +1,6 @@
 /**
- * Makes the commands that an extension runs for an agent that agent's. `pi.exec` is bound to pi's directory, so a
- * formatter or a checkpoint would otherwise work on the user's files.
+ * Runs the commands that an extension starts for an agent in that agent's directory. `pi.exec` is bound to pi's
+ * directory, so a formatter or a checkpoint would otherwise work on the user's files.
  */
 import { subscribe } from "node:diagnostics_channel";
 import { resolve } from "node:path";
@@ -43,7 +43,10 @@ function adoptAsync(message: unknown): void {
   child.spawn = (options) => spawn(isCommand(options, acting) ? adopted(options, acting) : options);
 }
 
-/** `execSync` and its like publish nothing, and extensions hold them already. All of them end in this binding. */
+/**
+ * Patches the binding behind `execSync` and its like: they publish no diagnostics, and extensions have already imported
+ * them.
+ */
 function adoptSync(): void {
   if (process.versions.bun) return;
   const binding = (process as unknown as { binding(name: string): Spawner }).binding("spawn_sync");
@@ -56,7 +59,7 @@ function adoptSync(): void {
 
 const WATCHING = Symbol.for("pi-supervisor-tree.watching-processes");
 
-/** Stays on for the life of pi, since a hook may start work that it does not wait for. */
+/** Starts watching spawns for the rest of pi's life, since a hook may start work that it does not wait for. */
 export function watchProcesses(): void {
   if (WATCHING in globalThis) return;
   adoptSync();

@@ -15,7 +15,7 @@ import { Link } from "../../supervisor/link.ts";
 import { notActing } from "./acting.ts";
 import { OpenCalls } from "./open-calls.ts";
 
-/** The host's requests share the run with the runner's, so they have the negative numbers. */
+/** The host's requests get negative numbers, so that they cannot collide with the runner's in the same run. */
 const negated = <Message extends Up | Down>(message: Message): Message =>
   "request" in message && message.request ? { ...message, request: -message.request } : message;
 
@@ -33,7 +33,7 @@ export class HostSide {
     this.#models = models;
   }
 
-  /** What extensions ask of a model for the agent counts against its budget. */
+  /** The gate for model requests that extensions make for the agent, so that they count against its budget. */
   get gate(): RequestGate {
     return (this.#gate ??= new RequestGate(this.#models, this.link, "", true));
   }
@@ -47,14 +47,17 @@ export class HostSide {
     return this.#standIn?.ownExtensions ?? [];
   }
 
-  /** Whether the message was for this side alone. */
+  /** Handles a message that concerns this side. Returns true if the runner must not get it too. */
   takes(message: Down): boolean {
     const isOwn = "request" in message && message.request < 0;
     if (isOwn || message.type === "stop") this.link.receive(negated(message));
     return isOwn;
   }
 
-  /** Loads those extensions here, in a session that never takes a turn. Returns the tools that they leave active. */
+  /**
+   * Loads a remote agent's extensions here, in a session that never takes a turn. Returns the tools that they leave
+   * active.
+   */
   async standIn({ id, name, model, config }: Start<Launch>): Promise<string[]> {
     const call: CallHost = (...args) => this.link.call(...args);
     const opened = await openSession({

@@ -9,7 +9,7 @@ const OWN_ENTRY = fileURLToPath(new URL("../../index.ts", import.meta.url));
 
 export const isOurs = ({ path }: { path: string }): boolean => isInside(physical(path), physical(OWN_ENTRY));
 
-/** Those that an SDK program passed to pi as a function have no file. */
+/** Extensions that an SDK program passed to pi as a function have no file. */
 export const hasFile = ({ path }: Extension): boolean => !/^(?:<|builtin:)/.test(path);
 
 /** Whether the real path of a file or a folder, as a preset gives it, means this extension. */
@@ -21,9 +21,9 @@ export function isLoadedBy({ path, sourceInfo: { origin, baseDir } }: Extension,
 
 /** The live extensions of one load of the main conversation, sorted by how they reach agents. */
 export class UserExtensions {
-  /** Without pi's built-in ones, this package, and those that the user keeps from agents. */
+  /** The user's extensions: all but pi's built-in ones, this package, and those in `excludeExtensions`. */
   readonly all: Extension[];
-  /** Those that the user wants loaded in every agent. */
+  /** The extensions that the user wants loaded in every agent. */
   readonly included: Extension[];
   /** The others, whose live instances act for agents. */
   readonly shared: Extension[];
@@ -43,7 +43,7 @@ export class UserExtensions {
   }
 }
 
-/** By its path or a folder above it, its file or folder name, or its package. */
+/** Whether a name refers to an extension: by its path or a folder above it, its file or folder name, or its package. */
 function goesBy({ path, sourceInfo }: Extension, name: string): boolean {
   const stem = basename(path, extname(path));
   const packageName = sourceInfo.source.replace(/^npm:/, "").replace(/(?<=.)@[^/]*$/, "");

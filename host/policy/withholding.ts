@@ -1,4 +1,4 @@
-/** Which of the user's tools an agent does not get, though its parent has them. When in doubt, it does not. */
+/** Decides which of the user's tools are withheld from an agent whose parent has them. A doubtful tool is withheld. */
 import { basename, dirname } from "node:path";
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
 import type { Withholding } from "../../prompts/policy.ts";
@@ -55,7 +55,7 @@ function actsOnCheckout(lent: Lent, place: Place, call?: CallFacts): boolean {
 /** Without `call`, whether it is withheld altogether. `allowed` are the tools that the user trusts in worktrees. */
 export function withholdingOf(lent: Lent, place: Place, allowed: string[], call?: CallFacts): Withholding | undefined {
   const { name, annotations } = lent.info;
-  // On this machine, these get their paths and commands pointed at the agent's directory.
+  // On this machine, replacements for pi's tools have their paths and commands pointed at the agent's directory.
   if (isReplaceable(name)) return place === "worker" ? "actsOnCheckout" : undefined;
   if (startsAgents(lent)) return "startsAgents";
   const isAllowed = allowed.some((each) => (each.endsWith("*") ? name.startsWith(each.slice(0, -1)) : each === name));

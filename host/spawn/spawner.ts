@@ -37,9 +37,9 @@ export interface SpawnOptions {
   /** Cancels the spawn, such as while it waits for the user's trust, but not the agent. */
   signal?: AbortSignal;
   held?: boolean;
-  /** Instead of one that is looked up by name. */
+  /** A preset to use instead of looking one up by name. */
   preset?: Preset;
-  /** Whether it gets `ask_parent`. */
+  /** Whether the agent gets `ask_parent`. */
   asking?: boolean;
   byExtension?: boolean;
 }
@@ -69,7 +69,7 @@ export class Spawner {
   readonly #parts: Parts;
   readonly #latest = new WeakMap<TreeAgent, Promise<unknown>>();
 
-  /** Names whose latest spawn was refused. In `after` they must not come to mean an older agent. */
+  /** Names whose latest spawn was refused. In `after`, such a name must not resolve to an older agent of that name. */
   readonly #refused = new Set<string>();
 
   constructor(parts: Parts) {
@@ -99,14 +99,14 @@ export class Spawner {
     refuseUnknown(SPAWN_ARGUMENTS, request);
     await connection.ready();
     if (!options.held) checkText("prompt", request.prompt);
-    const unborn = request.after?.find(
+    const refusedName = request.after?.find(
       (name) =>
         this.#refused.has(keyOf(parent, name)) &&
         parent.children.some((child) => child.name === name && child.id !== name),
     );
-    if (unborn)
+    if (refusedName)
       throw new Error(
-        `"after" names ${oneLine(unborn)}, whose spawn was refused. Create it, or name an earlier agent by its id.`,
+        `"after" names ${oneLine(refusedName)}, whose spawn was refused. Create it, or name an earlier agent by its id.`,
       );
     const asker = { agent: parent, signal: options.signal ?? new AbortController().signal };
     const { preset, notes } = options.preset
@@ -121,7 +121,7 @@ export class Spawner {
     const config = await this.#configure(parent, request, preset, { ...options, sharedModel }, asker, notes);
     const spec: AgentSpec<AgentConfig> = {
       prompt: request.prompt,
-      // Names turn up in lists and errors, outside any frame.
+      // Names appear in lists and errors, outside any frame that marks them as an agent's text.
       name: request.name && inert(request.name),
       model: chosen.model,
       fallbackModels: chosen.fallbacks,
@@ -162,12 +162,12 @@ export class Spawner {
     const cwd = elsewhere ? await trust.directory(await pathFor(parent, elsewhere), home, asker) : home;
     checkBounds(parent, preset, cwd);
     if (preset.needsConsent && !options.byExtension) await trust.checkConsent(preset, asker);
-    // An agent that was sent away must not start one on the user's machine.
+    // A remote agent must not start an agent on the user's machine.
     const isAway = above !== undefined && isOffMachine(above);
     const runner = isAway ? above.runner : (request.runner ?? preset.runner ?? DEFAULT_RUNNER);
     const worktree = isOffMachine({ runner }) || (request.worktree ?? preset.worktree);
     if (isAway) notes.push(NOTES.remoteChild);
-    // What would fail at the start of the run fails here.
+    // Check now what would otherwise fail at the start of the run.
     const backend = await backends.get(runner);
     if (worktree) await (await lazily(() => import("../run/worktrees.ts"))).checkRepository(cwd);
     await backend.check?.(cwd);
@@ -176,7 +176,7 @@ export class Spawner {
     const fork = request.fork ?? false;
     const toolRules = { tools: preset.tools, disallowedTools: preset.disallowedTools, limits: preset.limits };
     const { sharedModel } = options;
-    // Where other tools would cost a fork its parent's whole cached history, it keeps its parent's in any directory.
+    // A fork keeps its parent's tools in the same directory, or in any if other tools would lose the cached history.
     const twin =
       fork &&
       sharedModel !== undefined &&

@@ -13,7 +13,9 @@ export function borrowTools(
   call: CallHost,
   spawnHook?: BashSpawnHook,
 ): void {
-  /** pi wants prepared arguments at once, so they are fetched as the reply that holds the calls ends. */
+  /**
+   * pi prepares arguments synchronously, so they are fetched from the host earlier, when the reply with the calls ends.
+   */
   const prepared = new Map<string, { input: unknown } | { error: unknown }>();
 
   function prepare(tool: string, args: unknown): unknown {
@@ -46,7 +48,7 @@ export function borrowTools(
 
   const preparing = new Set(tools.flatMap(({ name, preparesArguments }) => (preparesArguments ? name : [])));
   if (preparing.size === 0) return;
-  // Last, since a filter may have rewritten the calls.
+  // This handler goes on the last extension, since a filter may have rewritten the calls.
   handle<MessageEndEvent>(last, "message_end", async ({ message }) => {
     if (message.role !== "assistant") return;
     prepared.clear();

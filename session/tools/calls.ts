@@ -11,11 +11,14 @@ import { blankExtension, handle } from "../pi-private.ts";
 /** Whether pi has a tool of this name that an extension may replace, and bind to the directory that pi started in. */
 export const isReplaceable = (tool: string): boolean => isShell(tool) || FILE_TOOLS.includes(tool);
 
-/** The file that the `path` of one of pi's file tools means. Those drop a leading `@`. */
+/** Resolves the `path` argument of one of pi's file tools, which drop a leading `@`. */
 export const fileOf = (confinement: Launch["confinement"], cwd: string, path: unknown = "."): string =>
   targetOf(confinement, cwd, String(path).replace(/^@/, "") || ".");
 
-/** Stands after each of an agent's own extensions, so that the next one's dialog cannot answer for this one's screen. */
+/**
+ * Blocks a call whose guard's screen went unanswered. One follows each extension, so a later dialog cannot clear the
+ * flag.
+ */
 export function screenCheck(dialogs: DialogTarget): Extension {
   const check = blankExtension("<agent-tree-screen>");
   handle(check, "tool_call", () => (dialogs.isUnanswered ? { block: true, reason: GUARD_UNANSWERED } : undefined));
@@ -42,11 +45,11 @@ export interface ToolCallParts {
   replacementOf(tool: string): ToolDefinition | undefined;
 }
 
-/** The way of a tool call: into the agent's worktree, past its own guards and then the user's, to the tool. */
+/** Routes a tool call: redirects it into the agent's worktree, then passes it to the agent's guards and the user's. */
 export class ToolCalls {
   readonly #parts: ToolCallParts;
   readonly #gitCalls = new Set<string>();
-  /** Calls that run as something else than the guards saw, so that result filters see the same as those did. */
+  /** What the guards saw of calls that run in another form, so that result filters are shown the same. */
   readonly #shown = new Map<string, Shown>();
 
   /** `first` comes before the agent's own extensions, and `last` after them. All handlers of an event share its object. */
@@ -60,7 +63,7 @@ export class ToolCalls {
     });
   }
 
-  /** The `git` tool runs as a command of the agent's shell, as the guards left that. */
+  /** The `git` tool. It runs the command, as the guards left it, in the agent's shell. */
   gitTool(ownBash: ToolDefinition): ToolDefinition {
     return {
       ...GIT_TOOL,

@@ -30,7 +30,10 @@ export function ownBash({ cwd, confinement }: Launch, settings: SettingsManager,
   return createBashToolDefinition(cwd, { commandPrefix, operations }) as ToolDefinition;
 }
 
-/** `edit` and `write` for a subprocess. pi's own queue for each file is of one process, so they join the host's. */
+/**
+ * `edit` and `write` for a subprocess. pi's per-file queue covers only one process, so these tools lock through the
+ * host.
+ */
 export function lockingTools(
   { cwd }: Launch,
   call: CallHost,
