@@ -1,12 +1,9 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { failAfter } from "../system/deadline.ts";
-import { onFirstUse } from "../system/lazy.ts";
 import { SELF_CHANNEL, answerSelf } from "../session/self.ts";
-import type { Session } from "./requests.ts";
+import { type Session, answer } from "./requests.ts";
 import type { Hosting } from "../host/lifecycle.ts";
 import { currentActing, notActing } from "../host/policy/acting.ts";
-
-const loadRequests = onFirstUse(() => import("./requests.ts"));
 
 const REQUESTS = ["spawn", "message", "stop", "wait", "list", "watch"] as const;
 type RequestName = (typeof REQUESTS)[number];
@@ -31,9 +28,8 @@ export function serveExtensions(pi: ExtensionAPI, hosting: Hosting): void {
 
   /** Every request takes the same steps, so they are served in the order in which they came. */
   async function serve(name: RequestName, args: object): Promise<unknown> {
-    const session = failAfter(started.promise, START_PATIENCE_MS, NOT_STARTED);
-    const [ready, { answer }] = await Promise.all([session, loadRequests()]);
-    return answer(name, args, ready);
+    const session = await failAfter(started.promise, START_PATIENCE_MS, NOT_STARTED);
+    return answer(name, args, session);
   }
 
   pi.events.on(SELF_CHANNEL, (request) => answerSelf(request, currentActing()?.self));
@@ -44,13 +40,13 @@ export function serveExtensions(pi: ExtensionAPI, hosting: Hosting): void {
       if (typeof data !== "object" || !data) throw new Error(`agent-tree:${name} takes an object.`);
       const { reply, ...args } = data as { reply?: (answer: Promise<unknown>) => void };
       if (reply !== undefined && typeof reply !== "function") throw new Error('"reply" must be a function.');
-      const answer =
+      const answered =
         currentActing() && COMMANDS.has(name)
           ? Promise.reject(new Error(FOR_AN_AGENT))
           : notActing(() => serve(name, args));
-      if (!reply) return answer;
-      answer.catch(() => {});
-      reply(answer);
+      if (!reply) return answered;
+      answered.catch(() => {});
+      reply(answered);
       return undefined;
     };
     pi.events.on(`agent-tree:${name}`, listener);

@@ -1,6 +1,5 @@
-import type { FileEntry } from "@earendil-works/pi-coding-agent";
+import { type FileEntry, parseSessionEntries } from "@earendil-works/pi-coding-agent";
 import type { AgentId } from "../domain.ts";
-import { parseTranscript, transcriptLines } from "./transcript.ts";
 
 /** Where a store's text goes. A file that is not there reads as "". */
 export interface TextFiles {
@@ -35,4 +34,19 @@ export class TranscriptStore {
   append(id: AgentId, entries: FileEntry[]): void {
     this.#files.append(transcriptFileOf(id), transcriptLines(entries));
   }
+}
+
+const transcriptLines = (entries: FileEntry[]): string => entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
+
+/** Damaged lines are left out, and the entries around them are linked up again. */
+function parseTranscript(text: string): FileEntry[] {
+  let parentId: string | null = null;
+  return parseSessionEntries(text).filter((entry) => {
+    if (typeof entry?.id !== "string") return false;
+    if (entry.type !== "session") {
+      entry.parentId = parentId;
+      parentId = entry.id;
+    }
+    return true;
+  });
 }

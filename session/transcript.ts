@@ -1,5 +1,5 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { type FileEntry, SessionManager, parseSessionEntries } from "@earendil-works/pi-coding-agent";
+import { type FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
 import { INTERRUPTED_CALL } from "../prompts/agent.ts";
 import { notice } from "../prompts/mail.ts";
 import type { Link } from "../supervisor/link.ts";
@@ -28,22 +28,6 @@ export const asInherited = (entry: FileEntry): FileEntry =>
 /** The agent's own entries, without those that a fork inherited. */
 export const ownEntries = (entries: FileEntry[]): FileEntry[] =>
   entries.slice(entries.findLastIndex(isTask) + 1 || Infinity);
-
-export const transcriptLines = (entries: FileEntry[]): string =>
-  entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
-
-/** Damaged lines are left out, and the entries around them are linked up again. */
-export function parseTranscript(text: string): FileEntry[] {
-  let parentId: string | null = null;
-  return parseSessionEntries(text).filter((entry) => {
-    if (typeof entry?.id !== "string") return false;
-    if (entry.type !== "session") {
-      entry.parentId = parentId;
-      parentId = entry.id;
-    }
-    return true;
-  });
-}
 
 /** A child's session, kept in memory. Its entries go up to the host, which stores them. */
 export class Transcript {

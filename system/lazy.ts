@@ -9,9 +9,3 @@ export function lazily<Module>(load: () => Promise<Module>): Promise<Module> {
   latest = loaded.catch(() => {});
   return loaded;
 }
-
-/** Wraps a loader so that it runs on the first call, and later calls get the same promise. */
-export function onFirstUse<Module>(load: () => Promise<Module>): () => Promise<Module> {
-  let loading: Promise<Module> | undefined;
-  return () => (loading ??= lazily(load));
-}
