@@ -8,12 +8,16 @@ import { currentActing, notActing } from "../host/policy/acting.ts";
 const REQUESTS = ["spawn", "message", "stop", "wait", "list", "watch"] as const;
 type RequestName = (typeof REQUESTS)[number];
 
-/** pi starts extensions one after another, so one that awaits us in its own start would wait for ever. */
-const START_PATIENCE_MS = 5000;
+/**
+ * How long a request waits for the host. pi starts extensions in turn, so one that awaits us as it starts would hang.
+ */
+const START_TIMEOUT_MS = 5000;
 const NOT_STARTED =
   'The agent tree has not started. Send requests from "agent-tree:ready" on, and await none in "session_start".';
 
-/** They act with the main conversation's rights, which an agent must not get by calling an extension's tool. */
+/**
+ * Requests that act with the main conversation's rights, which an agent must not get by calling an extension's tool.
+ */
 const COMMANDS = new Set<RequestName>(["spawn", "message", "stop"]);
 const FOR_AN_AGENT = "This call is an agent's, and an agent starts, messages and stops agents only with its own tools.";
 
@@ -26,9 +30,9 @@ export function serveExtensions(pi: ExtensionAPI, hosting: Hosting): void {
     pi.events.emit("agent-tree:ready", {});
   });
 
-  /** Every request takes the same steps, so they are served in the order in which they came. */
+  /** Every request awaits the same steps, so requests are served in the order in which they came. */
   async function serve(name: RequestName, args: object): Promise<unknown> {
-    const session = await failAfter(started.promise, START_PATIENCE_MS, NOT_STARTED);
+    const session = await failAfter(started.promise, START_TIMEOUT_MS, NOT_STARTED);
     return answer(name, args, session);
   }
 
