@@ -179,8 +179,6 @@ export interface Outcome<Value = unknown> {
   wrappedUp?: LimitName;
   /** The supervisor's own remarks for the parent. */
   notes?: string[];
-  /** Those of `notes` that only the parent can act on. An agent that runs `after` this one is not shown them. */
-  parentOnly?: string[];
   /** Overrides the changes that the runner reported. */
   files?: FileChange[];
   /** Results of descendants that the agent ended without reading. */

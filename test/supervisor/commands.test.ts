@@ -140,3 +140,11 @@ test("a provider's cap queues its own agents and no others", async () => {
   for (const model of ["acme/a", "acme/b", "other/c"]) agents.push(await p.spawn(model, { model }));
   expect(agents.map(({ status }) => status)).toEqual(["running", "queued", "running"]);
 });
+
+test("a question does not outlive the process whose call waited for the answer", async () => {
+  const journal = journalOf();
+  const p = puppets({ journal });
+  void p.supervisor.ask(await p.spawn("a"), "which?");
+  expect(p.supervisor.hasMail()).toBe(true);
+  expect(puppets({ journal }).supervisor.takeMail()).toEqual([]);
+});
