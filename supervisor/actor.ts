@@ -25,6 +25,12 @@ export interface ActorServices<Config> extends RunServices<Config> {
   finished(agent: Agent<Config>): void;
 }
 
+/** A failure is journaled as the agent settles, which is at once unless its descendants must be stopped first. */
+function mustOutlastCrash({ unsettledBelow }: Agent, { kind }: Exit): boolean {
+  const status = statusAfter(kind);
+  return status === "stopped" || (status === "failed" && unsettledBelow > 0);
+}
+
 /**
  * The life of one unsettled agent. Whatever happens only sets a field and pokes the actor. `nextStep` then decides
  * from those fields, and `#step` acts, so no order of events needs a case of its own.
@@ -86,7 +92,7 @@ export class Actor<Config> implements RunOwner {
   end(ending: Exit | "pause"): void {
     if (this.#ending) return;
     this.#ending = ending;
-    if (ending !== "pause" && statusAfter(ending.kind) === "stopped" && !this.#agent.stopping) {
+    if (ending !== "pause" && mustOutlastCrash(this.#agent, ending) && !this.#agent.stopping) {
       this.#services.log.record({ type: "stopping", id: this.#agent.id, exit: ending });
     }
     this.#run?.stop();
@@ -198,6 +204,8 @@ export class Actor<Config> implements RunOwner {
     this.#slot ??= this.#services.slots.request(this.#agent, () => this.poke());
     if (!this.#slot.granted) return this.#show("queued", "slot");
     this.#show("running");
+    // One call has its answer while another is still blocked: the slot must go back, or the children may never get it.
+    if (parked && this.#awaitingSlot.length > 0) this.poke();
     this.#runSlotCallbacks();
     // A listener may have stopped the agent just now.
     if (parked || this.#ending) return;
