@@ -336,6 +336,8 @@ export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
       isDependent: boolean;
       spawned: number;
     }
+  /** Follows the `restored` events: the order in which the agents were delivered, and so will be forgotten. */
+  | { type: "ordered"; delivered: AgentId[] }
 );
 
 export type PassingEvent = { id: AgentId; at: number } & (

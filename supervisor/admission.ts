@@ -2,7 +2,7 @@
 import { type Agent, type AgentSpec, ROOT } from "../domain.ts";
 import { descendantsOf, labelOf, oneLine, someOf } from "../format.ts";
 import { idOf } from "./agent.ts";
-import { checkNumber, checkText } from "./checks.ts";
+import { checkNumber, checkString, checkStrings, checkText } from "./checks.ts";
 import { SupervisorError } from "./errors.ts";
 import type { EventLog } from "./event-log.ts";
 import { STRATEGIES } from "./strategy.ts";
@@ -45,6 +45,11 @@ export function admitSpec<Config>(
   checkDepth(parent, state);
   checkCalls(state);
   if (!spec.held || spec.prompt !== "") checkText("prompt", spec.prompt);
+  checkString("name", spec.name);
+  checkString("model", spec.model);
+  checkString("group", spec.group);
+  checkStrings("fallbackModels", spec.fallbackModels);
+  checkStrings("after", spec.after);
   checkNumber("budget", spec.budget, "amount");
   checkNumber("timeout", spec.timeoutSeconds, "amount");
   checkNumber("maxTurns", spec.maxTurns, "capacity");

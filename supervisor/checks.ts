@@ -1,7 +1,8 @@
 /** Checks of single values. Each throws an error that says what was expected and what came. */
-import type { Usage } from "../domain.ts";
-import { oneLine } from "../format.ts";
+import type { Exit, Usage } from "../domain.ts";
+import { messageOf, oneLine } from "../format.ts";
 import { SupervisorError } from "./errors.ts";
+import { copyJson } from "./json.ts";
 
 const MAX_TEXT_BYTES = 1_000_000;
 
@@ -24,8 +25,22 @@ export function checkNumber(name: string, value: unknown, kind: NumberKind): voi
   throw new SupervisorError("invalid", `${name} must be ${NUMBERS[kind].expected}, but is ${shown(value)}.`);
 }
 
+/** A string that is left out passes. */
+export function checkString(name: string, value: unknown): void {
+  if (value === undefined || value === null || typeof value === "string") return;
+  throw new SupervisorError("invalid", `${name} must be a string, but is ${shown(value)}.`);
+}
+
+/** A list that is left out passes. */
+export function checkStrings(name: string, value: unknown): void {
+  if (value === undefined || value === null) return;
+  if (Array.isArray(value) && value.every((item) => typeof item === "string")) return;
+  throw new SupervisorError("invalid", `${name} must be a list of strings, but is ${shown(value)}.`);
+}
+
 export function checkText(name: string, text: string): void {
-  if (typeof text !== "string" || !text.trim()) throw new SupervisorError("invalid", `The ${name} is empty.`);
+  checkString(name, text);
+  if (!text?.trim()) throw new SupervisorError("invalid", `The ${name} is empty.`);
   const bytes = Buffer.byteLength(text);
   if (bytes <= MAX_TEXT_BYTES) return;
   const message = `The ${name} is ${bytes} bytes, and the limit is 1 MB. Put it in a file and name that instead.`;
@@ -43,4 +58,36 @@ export function checkUsage(usage: Usage): Usage {
   }
   const { input, output, cacheRead, cacheWrite, cost, unpriced } = usage;
   return { input, output, cacheRead, cacheWrite, cost, ...(unpriced && { unpriced }) };
+}
+
+const EXIT_KINDS: Record<Exit["kind"], true> = {
+  finished: true,
+  handoff: true,
+  interrupted: true,
+  fatal: true,
+  transient: true,
+  terminated: true,
+  parent: true,
+  budget: true,
+  timeout: true,
+  max_turns: true,
+  dependency: true,
+  group: true,
+  loop: true,
+};
+
+/** Returns the exit with its own copy of the value, and with its cause as text. */
+export function checkExit(exit: Exit): Exit {
+  const { kind, output, value, cause } = exit;
+  if (!Object.hasOwn(EXIT_KINDS, kind)) {
+    throw new SupervisorError(
+      "invalid",
+      `${shown(kind)} is no kind of exit. Return an answer as text or as { value }.`,
+    );
+  }
+  checkString("output", output);
+  const checked = { ...exit };
+  if (value !== undefined) checked.value = copyJson(value, "value");
+  if (cause) checked.cause = messageOf(cause);
+  return checked;
 }

@@ -59,6 +59,11 @@ export class EventLog<Config> {
     this.#publish(event as StoredEvent<Config>);
   }
 
+  /** Offers the journal again what it has refused. */
+  flush(): void {
+    this.#journal?.flush();
+  }
+
   /** Replaces the journal's events with the state that they add up to, if the journal can do that. */
   compact(): void {
     this.journaled = 0;

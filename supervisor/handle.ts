@@ -19,9 +19,15 @@ export interface AgentHandle<Config = unknown, Value = unknown> extends AgentVie
   wait(options?: { signal?: AbortSignal }): Promise<Readonly<Result<Value>>>;
 }
 
-/** Each reader gets its own copy of the value, since the tree keeps the result. */
-export const resultForProgram = <Value>(result: Result): Result<Value> =>
-  (typeof result.value === "object" ? { ...result, value: structuredClone(result.value) } : result) as Result<Value>;
+/** Each reader gets its own copy, since the tree keeps the result. A plain one is copied by hand, which is far faster. */
+export function resultForProgram<Value>(result: Result): Result<Value> {
+  const { value, error, unread, files, usage, steering } = result;
+  const isPlain = typeof value !== "object" && !error && !unread && files.length === 0;
+  const copy = isPlain
+    ? { ...result, usage: { ...usage }, files: [], steering: [...steering] }
+    : structuredClone(result);
+  return copy as Result<Value>;
+}
 
 export class Handle<Config, Value> implements AgentHandle<Config, Value> {
   readonly id: AgentId;

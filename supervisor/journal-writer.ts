@@ -15,6 +15,10 @@ export class JournalWriter<Config> {
 
   append(event: StoredEvent<Config>): void {
     this.#unwritten.push(event);
+    this.flush();
+  }
+
+  flush(): void {
     let written = 0;
     for (const next of this.#unwritten) {
       // An event that JSON cannot hold would be refused for ever, and hold up all that follow.

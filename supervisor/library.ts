@@ -1,5 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import type { AgentEvent, AgentId, AgentSpec, Clock, Journal, Result, Runner } from "../domain.ts";
+import type { AgentEvent, AgentId, AgentSpec, Clock, Journal, Letter, Result, Runner } from "../domain.ts";
 import { CallIds } from "./call-ids.ts";
 import { CORES } from "./core-of.ts";
 import { SupervisorError } from "./errors.ts";
@@ -10,8 +10,10 @@ import type { Snapshot } from "./snapshot.ts";
 import { Supervisor as Core } from "./supervisor.ts";
 
 /** `config` is required unless the runner takes `undefined` for it. */
-export type Spec<Config = unknown> = Omit<AgentSpec, "config" | "held"> &
-  (undefined extends Config ? { config?: Config } : { config: Config });
+export type Spec<Config = unknown> = Omit<AgentSpec, "config" | "held" | "after"> & {
+  /** Earlier siblings that must be `done` first. Their results go to this agent instead of the parent. */
+  after?: readonly AgentReference[];
+} & (undefined extends Config ? { config?: Config } : { config: Config });
 
 export interface SupervisorOptions<Config = unknown, Value = unknown> {
   runner: Runner<Config, Value>;
@@ -62,7 +64,7 @@ export class Supervisor<Config = unknown, Value = unknown> implements AsyncDispo
     if (typeof runner !== "function") throw new SupervisorError("invalid", "A supervisor needs a `runner`.");
     const callIds = new CallIds();
     this.#core = new Core<Config>({
-      runner: withOwnConfig(runner),
+      runner: withCopies(runner),
       serve:
         serve &&
         ((caller, name, args, signal) =>
@@ -79,7 +81,8 @@ export class Supervisor<Config = unknown, Value = unknown> implements AsyncDispo
 
   /** Registers the agent at once; it starts when a run slot is free. Aborting the signal stops it. */
   spawn(spec: Spec<Config>, options?: Caller & { signal?: AbortSignal }): AgentHandle<Config, Value> {
-    const copy = copyJson(withoutInfinity(spec as AgentSpec<Config>), "spec");
+    if (typeof spec !== "object" || !spec) throw new SupervisorError("invalid", "A spec is an object with a `prompt`.");
+    const copy = copyJson(withoutInfinity(withIds(spec)), "spec");
     return new Handle(this.#core.spawn(copy, options), this.#core);
   }
 
@@ -130,10 +133,24 @@ export class Supervisor<Config = unknown, Value = unknown> implements AsyncDispo
   }
 }
 
-/** A run that changes its config must not change the spec, which its restart starts from. */
-function withOwnConfig<Config>(runner: Runner<Config>): Runner<Config> {
-  return (start, send) =>
-    runner(typeof start.config === "object" ? { ...start, config: structuredClone(start.config) } : start, send);
+/** What a run changes in its config, its inputs or its mail must not reach the tree, which its restart starts from. */
+function withCopies<Config>(runner: Runner<Config>): Runner<Config> {
+  return (start, send) => {
+    const config = typeof start.config === "object" ? structuredClone(start.config) : start.config;
+    const inputs = start.inputs.map(resultForProgram);
+    const down = runner({ ...start, config, inputs, mail: start.mail.map(copyLetter) }, send);
+    return (message) =>
+      down(message.type === "mail" ? { ...message, letters: message.letters.map(copyLetter) } : message);
+  };
+}
+
+const copyLetter = (letter: Letter): Letter =>
+  letter.kind === "result" ? { ...letter, result: resultForProgram(letter.result) } : { ...letter };
+
+function withIds<Config>(spec: Spec<Config>): AgentSpec<Config> {
+  if (!Array.isArray(spec.after)) return spec as AgentSpec<Config>;
+  const after = spec.after.map((source: AgentReference) => (typeof source === "string" ? source : source?.id));
+  return { ...spec, after };
 }
 
 /** JSON has no `Infinity`, so a limit without end is written in a way that means the same after a replay. */

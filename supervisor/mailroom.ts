@@ -46,9 +46,11 @@ export class Mailroom<Config> {
     const mailbox = tree.mailOf(owner);
     const letters: Letter[] = [];
     for (const sender of senders) {
-      for (const id of sender.letters) {
+      // The shorter list is searched: a mailbox can be long, and so can the past of an agent that is often continued.
+      for (const id of sender.letters.length > mailbox.size ? mailbox.keys() : sender.letters) {
         const letter = mailbox.get(id);
-        if (letter?.kind === "result" && !this.#taken.has(id) && !tree.isPromised(letter.result)) letters.push(letter);
+        if (letter?.kind !== "result" || letter.from !== sender.id) continue;
+        if (!this.#taken.has(id) && !tree.isPromised(letter.result)) letters.push(letter);
       }
     }
     return this.#take(letters);

@@ -127,7 +127,8 @@ export class RateLimits {
 
   /** Pauses the model's provider. If waiting is of no use, it returns the refusal to end with instead. */
   refuse(model: string, refusal: Refusal): Refusal | undefined {
-    const { retryAfterMs = 0 } = refusal;
+    // A delay read from a header that is missing or a date is NaN.
+    const retryAfterMs = refusal.retryAfterMs || 0;
     if (refusal.kind === "quota") return refusal;
     if (retryAfterMs > MAX_WAIT_MS) return explained(refusal, `The limit lifts in ${formatDuration(retryAfterMs)}.`);
     const now = this.#services.clock.now();

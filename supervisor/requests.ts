@@ -108,7 +108,7 @@ export class Requests<Config> {
     const request = this.#open.get(number);
     if (!request?.silence) return;
     request.isSuperseded = false;
-    request.patienceMs = patienceMs ?? request.patienceMs;
+    if (patienceMs !== undefined && patienceMs >= 0) request.patienceMs = patienceMs;
     request.silence.at = this.#clock.now() + this.#stallMs(request);
   }
 

@@ -1,9 +1,8 @@
 import type { Agent, Down, Exit, Runner, Start, Up } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { soon } from "./clock.ts";
-import { checkUsage } from "./checks.ts";
+import { checkExit, checkUsage } from "./checks.ts";
 import { THROWN } from "./errors.ts";
-import { copyJson } from "./json.ts";
 import type { Mailroom } from "./mailroom.ts";
 import { type RequestOwner, type RequestServices, Requests } from "./requests.ts";
 
@@ -135,7 +134,7 @@ export class Run<Config> {
         this.#calls?.get(message.request)?.abort();
         return this.requests.abandon(message.request);
       case "exit":
-        return this.#close(withOwnValue(message.exit));
+        return this.#close(checkExit(message.exit));
     }
   }
 
@@ -167,6 +166,3 @@ export class Run<Config> {
     this.#owner.exited(this.#breakOff ? { output: exit.output, ...this.#breakOff } : exit);
   }
 }
-
-const withOwnValue = (exit: Exit): Exit =>
-  exit.value === undefined ? exit : { ...exit, value: copyJson(exit.value, "value") };

@@ -382,6 +382,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.#actors.closed = reason;
     for (const actor of this.#actors.values()) actor.end("pause");
     await allFinished([...this.#actors.values()]);
+    this.#log.flush();
   }
 
   /** Stops every agent that is not paused. */
@@ -389,6 +390,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.#actors.closed ??= SHUT_DOWN;
     const awake = [...this.tree.unsettled].filter((agent) => this.#actors.has(agent));
     await allFinished(this.#actors.end(awake, { kind: "terminated" }));
+    this.#log.flush();
   }
 
   #register(spec: AgentSpec<Config>, parent: Agent<Config>): Agent<Config> {

@@ -124,7 +124,11 @@ export class Tree<Config> {
       isDependent: dependents.has(agent),
       spawned: this.spawned,
     }));
-    return [...agents, { type: "renewed", id: ROOT, at, calls: this.calls, carried: this.carried }];
+    return [
+      ...agents,
+      { type: "ordered", id: ROOT, at, delivered: Array.from(this.delivered, ({ id }) => id) },
+      { type: "renewed", id: ROOT, at, calls: this.calls, carried: this.carried },
+    ];
   }
 
   apply(event: AgentEvent<Config>): void {
@@ -207,6 +211,11 @@ export class Tree<Config> {
       case "renewed":
         this.calls = event.calls;
         this.carried = event.carried ?? this.carried;
+        return;
+      case "ordered":
+        for (const next of event.delivered.flatMap((id) => this.get(id) ?? [])) {
+          if (this.delivered.delete(next)) this.delivered.add(next);
+        }
         return;
       case "detail":
       case "mail":

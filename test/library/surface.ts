@@ -14,6 +14,7 @@ const agent = supervisor.spawn({ prompt: "count", config: { file: "a" }, group: 
 const result = await agent.wait();
 result.value?.lines satisfies number | undefined;
 (await supervisor.wait([agent])) satisfies Result<{ lines: number }>[];
+supervisor.spawn({ prompt: "next", config: { file: "b" }, after: [agent, "name"] });
 agent satisfies Agent<{ file: string }>;
 
 const inferred = new Supervisor({ runner: defineRunner(async () => (Math.random() < 0.5 ? { value: [1] } : "text")) });

@@ -212,3 +212,95 @@ test("a journal that throws is reported once, stops nobody, and gets every event
   await run();
   expect(library(() => "", { journal: stored }).supervisor.snapshot()).toEqual(supervisor.snapshot());
 });
+
+test("a parent that waits for several children at once leaves them its slot until the last", async () => {
+  const { supervisor, run } = library(
+    async ({ start }, clock) => {
+      if (start.name !== "parent") return new Promise((resolve) => clock.after(10, () => resolve("part")));
+      const steps = [];
+      for (const _ of [1, 2, 3])
+        steps.push(supervisor.spawn({ prompt: "x", after: steps.slice(-1) }, { as: start.id }));
+      return (await Promise.all(steps.map((step) => step.wait()))).map(({ output }) => output).join();
+    },
+    { limits: { maxRunning: 1 } },
+  );
+  expect((await run({ name: "parent" })).output).toBe("part,part,part");
+});
+
+test("an agent that had failed and was stopping its children at a crash does not run again", async () => {
+  const journal = journalOf();
+  const { supervisor, run } = library(
+    async ({ start }, clock) => {
+      if (start.name === "child") return new Promise(() => {});
+      supervisor.spawn({ name: "child", prompt: "x" }, { as: start.id });
+      await new Promise((resolve) => clock.after(10, resolve));
+      throw new Error("no");
+    },
+    { journal },
+  );
+  await run();
+  const atCrash = journal.events.slice(
+    0,
+    journal.events.findIndex(({ type }) => type === "settled"),
+  );
+  const next = library(() => "ran again", { journal: journalOf(atCrash) });
+  expect(await next.supervisor.wait()).toMatchObject([{ status: "failed", error: { message: "no" } }]);
+});
+
+test.each([{ model: { id: "m" } }, { name: 5 }, { group: 5 }, { key: 7 }, { after: "a" }, { fallbackModels: [1] }])(
+  "a spec with %j is refused, and never journaled",
+  (fields) => {
+    const journal = journalOf();
+    const { supervisor } = library(() => "fine", { journal });
+    const refusal = { code: "invalid", message: expect.stringContaining(`${Object.keys(fields)[0]} must be`) };
+    expect(() => supervisor.spawn({ prompt: "x", ...fields })).toThrow(expect.objectContaining(refusal));
+    expect(journal.events).toEqual([]);
+  },
+);
+
+test.each([
+  [{ kind: "invoice", total: 3 }, '"invoice" is no kind of exit'],
+  [{ value: 1, output: {} }, "output must be a string"],
+  [{ kind: "transient", cause: new Error("503") }, "503"],
+])("a run that returns %j fails with a cause in words", async (ending, cause) => {
+  expect(await library(() => ending).run()).toMatchObject({ status: "failed", cause: expect.stringContaining(cause) });
+});
+
+test("what a reader changes in a result, an input or a letter stays with that reader", async () => {
+  const { supervisor, run } = library(async ({ start, permit, mail }) => {
+    (await permit(costing(1))).done(dollars(1));
+    start.inputs[0]?.value.push("input");
+    if (start.name !== "parent") return { value: [] };
+    supervisor.spawn({ name: "child", prompt: "x" }, { as: start.id });
+    (await mail(true))[0].result.value.push("letter");
+    return "text";
+  });
+  await run({ name: "source" });
+  await run({ after: ["source"] });
+  (await run({ name: "parent" })).usage.cost = NaN;
+  expect(["source", "child"].map((name) => supervisor.snapshot(name).result.value)).toEqual([[], []]);
+  expect(supervisor.snapshot("parent").total.cost).toBe(2);
+});
+
+test.each(["pause", Symbol.asyncDispose])("what the journal refused last is offered again at %s", async (end) => {
+  const journal = journalOf();
+  let isDown = true;
+  const append = (event) => (isDown ? expect.unreachable() : journal.append(event));
+  const { supervisor, run } = library(() => "fine", { journal: { ...journal, append }, onJournalError() {} });
+  await run();
+  isDown = false;
+  await supervisor[end]();
+  expect(library(() => "again", { journal }).supervisor.snapshot("agent-1").result.output).toBe("fine");
+});
+
+test("a rate limit whose delay is no number pauses as if it had none", async () => {
+  const pauseAfter = async (retryAfterMs) => {
+    const { run } = library(async ({ permit }, clock) => {
+      const began = clock.now();
+      await (await permit(costing(1))).refused({ kind: "rate_limit", cause: "429", retryAfterMs });
+      return { value: clock.now() - began };
+    });
+    return (await run({ model: "a/1" })).value;
+  };
+  expect(await pauseAfter(NaN)).toBe(await pauseAfter(undefined));
+});

@@ -77,3 +77,11 @@ test("a checkpoint knows which results are kept for a step, and which go to the 
   const next = puppets({ journal: journalOf(p.supervisor.tree.checkpoint(0)) });
   expect(next.read().map(({ name }) => name)).toEqual(["spilled", "broken"]);
 });
+
+test("a compacted journal keeps the order of delivery, so a long job is not the first to be forgotten", async () => {
+  const p = puppets({ keepSettled: 2 });
+  for (const name of ["long", "short"]) await finish(p, name);
+  for (const name of ["short", "long"]) await p.supervisor.wait([name]);
+  const journal = journalOf(p.supervisor.tree.checkpoint(0));
+  expect(kept(puppets({ journal, keepSettled: 1 }))).toEqual(["long"]);
+});
