@@ -1,6 +1,6 @@
 /** What an agent is told about staying in its worktree. */
 
-/** It names no path, so that agents in different worktrees have the same role. */
+/** This text names no path, so that agents in different worktrees have the same role. */
 export const WORKTREE_ROLE =
   "You work in a git worktree: your own copy of the project, which holds your current directory. Edit, test and commit there, by relative paths. The checkout that it was copied from is not yours to change, and a path into it means the same file in your copy. Your changes are handed back when you end.";
 

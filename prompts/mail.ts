@@ -34,7 +34,7 @@ export function bothEnds(text: string, maxBytes: number): string {
   return head(text, half) + CUT_MARK + end.replace(/^\uFFFD+/, "");
 }
 
-/** `isOwn`: the reader controls the agent, so it is told how to go on. */
+/** `isOwn`: the reader controls the agent, so the reader is told how to continue the agent. */
 function describeResult(result: Result, isOwn: boolean): string {
   const { id, name, status, reason, cause, files, steering, unread = [], output, outputPath } = result;
   const why = status === "stopped" || reason === "handoff" ? ` reason="${reason}"` : "";

@@ -10,7 +10,7 @@ export const noteSentences = ({ notes = [], hostNotes = [] }: Result): string[] 
   ...hostNotes.map(describeNote),
 ];
 
-export function describeNote(note: Note): string {
+function describeNote(note: Note): string {
   switch (note.kind) {
     case "wrappedUp":
       return `It was told to wrap up as it neared its ${note.limit} limit, so its task may be unfinished.`;

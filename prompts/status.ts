@@ -41,7 +41,7 @@ export function listTotal(agents: Agent[], caller: Agent): string {
 
 const CONTINUE = "message_agent continues it with all that it knows";
 
-/** How to go on after each way of ending that leaves the task undone. A budget's is a note, since it depends on whose. */
+/** How to go on after each way of ending that leaves the task undone. For a budget, a note says how, since that depends on whose budget ran out. */
 export const waysOn: Partial<Record<Exit["kind"], string>> = {
   fatal: `${CONTINUE}: deal with the cause first. That is cheaper than a new agent.`,
   transient: `The fault may have passed. To retry, ${CONTINUE}.`,
@@ -63,7 +63,7 @@ export const pausedRoster = (agents: AgentSummary[]): string =>
     50,
   )}. They have kept their work, so do not create them again, even if the calls that did show no result. wait_for_agent resumes them where they were, as does message_agent; terminate_agent ends those that are no longer wanted.`;
 
-/** Where the result of a settled agent has gone, or will go. `isOwed`: it is still in the caller's mailbox. */
+/** Where the result of a settled agent has gone, or will go. `isOwed`: the result is still in the caller's mailbox. */
 function fateOf(agent: Agent, caller: Agent, isOwed: boolean): string {
   const steps = agent.parent?.children.filter(({ spec }) => spec.after?.includes(agent.id)) ?? [];
   const takers = isOwed

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Worktree } from "../workspace/record.ts";
 import type { Down } from "../domain.ts";
 import { messageOf } from "../format.ts";
+import { failAfter } from "../system/deadline.ts";
 import { type Span, record, refOf, spanOf } from "../workspace/branch.ts";
 import { askGit, contains, git, inBytes, records } from "../workspace/git.ts";
 import { cloneOf } from "../workspace/layout.ts";
@@ -31,8 +31,8 @@ export async function remoteUrl(cwd: string, projectDir: string): Promise<string
 }
 
 export async function checkRemote(cwd: string, url: string): Promise<void> {
-  const silence = sleep(ANSWER_MS, undefined, { ref: false }).then(() => Promise.reject(new Error("No answer.")));
-  await Promise.race([transferOnce("ls-remote", { cwd, url, refs: ["HEAD"] }), silence]).catch((error: unknown) => {
+  const listing = transferOnce("ls-remote", { cwd, url, refs: ["HEAD"] });
+  await failAfter(listing, ANSWER_MS, "No answer.", { ref: false }).catch((error: unknown) => {
     throw new Error(`Cannot use the git remote ${withoutPasswords(url)} (TEAM_GIT_REMOTE). ${messageOf(error)}`);
   });
 }

@@ -7,7 +7,7 @@ import { counted } from "./text.ts";
 
 /** What a person can do to agents, from whichever view. */
 
-/** By default every paused agent. Returns what to tell the person. */
+/** Resumes agents, by default every paused one. Returns what to tell the person. */
 export function resume({ state, commands }: ViewServices, agents?: TreeAgent[]): string {
   const chosen = new Set(agents ?? state.agents.tree.unsettled);
   const paused = [...chosen].filter(({ status }) => status === "paused");

@@ -12,16 +12,16 @@ import { Branches } from "./branches.ts";
 /** A view reads `state`, acts through `commands`, and reaches pi through `connection`. */
 export type ViewServices = Pick<Services, "state" | "commands" | "connection">;
 
-/** The first line in view: a block of the transcript, and a line of that. */
+/** The first line in view: a block of the transcript, and a line of that block. */
 export interface Anchor {
   block: number;
   line: number;
 }
 
-/** Where the person has been. It lasts as long as the host, so across `/reload`. */
+/** Where the person has been. This memory lasts as long as the host, so it survives `/reload`. */
 class Memory {
   readonly drafts = new Map<TreeAgent, string>();
-  /** None while the view follows the end. */
+  /** The scroll position. Unset while the view follows the end of the transcript. */
   readonly anchors = new Map<TreeAgent, Anchor>();
   readonly folded = new Set<TreeAgent>();
   readonly seen = new WeakSet<Result>();
@@ -89,7 +89,7 @@ export class Board implements ViewServices {
     return this.state.approvals.pending.find((approval) => approval.agent === agent);
   }
 
-  /** Undefined for a card that a forked session was copied with: its id may be another agent's now. */
+  /** Undefined for a card that a forked session was copied with: the result's id may be another agent's now. */
   authorOf({ id, letter }: Result): TreeAgent | undefined {
     const agent = this.state.agents.tree.get(id);
     return agent?.letters.includes(letter) ? agent : undefined;

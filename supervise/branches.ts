@@ -3,7 +3,7 @@ import { lazily } from "../system/lazy.ts";
 
 export type BranchState = "unapplied" | "applied" | "gone";
 
-/** Whether each worktree is applied. Git knows, but a frame cannot wait for it, so answers come a moment late. */
+/** Whether each worktree is applied. A frame cannot wait for git, so answers come a moment late. */
 export class Branches {
   readonly #known = new Map<string, { worktree: Worktree; state?: BranchState }>();
   readonly #due = new Map<string, Worktree>();
@@ -25,7 +25,7 @@ export class Branches {
     if (!this.#isAsking) void this.#ask();
   }
 
-  /** For when any command may have applied or undone one. */
+  /** Called when a command may have applied or undone any worktree. */
   recheckAll(): void {
     for (const { worktree, state } of this.#known.values()) if (state !== "gone") this.recheck(worktree);
   }

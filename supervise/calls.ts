@@ -30,11 +30,11 @@ const RESULT_LINES = 4;
 
 export const isTreeTool = (name: string): boolean => Object.hasOwn(VERBS, name);
 
-/** Arguments are a model's, and may be half streamed, so nothing is assumed of them. */
+/** A model wrote the arguments, which may be half streamed, so their types are not assumed. */
 const textIn = (value: unknown): string => (typeof value === "string" ? value : "");
 
-/** The transcript keeps a call in the model's words, which may be another tool's. */
-function asMeant({ connection }: Board, tool: string, args: unknown): Record<string, unknown> {
+/** The transcript keeps a call as the model wrote it, perhaps with the argument names of another product's tool. */
+function translatedArguments({ connection }: Board, tool: string, args: unknown): Record<string, unknown> {
   const parameters = connection.current?.tools.find(({ name }) => name === tool)?.declaration.parameters;
   return { ...((parameters ? translate(parameters, args) : args) as object) };
 }
@@ -88,7 +88,7 @@ export function callRenderers(board: Board, tool: string): CallRenderers {
     renderShell: "self",
     renderCall: (args, _theme, context) =>
       drawn(board, context, (width) => {
-        const { subject, text, options } = describe(board, tool, asMeant(board, tool, args));
+        const { subject, text, options } = describe(board, tool, translatedArguments(board, tool, args));
         const title = [theme.fg("toolTitle", theme.bold(`▸ ${VERBS[tool]}`)), subject && theme.fg("accent", subject)];
         const line = dotted(title.filter(Boolean).join(" "), options && theme.fg("muted", options));
         if (!context.expanded) return [dotted(line, text && theme.fg("dim", oneLine(text, width)))];

@@ -77,7 +77,7 @@ function resultCard(board: Board, result: Result, expanded: boolean, width: numb
   return [dotted(heading, isInline && remark && theme.fg("muted", remark)), ...indent(body, 2)];
 }
 
-/** All of a text as Markdown, or the first of its sentences. */
+/** The whole text as Markdown when expanded, and otherwise its opening lines. */
 function prose({ theme }: Board, text: string, expanded: boolean, width: number): string[] {
   if (!text.trim()) return [];
   if (expanded && text.length > MAX_MARKDOWN_CHARS) return wrap(text, width);
@@ -92,7 +92,7 @@ function prose({ theme }: Board, text: string, expanded: boolean, width: number)
     : shown;
 }
 
-/** The hint ends the last line if there is room, and else has a line of its own. */
+/** The hint ends the last line if there is room, and otherwise has a line of its own. */
 function withHint(lines: string[], hint: string, width: number): string[] {
   const last = lines.at(-1);
   if (!last || visibleWidth(last + hint) + 2 > width) return [...lines, hint];

@@ -53,7 +53,7 @@ export class ChangesPage implements Page {
         screen.transcriptOf(agent).blocks.flatMap(editIn).join("\n") || "It has made no edit or write call.";
   }
 
-  /** Only once the agent has ended is its work on the branch, and safe to act on. */
+  /** An agent's work is on its branch, and safe to act on, only once the agent has ended. */
   get #worktree(): Worktree | undefined {
     return isSettled(this.#agent.status) ? this.#agent.facts.worktree : undefined;
   }
@@ -146,13 +146,13 @@ export class ChangesPage implements Page {
     const { applyWorktree, discardWorktree, undoApply } = await workspace();
     const change = { apply: applyWorktree, undo: undoApply, discard: discardWorktree }[intent];
     const result = await commands.changeWork(() => change(worktree));
-    // Applying or undoing one branch does the same to those that it started from.
+    // Applying or undoing one branch does the same to the branches that it started from.
     branches.recheckAll();
     await this.#read(worktree);
     if (result && "conflicts" in result)
       throw new Error(`Nothing was changed: conflicts in ${someOf(result.conflicts, 5)}.`);
     this.#screen.say(DONE[intent], "success");
-    // The model would act on what it was last told of the work.
+    // Tell the model, or it would act on outdated news of the work.
     const content = notice(WORKTREE_DECISIONS[intent](this.#agent));
     connection.current?.pi.sendMessage({ customType: ROSTER_TYPE, content, display: false }, { triggerTurn: false });
   }

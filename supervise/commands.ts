@@ -13,11 +13,11 @@ const PLAIN_WIDTH = 160;
 
 interface Place extends ViewServices, Pick<Services, "presets"> {
   ctx: ExtensionContext;
-  /** Without one, commands answer in plain text. */
+  /** Without a terminal UI, commands answer in plain text. */
   terminal?: Terminal;
 }
 
-/** Each returns what there is to say, if no view says it. */
+/** Each command returns a text for the person, unless a view shows the answer. */
 const COMMANDS: Record<Command, (args: string, place: Place) => Promise<string | void> | string | void> = {
   async agents(args, place) {
     const { state, presets, terminal } = place;

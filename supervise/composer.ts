@@ -107,7 +107,7 @@ export class Composer {
     const question = budget === undefined && budgetQuestion(agent);
     if (question) return this.#askForBudget(question, text);
     const sending = commands.message(agent, text, { followUp, budget, author: "person" });
-    // Before its next step, so that it starts out held. One that was just ending is only open again after the wait.
+    // Hold the agent before its next step. An agent that was just ending is open again only after the wait.
     this.#hold();
     await sending;
     this.#hold();

@@ -10,7 +10,7 @@ const COLUMNS = ["state", "time", "in", "out", "cached", "own", "tree", "budget"
 type Column = (typeof COLUMNS)[number];
 type Cells = Record<Column, string>;
 
-/** The order in which columns make way for the names. */
+/** The order in which columns are dropped to leave room for the names. */
 const EXPENDABLE: Column[] = ["cached", "out", "in", "time", "budget", "own"];
 const ENOUGH_FOR_A_NAME = 18;
 const GAP = 2;

@@ -13,7 +13,7 @@ import { type Hint, dotted, fill, keyOf, pressed, pressedBack, spread } from "./
 interface Open {
   panel: QuestionPanel | GuardScreen;
   approval?: Approval;
-  /** The person came from the tree for this question, and goes back there from it. */
+  /** The person came from the tree for this question, and returns to the tree afterwards. */
   isErrand?: boolean;
 }
 
@@ -117,7 +117,7 @@ export class DrivePage implements Page {
     return spread(` ${theme.bold(fits ? trail : agent.name)}`, figures, width);
   }
 
-  /** Why this agent is not moving, and who else needs the person. Neither takes the focus. */
+  /** Why this agent is not moving, and who else needs the person. Neither line takes the focus. */
   #banners(width: number): string[] {
     const board = this.#board;
     const { theme, state } = board;
@@ -157,7 +157,7 @@ export class DrivePage implements Page {
       this.#dismiss();
       return isErrand ? this.#screen.back() : undefined;
     } else if (!panel.handleInput(data)) {
-      // Words typed at a list of choices are a message. Their Enter must not choose the first.
+      // Words typed at a list of choices are a message. The Enter that ends the message must not pick the first choice.
       this.#composer.editor.handleInput(data);
       if (this.#composer.editor.getText()) this.#question = undefined;
       return;

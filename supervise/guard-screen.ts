@@ -28,7 +28,7 @@ function safe(line: string): string {
   return line.split(CURSOR_MARKER).map(clean).join(CURSOR_MARKER);
 }
 
-/** An extension's own screen, in place of the drive view's editor. Escape is that screen's, so another key puts it off. */
+/** An extension's own screen, in place of the drive view's editor. Escape belongs to that screen, so another key postpones it. */
 export class GuardScreen {
   readonly pager = new Pager();
   readonly editor = undefined;
@@ -65,7 +65,7 @@ export class GuardScreen {
     return matchesKey(data, LATER_KEY);
   }
 
-  /** Every key is its own. One that came before the screen could be read was not meant for it. */
+  /** The screen gets every key, except keys pressed before the person could have read the screen. */
   handleInput(data: string): boolean {
     const isStray = performance.now() - this.#drawnAt < SETTLE_MS || (isKeyRepeat(data) && matchesKey(data, "enter"));
     if (!isStray) this.#component?.handleInput?.(data);

@@ -34,7 +34,7 @@ export function lookOf(board: Board, agent: TreeAgent): Look {
   return LOOKS[agent.progress.delay ? "queued" : agent.status];
 }
 
-/** The look's word, with how many agents it waits on. */
+/** The look's word, with how many agents the agent waits on. */
 export function stateOf(board: Board, agent: TreeAgent): string {
   const look = lookOf(board, agent);
   const awaited = look === LOOKS.waiting && agent.on === "children" ? agent.unsettledBelow : 0;
@@ -68,7 +68,7 @@ const sourcesOf = ({ state }: Board, agent: TreeAgent): string =>
     5,
   );
 
-/** What the state's word leaves out: the command at hand, what it waits for, or why it ended. */
+/** What the state's word leaves out: the command at hand, what the agent waits for, or why it ended. */
 export function detailOf(board: Board, agent: TreeAgent): string {
   const { status, on, progress, result } = agent;
   const approval = board.approvalOf(agent);
@@ -81,11 +81,11 @@ export function detailOf(board: Board, agent: TreeAgent): string {
   return oneLine(progress.activity ?? "");
 }
 
-/** How it is tied to its siblings. */
+/** The agent's `after` and `group`. */
 export const tiesOf = (board: Board, agent: TreeAgent): string =>
   dotted(agent.spec.after && `after ${sourcesOf(board, agent)}`, agent.spec.group && `group ${agent.spec.group}`);
 
-/** The clock stands still unless it is live. */
+/** How long the agent's task has taken. The clock runs only while the agent is live. */
 export const timeOf = ({ status, since, currentTask }: TreeAgent): string =>
   formatDuration(Math.max(0, (isLive(status) ? Date.now() : since) - currentTask.startedAt));
 

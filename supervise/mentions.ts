@@ -15,11 +15,11 @@ import { LOOKS } from "./looks.ts";
 const MAX_SUGGESTIONS = 8;
 const OUTCOMES = { answered: "Answered", sent: "Sent to", continued: "Continued" };
 
-/** By a path such as `migrate/orders`, a name or an id. Throws an error that lists the choices. */
+/** Finds an agent by a path such as `migrate/orders`, a name or an id. Throws an error that lists the choices. */
 export const agentCalled = ({ root, agents }: TreeState, name: string): TreeAgent =>
   descendantsOf(root).findLast((agent) => pathOf(agent) === name) ?? agents.find(name);
 
-/** `@` is also how pi names a file, and the file comes first. */
+/** `@` is also how pi names a file, and a file wins over an agent of the same name. */
 const isFile = (services: ViewServices, name: string): boolean =>
   existsSync(resolve(services.connection.current?.ctx.cwd ?? "", name));
 
@@ -27,7 +27,7 @@ const isFile = (services: ViewServices, name: string): boolean =>
 export const wayTo = (services: ViewServices, agent: TreeAgent): string =>
   (isFile(services, pathOf(agent)) ? "/agents " : "@") + pathOf(agent);
 
-/** The longest, since a name may have spaces in it. */
+/** The longest matching name wins, since a name may have spaces in it. */
 function nameIn(services: ViewServices, text: string): string | undefined {
   if (!text.startsWith("@")) return undefined;
   const name = descendantsOf(services.state.root)

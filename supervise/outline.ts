@@ -3,15 +3,15 @@ import type { TreeAgent } from "../host/config.ts";
 
 export interface Row {
   agent: TreeAgent;
-  /** The lines that join it to its parent, such as `│ └ `. */
+  /** The lines that join the agent to its parent, such as `│ └ `. */
   branch: string;
-  /** Its name, and how many agents a fold hides. */
+  /** The agent's name, and how many agents a fold hides. */
   label: string;
 }
 
 export interface Outline {
   rows: Row[];
-  /** Of the widest branch and label. */
+  /** The width of the widest branch and label. */
   width: number;
 }
 
@@ -34,7 +34,7 @@ export function outlineOf(root: TreeAgent, isRooted: boolean, folded: ReadonlySe
   return outline;
 }
 
-/** Deep in a narrow column, the lines give way to the name. */
+/** Deep in a narrow column, the lines are cut to leave room for the name. */
 export function branchWithin({ branch, label }: Row, width: number): string {
   const room = Math.max(2, width - Math.min(visibleWidth(label), 10));
   return branch.length <= room ? branch : `…${branch.slice(1 - room)}`;

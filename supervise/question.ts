@@ -21,7 +21,7 @@ import {
   wrap,
 } from "./text.ts";
 
-/** An Enter this soon after the question appeared, or after another such Enter, was not meant for it. */
+/** An Enter this soon after the question appeared, or after another such Enter, was not meant for the question. */
 export const SETTLE_MS = 150;
 
 export interface Asked {
@@ -79,7 +79,7 @@ export class QuestionPanel {
     return pressedBack(data);
   }
 
-  /** Whether the key was one of its own. */
+  /** Returns whether the question used the key. */
   handleInput(data: string): boolean {
     const { choices = [], answer } = this.#asked;
     if (pressed(data, "tui.select.confirm") && this.#isStray(data)) return true;

@@ -16,7 +16,7 @@ export interface Page {
   hints(): Hint[];
   handleInput(data: string): void;
   scroll(lines: number): void;
-  /** It is taken off the screen for good. */
+  /** Called when the page is taken off the screen for good. */
   leave?(): void;
   invalidate?(): void;
 }
@@ -28,7 +28,7 @@ export class Screen implements Component, Focusable {
   readonly display: Display;
   readonly close: () => void;
   readonly #pages: Page[] = [];
-  /** Those last looked at, the latest last. */
+  /** The most recently viewed, the latest last. */
   readonly #transcripts = new Map<string, TranscriptView>();
   #notice?: { text: string; color: "success" | "warning" | "error" };
 
@@ -58,7 +58,7 @@ export class Screen implements Component, Focusable {
     this.board.tui.requestRender();
   }
 
-  /** What goes wrong is said on the screen: thrown, it would end pi. */
+  /** Shows an error on the screen, because a thrown error would end pi. */
   attempt(work: () => unknown): void {
     new Promise((resolve) => resolve(work())).then(
       () => this.board.tui.requestRender(),

@@ -106,7 +106,7 @@ export class Terminal {
       process.stdout.write("The agents were stopped, as this session is not kept.\n");
   }
 
-  /** A widget's factory is also the one way to the TUI. */
+  /** A widget's factory is also the only way to get pi's TUI object. */
   #showWidget(): Board {
     let made: Board | undefined;
     this.#ui.setWidget("agents", (tui, theme) => {
@@ -149,7 +149,7 @@ export class Terminal {
     if (result?.status === "done" && tree.isPromised(result)) this.#leaveCard({ mail: [asLetter(result)] });
   }
 
-  /** Nor is a result that a script waited for: the script's own result only names the letter. */
+  /** A result that a script waited for gets its own card too, since the script's result only names the letter. */
   #showScriptMail(message: AgentMessage): void {
     const { agentLetters = [], mail } = {
       ...(message.role === "toolResult" && (message.details as Partial<MailDetails>)),
@@ -173,7 +173,7 @@ export class Terminal {
     return [...this.#services.state.agents.tree.unsettled].filter(({ status }) => status !== "paused");
   }
 
-  /** A dialog of pi's can take the focus in mid-sentence. The Enter that was to end the message must not answer it. */
+  /** A dialog of pi's can take the focus in mid-sentence. The Enter that was to end the message must not answer the dialog. */
   #isStray(data: string): boolean {
     if (!this.#screen || isKeyRelease(data)) return false;
     const now = performance.now();
@@ -181,7 +181,7 @@ export class Terminal {
     if (!focused && now - this.#typedAt > BURST_MS) return false;
     const isEnter = pressed(data, "tui.select.confirm");
     const isMove = pressed(data, "tui.select.up") || pressed(data, "tui.select.down");
-    // Moving through the dialog's choices shows that it has been seen.
+    // Moving through the dialog's choices shows that the person has seen the dialog.
     this.#typedAt = !focused && (isMove || isEnter) ? -Infinity : now;
     return !focused && isEnter;
   }

@@ -27,7 +27,7 @@ export function fit(line: string, width: number): string {
   return clipped + spaces(width - visibleWidth(clipped));
 }
 
-/** Both ends of a line. The left gives way. */
+/** A line with a text at each end. The left text is cut first. */
 export const spread = (left: string, right: string, width: number): string =>
   right ? `${fit(left, width - visibleWidth(right) - 2)}  ${right}` : clip(left, width);
 
@@ -85,7 +85,7 @@ export type Hint = [key: string, does: string, rank?: "minor"];
 
 export const backHint = (does = "back"): Hint => [nameOf(backKeys()[0]), does];
 
-/** The last hint is the way out, and always stays. The others go from the right, minor ones first. */
+/** The last hint is the way out, and always stays. Other hints are dropped from the right, minor ones first. */
 export function hintLine(theme: Theme, hints: Hint[], width: number): string {
   const kept = hints.filter(([key]) => key);
   const length = (): number => visibleWidth(kept.map(([key, does]) => `${key} ${does}`).join(" · "));

@@ -112,7 +112,7 @@ export class TranscriptView {
     return { block, line: Math.max(0, line) };
   }
 
-  /** One past the stored blocks comes what is under way. */
+  /** The index after the stored blocks holds the reply that is still streaming. */
   #linesOf(index: number): string[] {
     const block = this.blocks[index];
     if (!block) return this.#underWay();

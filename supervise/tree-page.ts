@@ -43,8 +43,8 @@ export class TreePage implements Page {
   #outline?: Outline & { key: string };
   #top = 0;
   #pageSize = 1;
-  /** Awaits the key that confirms its stop. */
-  #doomed?: TreeAgent;
+  /** The agent whose stop the next key confirms or cancels. */
+  #toStop?: TreeAgent;
 
   constructor(screen: Screen, showsCosts: boolean) {
     const board = (this.#board = screen.board);
@@ -66,7 +66,7 @@ export class TreePage implements Page {
   render(width: number, height: number): string[] {
     const { theme, state } = this.#board;
     const agent = this.#selected;
-    const question = indent(this.#doomed ? wrap(stopQuestion(this.#doomed), width - 2) : []).slice(0, height - 1);
+    const question = indent(this.#toStop ? wrap(stopQuestion(this.#toStop), width - 2) : []).slice(0, height - 1);
     const sandbox = height > 8 && question.length === 0 && !this.#showsCosts ? this.#sandbox(width) : [];
     const room = height - question.length - sandbox.length;
     let lines: string[];
@@ -85,7 +85,7 @@ export class TreePage implements Page {
   hints(): Hint[] {
     const enter = keyOf("tui.select.confirm");
     const agent = this.#selected;
-    if (this.#doomed) return [[enter, "stop"], backHint("cancel")];
+    if (this.#toStop) return [[enter, "stop"], backHint("cancel")];
     if (!agent) return [backHint("close")];
     const when = (holds: boolean, hint: Hint): Hint[] => (holds ? [hint] : []);
     return [
@@ -103,8 +103,8 @@ export class TreePage implements Page {
   handleInput(data: string): void {
     const screen = this.#screen;
     const agent = this.#selected;
-    const doomed = this.#doomed;
-    this.#doomed = undefined;
+    const doomed = this.#toStop;
+    this.#toStop = undefined;
     if (doomed) return pressed(data, "tui.select.confirm") ? this.#stop(doomed) : undefined;
     if (pressedCancel(data) || matchesKey(data, "alt+a")) screen.back();
     else if (pressed(data, "tui.input.tab")) this.#showsCosts = !this.#showsCosts;
@@ -139,7 +139,7 @@ export class TreePage implements Page {
     return this.#outline;
   }
 
-  /** The rows that fit, kept around the selection, and where that is if some don't. */
+  /** The rows that fit, kept around the selection, and the selection's position if some rows don't fit. */
   #window(size: number): { rows: Row[]; place: string } {
     const { rows } = this.#rows();
     const index = this.#indexIn(rows);
@@ -212,7 +212,7 @@ export class TreePage implements Page {
 
   #askToStop(agent: TreeAgent): void {
     if (isSettled(agent.status) && agent.unsettledBelow === 0) this.#screen.say(`${agent.name} has already ended.`);
-    else this.#doomed = agent;
+    else this.#toStop = agent;
   }
 
   #stop({ id }: TreeAgent): void {

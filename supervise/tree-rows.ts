@@ -29,7 +29,7 @@ function noteOf(board: Board, agent: TreeAgent, hasPreview: boolean): string {
   );
 }
 
-/** The rows of `/agents`, less the cursor. As they narrow, the time goes, and then the note. */
+/** The rows of `/agents`, less the cursor. Narrow rows drop the time first, and then the note. */
 export function treeLines(board: Board, rows: Row[], labelWidth: number, width: number, hasPreview: boolean): string[] {
   const { theme } = board;
   const costWidth = widest(rows.map(({ agent }) => formatCost(agent.total)));

@@ -23,7 +23,7 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
   let load: (() => Promise<Terminal | undefined>) | undefined;
   let isWanted = false;
 
-  /** pi's renderers are synchronous, and may draw an old session before it has started. */
+  /** pi's renderers are synchronous, and may draw an old session before the session has started. */
   const whenLoaded = (make: (terminal: Terminal) => Component): Component => {
     let made: Component | undefined;
     return {
@@ -79,6 +79,6 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
     };
   });
 
-  // This follows the host's own handler, which has paused the agents by then.
+  // This handler runs after the host's own handler, which has paused the agents by then.
   pi.on("session_shutdown", ({ reason }) => (reason === "quit" ? terminal?.sayGoodbye() : undefined));
 }

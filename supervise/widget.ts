@@ -26,7 +26,7 @@ export function renderWidget(board: Board, columns: number, rows: number): strin
 function summary({ state, theme }: Board, groups: Groups, width: number, isTight: boolean): string {
   const counts = groups.map(([look, members]) => {
     const [first] = members;
-    // With no rows below it, the line itself has to say who.
+    // With no rows below it, the summary line must name the agent.
     const isNamed = isTight && first && members.length === 1 && (look === asking || look === failed);
     const subject = isNamed ? `${look.glyph} ${clip(first.name, 16)}` : members.length;
     const word = look === paused && !isTight ? "paused when pi quit" : look.word;

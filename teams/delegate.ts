@@ -100,7 +100,7 @@ async function collect(assignments: Assignment[], call: ToolCall, isReleased: bo
   const stopShowing = showRows(assignments, call);
   try {
     const claim = await commands.wait(ids, { caller, inScript, onQuestion: "escalate" });
-    const answer = await answerClaim(claim, call);
+    const answer = answerClaim(claim, call);
     const unstarted = assignments.flatMap(({ member, failure }) => (failure ? [[member.name, failure] as const] : []));
     return {
       ...answer,

@@ -5,8 +5,8 @@ import { head } from "../format.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
 import type { TreeState } from "../host/state.ts";
 import { noteSentences } from "../prompts/notes.ts";
-import { lazily } from "../system/lazy.ts";
 import { parseAnswer } from "../session/contract.ts";
+import { applyCommand } from "../workspace/command.ts";
 
 /** What scripts get from the tools: each schema, and the function that fills it. */
 
@@ -50,7 +50,7 @@ export const RESULTS = Type.Record(
   { description: "By agent id" },
 );
 
-async function resultData(state: TreeState, agent: TreeAgent, result: Result, inScript: boolean): Promise<object> {
+function resultData(state: TreeState, agent: TreeAgent, result: Result, inScript: boolean): object {
   const { reason, cause, outputPath, files, worktree } = result;
   const { contract } = configOf(agent);
   const text = inScript ? state.results.wholeText(result) : result.output;
@@ -65,20 +65,16 @@ async function resultData(state: TreeState, agent: TreeAgent, result: Result, in
     json: isJson ? parseAnswer(text) : undefined,
     files: files.map(({ path }) => path),
     branch: hasBranch ? worktree.branch : undefined,
-    apply: hasBranch ? (await lazily(() => import("../workspace/command.ts"))).applyCommand(worktree) : undefined,
+    apply: hasBranch ? applyCommand(worktree) : undefined,
     notes: noteSentences(result),
   };
 }
 
-export async function resultsData(
-  state: TreeState,
-  agents: TreeAgent[],
-  inScript: boolean,
-): Promise<Record<string, object>> {
+export function resultsData(state: TreeState, agents: TreeAgent[], inScript: boolean): Record<string, object> {
   const results: Record<string, object> = {};
   for (const agent of agents) {
     const result = currentResult(agent);
-    results[agent.id] = { ...agentData(agent), ...(result && (await resultData(state, agent, result, inScript))) };
+    results[agent.id] = { ...agentData(agent), ...(result && resultData(state, agent, result, inScript)) };
   }
   return results;
 }

@@ -13,10 +13,10 @@ import { RESULTS, resultsData } from "./shapes.ts";
 const CLAIM_SCHEMA = Type.Object({ results: RESULTS });
 
 /** Delivers what a claim took, and says where the other agents stand. */
-export async function answerClaim(
+export function answerClaim(
   { agents, letters }: Claim<AgentConfig>,
   { state, caller, inScript }: ToolCall,
-): Promise<ToolAnswer> {
+): ToolAnswer {
   const delivered = new Set(letters.map(({ id }) => id));
   const others = agents.flatMap((agent) => {
     const result = currentResult(agent);
@@ -28,7 +28,7 @@ export async function answerClaim(
     return `${agentLine(agent)}. ${whereResultIs(agent, state.results.pathOf(result), caller, isOwed)}`;
   });
   const text = [describeMail(letters), ...others].filter(Boolean).join("\n") || NOTHING_TO_WAIT_FOR;
-  return { text, letters, data: { results: await resultsData(state, agents, inScript) } };
+  return { text, letters, data: { results: resultsData(state, agents, inScript) } };
 }
 
 export const waitForAgent = treeTool({

@@ -25,22 +25,25 @@ export interface ConfinementSettings {
 const worktreesOf = (agent: TreeAgent): Worktree[] => lineage(agent).flatMap(({ facts }) => facts.worktree ?? []);
 
 /** Each checkout above an agent, with the nearest worktree that was made from it. */
-function standInsOf(agent: TreeAgent): Map<string, string> {
-  const standIns = new Map<string, string>();
+function worktreesByCheckout(agent: TreeAgent): Map<string, string> {
+  const byCheckout = new Map<string, string>();
   for (const { repo, outer, dir } of worktreesOf(agent)) {
-    const nearest = standIns.get(dir) ?? dir;
-    for (const checkout of [repo, ...outer]) if (!standIns.has(checkout)) standIns.set(checkout, nearest);
+    const nearest = byCheckout.get(dir) ?? dir;
+    for (const checkout of [repo, ...outer]) if (!byCheckout.has(checkout)) byCheckout.set(checkout, nearest);
   }
-  return standIns;
+  return byCheckout;
 }
 
 const withClone = (dir: string): string[] => [dir, cloneOf(dir)];
 
-/** The places in `kept` mean themselves even if they lie in a checkout, as do the worktrees. */
+/** Where paths are redirected to. The worktrees and the paths in `kept` are never redirected, even inside a checkout. */
 function movesOf(agent: TreeAgent, kept: string[] = []): Move[] {
-  const standIns = standInsOf(agent);
-  const exceptions = [...[...standIns.values()].flatMap(withClone), ...kept].flatMap((path) => [path, physical(path)]);
-  return [...standIns, ...[...new Set(exceptions)].map((path): Move => [path, path])];
+  const byCheckout = worktreesByCheckout(agent);
+  const exceptions = [...[...byCheckout.values()].flatMap(withClone), ...kept].flatMap((path) => [
+    path,
+    physical(path),
+  ]);
+  return [...byCheckout, ...[...new Set(exceptions)].map((path): Move => [path, path])];
 }
 
 function userGitConfig(): string[] {
@@ -56,7 +59,7 @@ function keepsPrompt(agent: TreeAgent): boolean {
   return !author || worktreesOf(author).length === 0;
 }
 
-/** Undefined unless the agent or an ancestor has a worktree. `sessionFolder` holds the long results that it may read. */
+/** Undefined unless the agent or an ancestor has a worktree. `sessionFolder` holds the long results that the agent may read. */
 export function confinementOf(
   agent: TreeAgent,
   settings: ConfinementSettings,
@@ -65,15 +68,15 @@ export function confinementOf(
   const worktrees = worktreesOf(agent);
   const [nearest] = worktrees;
   if (!nearest) return undefined;
-  const standIns = standInsOf(agent);
+  const byCheckout = worktreesByCheckout(agent);
   const repositories = worktrees.map(({ gitDir }) => gitDir);
   // This package and its Node may be installed in the checkout, and the apply command names both.
   const programs = [process.execPath, fileURLToPath(new URL("../../workspace/apply.js", import.meta.url))];
   return {
     dir: nearest.dir,
     moves: movesOf(agent, [...programs, sessionFolder]),
-    readOnly: [...new Set([...[...standIns.keys()].flatMap(withClone), ...repositories, ...userGitConfig()])],
-    writable: [...new Set(standIns.values())].flatMap(withClone),
+    readOnly: [...new Set([...[...byCheckout.keys()].flatMap(withClone), ...repositories, ...userGitConfig()])],
+    writable: [...new Set(byCheckout.values())].flatMap(withClone),
     keepsPrompt: keepsPrompt(agent),
     sandbox: settings.sandbox ?? true,
     setup: settings.worktreeSetup,
@@ -85,13 +88,13 @@ export function pathFor(agent: TreeAgent, path: string): string {
   return targetOf({ moves: movesOf(agent) }, directoryOf(agent), path);
 }
 
-/** What an agent in a worktree wrote with its file tools outside that. */
+/** What an agent in a worktree wrote with its file tools outside the worktree. */
 export function changesElsewhere(agent: TreeAgent): FileChange[] {
   const dir = worktreesOf(agent)[0]?.dir;
   return dir ? agent.currentTask.files.filter(({ path }) => isAbsolute(path) && !isInside(dir, path)) : [];
 }
 
-/** By agent, for its latest run: the copying that began with it, and the files of its skills. */
+/** By agent, for its latest run: the copying that began with the run, and the files of its skills. */
 const runs = new WeakMap<TreeAgent, { copied?: Promise<unknown>; extra: string[] }>();
 
 async function copy(worktree: Worktree, options: CopyOptions): Promise<void> {
@@ -120,14 +123,14 @@ export async function prepareWorktree(
   if (!tools.some(isShell)) return void runs.set(agent, { extra });
   const copied = Promise.all([copy(worktree, { extra }), noteSandbox(confinement, site.send)]);
   runs.set(agent, { copied, extra });
-  // Its first tool call reports a failure.
+  // The agent's first tool call reports a failure.
   copied.catch(() => {});
   if (!confinement.setup) return;
   await copied;
   await setUpOnce(worktree, (signal) => runSetup(confinement, { ...site, signal }));
 }
 
-/** Awaited before each tool call. An agent without a shell gets a copy only when it names a file of that. */
+/** Awaited before each tool call. An agent without a shell gets a copy of a dependency only when a call names a file in it. */
 export async function worktreeReady(agent: TreeAgent, input: unknown): Promise<void> {
   const [worktree] = worktreesOf(agent);
   const run = runs.get(agent);

@@ -6,7 +6,7 @@ import type { Supervisor } from "../../supervisor/supervisor.ts";
 import type { PiConnection } from "../connection.ts";
 import type { AgentConfig, TreeAgent } from "../config.ts";
 
-/** A child's dialog that waits for the person at the terminal. Its text is the child's own: clean it to show it. */
+/** A child's dialog that waits for the person at the terminal. The child wrote the text, so clean the text before showing it. */
 export interface Approval {
   agent: TreeAgent;
   dialog: Dialog;
@@ -16,7 +16,7 @@ export interface Approval {
 
 /** Brings dialogs to the person: queued in the terminal, straight to an RPC client, and refused without a UI. */
 export class Dialogs extends EventEmitter<{ change: [] }> {
-  /** Oldest first. One is withdrawn when its asker stops. */
+  /** Oldest first. A dialog is withdrawn when its agent stops. */
   readonly pending: Approval[] = [];
   readonly #connection: PiConnection;
   readonly #supervisor: Supervisor<AgentConfig>;
@@ -28,7 +28,7 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
     this.#supervisor = supervisor;
   }
 
-  /** What the agent has asked in vain since it was spawned or continued. */
+  /** The dialogs that were refused since the agent was spawned or continued. */
   refusedOf(agent: TreeAgent): string[] {
     return this.#refused.get(agent.currentTask) ?? [];
   }
@@ -68,7 +68,7 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
     });
   }
 
-  /** A reload leaves an open dialog unanswered, so it is asked again. */
+  /** A reload leaves an open dialog unanswered, so the dialog is shown again. */
   async #show(agent: TreeAgent, dialog: Dialog, signal: AbortSignal): Promise<DialogAnswer> {
     const title = plain(agent.parent ? `${pathOf(agent)} asks: ${dialog.title}` : dialog.title);
     for (;;) {
@@ -85,7 +85,7 @@ export class Dialogs extends EventEmitter<{ change: [] }> {
 function open(ui: ExtensionUIContext, dialog: Dialog, signal: AbortSignal): Promise<DialogAnswer> {
   if (dialog.kind === "confirm") return ui.confirm(dialog.title, plain(dialog.message), { signal });
   if (dialog.kind === "select") return ui.select(dialog.title, dialog.options, { signal });
-  // Only agents bring their guards' screens, and those queue.
+  // Custom screens come only from agents' guards, and always go through the queue.
   if (dialog.kind === "custom") return Promise.resolve(undefined);
   return dialog.kind === "input"
     ? ui.input(dialog.title, dialog.placeholder, { signal })

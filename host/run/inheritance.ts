@@ -15,7 +15,7 @@ import { UserExtensions } from "../policy/user-extensions.ts";
 export class Inheritor {
   readonly packages: DefaultPackageManager;
   readonly userExtensions: UserExtensions;
-  /** Without the project's, which must not be able to take a protection away from agents. */
+  /** Without the project's settings, which must not be able to take a protection away from agents. */
   readonly userSettings: object;
   readonly #attachment: Attachment;
   readonly #projectSetsWarming: boolean;
@@ -38,7 +38,7 @@ export class Inheritor {
     return this.#sections ?? {};
   }
 
-  /** pi takes this from the user's settings alone, but shows extensions only those merged with the project's. */
+  /** pi takes `cacheWarming` from the user's settings alone, but gives extensions only the merged settings. */
   get cacheWarming(): CacheWarmingMode | undefined {
     const { pi, ctx } = this.#attachment;
     if (!this.#projectSetsWarming) return pi.getSettings().cacheWarming;

@@ -39,7 +39,7 @@ interface Parts {
 
 type Task = Pick<Launch, "role" | "forkRole" | "contract">;
 
-/** Turns the journaled config of an agent into a launch, and starts that on the agent's runner. */
+/** Turns the journaled config of an agent into a launch, and starts the launch on the agent's runner. */
 export class Launcher {
   readonly #parts: Parts;
   readonly #pacer = new Pacer();

@@ -9,8 +9,8 @@ async function twoTurns(): Promise<void> {
 }
 
 /**
- * Spreads a burst of launches over time. The first goes alone and at once, so that its request leaves before the
- * others are built. The rest go in groups, which is quicker than one by one and still lets keys through.
+ * Spreads a burst of launches over time. The first launch goes alone and at once, so that its request leaves before the
+ * others are built. The rest go in groups, which is quicker than one by one and still lets pi handle keys.
  */
 export class Pacer {
   #turn: Promise<void> = Promise.resolve();

@@ -19,7 +19,7 @@ function leaseMs(): number {
 /** The remote runner of one host. Every remote agent has a worktree here, which follows its checkout on the worker. */
 class Remote implements Backend {
   readonly #context: BackendContext;
-  /** Each agent's latest run, until that has ended. */
+  /** Each agent's latest run, until the run has ended. */
   readonly #runs = new Map<AgentId, Dispatch>();
   /** Agents whose runs ended in this process, and so left no refs behind. */
   readonly #tidied = new Set<AgentId>();
@@ -44,7 +44,7 @@ class Remote implements Backend {
     await fleet.check();
   }
 
-  /** Makes its worktree. Those of a batch take turns, so that workers have the first before the last is made. */
+  /** Makes the agent's worktree. Agents take turns, so that workers can start the first before the last worktree is made. */
   async enter(agent: TreeAgent, send: (message: Up) => void): Promise<void> {
     await this.#snapshots.add(async () => {
       if (isLive(agent.status)) await enterWorktree(agent, this.#context.supervisor.tree, send);
