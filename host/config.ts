@@ -26,7 +26,7 @@ export interface AgentConfig {
   bounds?: Bounds;
   skills?: string[];
   extensions: string[];
-  /** Those of them that one of the user's own presets named. Only these may take the place of a live instance. */
+  /** The `extensions` that one of the user's own presets named. Only these may take the place of a live instance. */
   userNamedExtensions?: string[];
   contract?: Contract;
   fork?: boolean;

@@ -68,7 +68,7 @@ export class PiConnection {
     return this.#current;
   }
 
-  /** Also waits until all extensions run. A guard that has not started yet, or has shut down, may let anything pass. */
+  /** Like `ready`, but also waits until all extensions run: a guard that is not running may let anything pass. */
   async withExtensions(): Promise<Attachment> {
     for (;;) {
       const attachment = await this.#started.promise;

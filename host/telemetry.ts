@@ -7,8 +7,8 @@ import type { Supervisor } from "../supervisor/supervisor.ts";
 import { lineage } from "../supervisor/tree.ts";
 
 /**
- * Where all 1.x copies of `@opentelemetry/api` in a process meet. pi gives each package its own modules, so an import
- * would not find the copy of whoever set up tracing; and looking here loads nothing when nobody has.
+ * The global that all 1.x copies of `@opentelemetry/api` share. pi gives each package its own modules, so an import
+ * would not find the copy that set up tracing. Reading the global also loads nothing when tracing is off.
  */
 const REGISTRY = Symbol.for("opentelemetry.js.api.1");
 const SPAN_KEY = Symbol.for("OpenTelemetry Context Key SPAN");
@@ -38,7 +38,7 @@ interface Registry {
 
 interface Trace {
   span: Span;
-  /** The context that its children start in. */
+  /** The context that the spans of the agent's children start in. */
   context: Context;
   before: Pick<Agent, "own" | "total">;
 }
@@ -50,7 +50,7 @@ const contextOf = (values: [symbol, unknown][]): Context => ({
 });
 
 /**
- * While a tracer provider is registered, each spell of an agent's work is a span under its parent's. No span holds a
+ * While a tracer provider is registered, each period of an agent's work is a span under its parent's. No span holds a
  * prompt, an output or an error's text. Returns the function that stops tracing.
  */
 export function traceAgents<Config>(traced: Pick<Supervisor<Config>, "subscribe">): () => void {

@@ -19,7 +19,7 @@ export class TranscriptStore {
 
   read(id: AgentId): FileEntry[] {
     const entries = parseTranscript(this.#files.read(transcriptFileOf(id)));
-    // If the journal lost an agent, a later one has its id and has written on below its transcript.
+    // If the journal lost an agent, a later agent reuses its id and file, so read from the last header on.
     const header = entries.findLastIndex(({ type }) => type === "session");
     return entries.slice(Math.max(0, header));
   }

@@ -14,7 +14,7 @@ import { type Acting, actFor, currentActing, divertActions, notActing, originalA
 import { watchProcesses } from "./processes.ts";
 import type { HostSide } from "./side.ts";
 
-export interface Occasion {
+export interface Invocation {
   ctx: ExtensionContext;
   agent: TreeAgent;
   side: HostSide;
@@ -36,28 +36,28 @@ export interface AgentServices {
 
 /** Runs some of the user's live extensions for an agent, with a context that describes that agent. */
 export function onBehalfOf<Value>(
-  occasion: Occasion,
+  invocation: Invocation,
   services: AgentServices,
   work: (context: ExtensionContext, acting: Acting) => Promise<Value>,
 ): Promise<Value> {
-  const { ctx, agent, signal, subject, marks, isTool, cwd = directoryOf(agent) } = occasion;
+  const { ctx, agent, signal, subject, marks, isTool, cwd = directoryOf(agent) } = invocation;
   divertActions(ctx);
   const acting: Acting = {
     self: { id: agent.id, name: agent.name, cwd },
     signal,
     subject,
     ask: (dialog, until) => notActing(() => services.ask(agent, dialog, until)),
-    actions: actionsFor(occasion, services),
+    actions: actionsFor(invocation, services),
   };
   if (marks || cwd !== ctx.cwd) {
     acting.processes = { projectDir: ctx.cwd, marks, isTool };
     watchProcesses();
   }
-  const context = contextFor(acting, occasion, services);
+  const context = contextFor(acting, invocation, services);
   return actFor(acting, () => work(context, acting));
 }
 
-function actionsFor({ agent, side, subject }: Occasion, services: AgentServices): Acting["actions"] {
+function actionsFor({ agent, side, subject }: Invocation, services: AgentServices): Acting["actions"] {
   const ignore = (): void => {};
   const tell = (content: Parameters<typeof contentText>[0] | undefined): void => {
     const text = content && contentText(content, "\n");
@@ -79,7 +79,7 @@ function actionsFor({ agent, side, subject }: Occasion, services: AgentServices)
 /**
  * A context that describes the agent. An extension may keep it, so after the call it describes the main conversation.
  */
-function contextFor(acting: Acting, { ctx, agent, side }: Occasion, { models }: AgentServices): ExtensionContext {
+function contextFor(acting: Acting, { ctx, agent, side }: Invocation, { models }: AgentServices): ExtensionContext {
   const model = (): ExtensionContext["model"] => models.getModel(...splitModelName(agent.model ?? ""));
   const usage = (): ContextUsage => {
     const contextWindow = model()?.contextWindow ?? 0;

@@ -19,7 +19,7 @@ interface Sources {
   userExtensions: UserExtensions;
 }
 
-const cannotTravel = (extension: string, tool: string): Error =>
+const replacedToolError = (extension: string, tool: string): Error =>
   new Error(
     `The extension ${extension} replaces the ${tool} tool, which a worker would run without it, so the agent did not start. Use another runner, or name the extension in agentTree.excludeExtensions.`,
   );
@@ -33,7 +33,7 @@ export function toolsFor(
   const lent = policy.lentTo(config);
   const granted = capabilities.toolsOf(agent);
   const replaced = isAway && granted.find((name) => isReplaceable(name) && lent.has(name));
-  if (replaced) throw cannotTravel(lent.get(replaced)?.info.sourceInfo.path ?? "", replaced);
+  if (replaced) throw replacedToolError(lent.get(replaced)?.info.sourceInfo.path ?? "", replaced);
 
   const withheld = new Set(policy.withheld(granted, config, agent).keys());
   const hasOurGit = granted.includes("git") && capabilities.isGitOurs();
@@ -54,7 +54,7 @@ export function toolsFor(
   };
 }
 
-/** The paths that an agent loads for itself. No extension acts for it twice. */
+/** The paths of the extensions that an agent loads for itself. No extension acts for an agent twice. */
 function ownExtensionsOf(config: AgentConfig, userExtensions: UserExtensions, live: Extension[]): string[] {
   const included = isOffMachine(config) ? [] : userExtensions.included;
   const added = config.extensions.filter((entry) => !live.some((each) => isLoadedBy(each, entry)));
@@ -75,7 +75,7 @@ export async function withStandIn(
   const tools = config.tools.filter((name) => !isReplaceable(name) || active.includes(name));
   for (const extension of side.extensions) {
     const replaced = tools.find((name) => isReplaceable(name) && extension.tools.has(name));
-    if (replaced) throw cannotTravel(extension.path, replaced);
+    if (replaced) throw replacedToolError(extension.path, replaced);
   }
   return { ...start, config: { ...config, tools, hooks: policy.hooksFor(agent) } };
 }

@@ -38,19 +38,19 @@ export async function askGuards(
   return { input: isDeepStrictEqual(input, asked) ? undefined : input, aborts: acting.aborts };
 }
 
-const passedOn = new WeakMap<ExtensionContext, Set<string>>();
+const forwarded = new WeakMap<ExtensionContext, Set<string>>();
 
 /**
  * Forwards a message from `before_agent_start` to the main conversation's next prompt, unless it is there already. The
  * message is meant for that conversation, and its extension may not send it again.
  */
-function passOn(message: NonNullable<BeforeAgentStartEventResult["message"]>, ctx: ExtensionContext): void {
+function forwardToMain(message: NonNullable<BeforeAgentStartEventResult["message"]>, ctx: ExtensionContext): void {
   const keyOf = ({ customType, content }: Pick<typeof message, "customType" | "content">): string =>
     JSON.stringify([customType, content]);
   const key = keyOf(message);
-  const passed = passedOn.get(ctx) ?? new Set();
+  const passed = forwarded.get(ctx) ?? new Set();
   if (passed.has(key)) return;
-  passedOn.set(ctx, passed.add(key));
+  forwarded.set(ctx, passed.add(key));
   if (ctx.sessionManager.getBranch().some((entry) => entry.type === "custom_message" && keyOf(entry) === key)) return;
   notActing(() => actionsOf(ctx).sendMessage(message, { deliverAs: "nextTurn" }));
 }
@@ -63,7 +63,7 @@ const filterContext: Emit = async (runner, { messages }) => ({ messages: await r
 const EMIT: Record<Hook, Emit> = {
   async before_agent_start(runner, event: BeforeAgentStartEvent, ctx) {
     const { messages, systemPromptOptions } = await runner.emitBeforeAgentStart(event, event.systemPromptOptions);
-    for (const message of messages) passOn(message, ctx);
+    for (const message of messages) forwardToMain(message, ctx);
     return systemPromptOptions;
   },
   context: filterContext,

@@ -15,7 +15,9 @@ interface OpenCall {
 export const followsCalls = ({ handlers }: Extension): boolean =>
   handlers.has("tool_call") && (handlers.has("tool_result") || handlers.has("tool_execution_end"));
 
-/** The calls of one run that guards have seen begin. They hear each of them end, whatever becomes of the agent. */
+/**
+ * The calls of one run whose start the guards have seen. The guards hear each one end, whatever becomes of the agent.
+ */
 export class OpenCalls {
   readonly #calls = new Map<string, OpenCall>();
 

@@ -15,7 +15,7 @@ import { lineage } from "../../supervisor/tree.ts";
 import type { PiConnection } from "../connection.ts";
 import { type AgentConfig, type TreeAgent, configOf } from "../config.ts";
 import { BorrowedCall, type Lent, lentTools } from "./borrowing.ts";
-import { type AgentServices, type Occasion, onBehalfOf } from "./context.ts";
+import { type AgentServices, type Invocation, onBehalfOf } from "./context.ts";
 import { type Audience, askFilters, askGuards } from "./guards.ts";
 import { followsCalls } from "./open-calls.ts";
 import type { CallFacts } from "./place-arguments.ts";
@@ -174,9 +174,9 @@ export class Policy {
       runnable().filter((each) => this.#parts.mayCall(agent, each.name));
     const onUpdate = (result: unknown): void =>
       side.link.send({ type: "detail", detail: { kind: "tool", callId, result } });
-    const occasion = { ctx, agent, side, signal: call.signal, subject: subjectOf(name, input), marks, isTool: true };
+    const invocation = { ctx, agent, side, signal: call.signal, subject: subjectOf(name, input), marks, isTool: true };
     call.end(
-      onBehalfOf(occasion, this.#parts, async (context, acting) => {
+      onBehalfOf(invocation, this.#parts, async (context, acting) => {
         const execute = tool.execute.bind(tool) as (...args: unknown[]) => ReturnType<typeof tool.execute>;
         const { usage, ...result } = await execute(
           callId,
@@ -228,20 +228,23 @@ export class Policy {
     return [...(this.#sides.get(agent.id)?.extensions ?? []), ...this.liveFor(configOf(agent))];
   }
 
-  /** Instances that shut down in the middle may have let anything pass, so the new ones are asked. Only a block stands. */
+  /**
+   * Asks the extensions that handle these events. Instances that shut down midway may have let anything pass, so the
+   * new ones are asked again, unless the old ones blocked the call.
+   */
   async #ask<Answer extends object>(
     agent: TreeAgent,
     events: readonly string[],
-    about: Pick<Occasion, "side" | "signal" | "subject" | "cwd">,
+    about: Pick<Invocation, "side" | "signal" | "subject" | "cwd">,
     ask: (audience: Audience) => Promise<Answer>,
   ): Promise<Partial<Answer>> {
     for (;;) {
       const { ctx, ending } = await this.#parts.connection.withExtensions();
       const extensions = this.#extensionsFor(agent).filter(({ handlers }) => events.some((each) => handlers.has(each)));
       if (extensions.length === 0) return {};
-      const occasion = { ctx, agent, ...about };
+      const invocation = { ctx, agent, ...about };
       try {
-        const answer = await onBehalfOf(occasion, this.#parts, (context, acting) =>
+        const answer = await onBehalfOf(invocation, this.#parts, (context, acting) =>
           ask({ ctx, extensions, context, acting }),
         );
         if (!ending.aborted || "block" in answer) return answer;

@@ -52,7 +52,10 @@ function actsOnCheckout(lent: Lent, place: Place, call?: CallFacts): boolean {
   return isBoundToPi || (reachesMachine && !followsAgent);
 }
 
-/** Without `call`, whether it is withheld altogether. `allowed` are the tools that the user trusts in worktrees. */
+/**
+ * Why a call is withheld or, without `call`, the whole tool. `allowed` lists the tools that the user trusts in
+ * worktrees.
+ */
 export function withholdingOf(lent: Lent, place: Place, allowed: string[], call?: CallFacts): Withholding | undefined {
   const { name, annotations } = lent.info;
   // On this machine, replacements for pi's tools have their paths and commands pointed at the agent's directory.

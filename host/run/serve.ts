@@ -4,7 +4,7 @@ import type { HostCalls, Verdict } from "../../session/launch.ts";
 import { isOffMachine } from "../../session/runners.ts";
 import type { Supervisor } from "../../supervisor/supervisor.ts";
 import { lineage } from "../../supervisor/tree.ts";
-import { trespassOf } from "../spawn/bounds.ts";
+import { outOfBoundsReason } from "../spawn/bounds.ts";
 import type { Capabilities } from "../spawn/capabilities.ts";
 import { type AgentConfig, type TreeAgent, configOf } from "../config.ts";
 import type { PiConnection } from "../connection.ts";
@@ -82,7 +82,7 @@ async function vet(
   signal: AbortSignal,
 ): Promise<Verdict> {
   await connection.withMcpServers([call.name]);
-  const reason = policy.refusalOf(caller, call) ?? trespassOf(caller, call);
+  const reason = policy.refusalOf(caller, call) ?? outOfBoundsReason(caller, call);
   if (reason) return { block: { block: true, reason } };
   if (lineage(caller).some(({ facts }) => facts.worktree))
     await (await lazily(() => import("./confinement.ts"))).worktreeReady(caller, call.input);

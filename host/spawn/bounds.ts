@@ -32,7 +32,10 @@ export function checkBounds(parent: TreeAgent, preset: Preset, cwd: string): voi
 }
 
 /** Why a call is refused, if it reaches outside a directory that the agent must stay in. */
-export function trespassOf(agent: TreeAgent, { name, input }: { name: string; input: unknown }): string | undefined {
+export function outOfBoundsReason(
+  agent: TreeAgent,
+  { name, input }: { name: string; input: unknown },
+): string | undefined {
   if (!staysInside(agent)) return undefined;
   const { path = ".", command = "" } = input as { path?: string; command?: string };
   if (name !== "git" && !FILE_TOOLS.includes(name)) return undefined;

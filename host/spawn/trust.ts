@@ -79,10 +79,7 @@ export class Trust {
     );
   }
 
-  /**
-   * pi's saved trust decision. It is cached because pi takes a file lock for each read, which costs more than a whole
-   * spawn.
-   */
+  /** pi's saved trust decision, cached because each read takes a file lock that costs more than the rest of a spawn. */
   #saved(directory: string): boolean | undefined {
     const agentDir = getAgentDir();
     const key = `${directory} ${stampOf(join(agentDir, "trust.json"))}`;

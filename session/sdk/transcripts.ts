@@ -6,7 +6,7 @@ import { type TextFiles, TranscriptStore, transcriptFileOf } from "../transcript
 
 type Files = TextFiles & { has(name: string): boolean };
 
-/** Unlike the extension's folder, this one throws what the disk refuses: there is no person to warn. */
+/** Unlike the extension's transcript folder, this one throws when a write fails, since there is no person to warn. */
 function filesIn(folder: string): Files {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const has = (name: string): boolean => existsSync(join(folder, name));
