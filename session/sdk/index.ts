@@ -2,11 +2,12 @@
 import { resolve } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { ModelRuntime, SettingsManager, getAgentDir, loadProjectContextFiles } from "@earendil-works/pi-coding-agent";
-import type { Runner, Start } from "../../domain.ts";
+import type { Runner, Start, Up } from "../../domain.ts";
 import { modelName, someOf, splitModelName } from "../../format.ts";
 import { DISCOVERY_TOOLS, READING_TOOLS, WRITING_TOOLS } from "../../presets/tool-names.ts";
 import { roleWith } from "../../prompts/agent.ts";
 import { childRunner } from "../child.ts";
+import { parseAnswer } from "../contract.ts";
 import { checkSchema } from "../schema.ts";
 import { type HostTool, type Launch, detailIn } from "../launch.ts";
 import { Reaper } from "../../system/reaper.ts";
@@ -46,7 +47,9 @@ export interface PiRunnerOptions extends PiConfig {
 }
 
 /** The runner of one supervisor. It loads no code, settings or prompts from `.pi/` in any working directory. */
-export async function piRunner(options: PiRunnerOptions = {}): Promise<Runner<PiConfig | undefined>> {
+export async function piRunner<Value = unknown>(
+  options: PiRunnerOptions = {},
+): Promise<Runner<PiConfig | undefined, Value>> {
   const { modelRuntime = await ModelRuntime.create(), servedTools = [] } = options;
   const home = resolve(options.cwd ?? ".");
   const agentDir = getAgentDir();
@@ -85,12 +88,19 @@ export async function piRunner(options: PiRunnerOptions = {}): Promise<Runner<Pi
   return (start, send) => {
     if (!start.resume) shelf.begin(start.id);
     const model = checkModel(start.model ?? usualModel, modelRuntime);
-    return child({ ...start, model, config: launchOf(start) }, (message) => {
+    const launch = launchOf(start);
+    return child({ ...start, model, config: launch }, (message) => {
       const detail = detailIn(message);
       if (detail?.kind === "entries") shelf.append(start.id, detail.entries);
-      send(message);
+      send((launch.contract ? withValue(message) : message) as Up<Value>);
     });
   };
+}
+
+/** An agent with a schema finishes only once its answer is JSON that matches. */
+function withValue(message: Up): Up {
+  if (message.type !== "exit" || message.exit.kind !== "finished" || !message.exit.output) return message;
+  return { ...message, exit: { ...message.exit, value: parseAnswer(message.exit.output) } };
 }
 
 function checkTools(tools: string[], known: string[]): void {

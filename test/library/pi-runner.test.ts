@@ -56,6 +56,13 @@ test("a continuation and a restart go on from the transcript", async () => {
   expect([count(last.heard, "TASK-a"), count(last.heard, "AND-THEN")]).toEqual([1, 1]);
 });
 
+test("an answer that matches its schema is the result's value", async () => {
+  const s = await program({ a: ["three", '```json\n{"count":3}\n```'] });
+  const runner = await piRunner({ cwd: s.home.cwd, schema: Type.Object({ count: Type.Number() }) });
+  await using supervisor = new Supervisor({ runner });
+  expect(await supervisor.spawn({ prompt: "TASK-a" }).wait()).toMatchObject({ status: "done", value: { count: 3 } });
+});
+
 test("with a journal and a folder, another supervisor resumes an agent; with only one of them it is refused", async () => {
   const s = await program({ a: [calls(["ls", {}]), { hang: true }] });
   const transcripts = join(s.home.root, "transcripts");
