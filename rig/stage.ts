@@ -104,6 +104,8 @@ export function stage(): Stage {
     pi: { getCommands: () => [] },
     tools: [],
     signal: new AbortController().signal,
+    started: Promise.resolve(),
+    ending: new AbortController().signal,
   } as unknown as Attachment);
   const transcripts = new Transcripts(store);
   const dialogs = new Dialogs(connection, supervisor);
