@@ -36,7 +36,9 @@ function published(result: Result): Result {
   return copy;
 }
 
-/** A copy, like everything that leaves here, so that no extension can change the tree. */
+/**
+ * Describes an agent. Like everything returned from this file it is a copy, so that no extension can change the tree.
+ */
 function describe({ id, name, parent, status, on, model, own, total, progress, result }: TreeAgent): object {
   const usage = { own: { ...own }, total: { ...total } };
   const latest = isSettled(status) && result ? published(result) : undefined;
@@ -46,7 +48,8 @@ function describe({ id, name, parent, status, on, model, own, total, progress, r
 const requests = {
   async spawn(args: object, { state, commands, stale }: Session): Promise<object> {
     const request = structuredClone(checked(SPAWN_ARGUMENTS, args));
-    // Its parent is the main conversation, which could not answer questions about a task that it has never seen.
+    // The agent's parent is the main conversation, which could not answer questions about a task that it has never
+    // seen.
     const options = { signal: stale, asking: false, byExtension: true };
     const { agent, notes } = await commands.spawn(state.root, request, options);
     return { ...describe(agent), notes };

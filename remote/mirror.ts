@@ -39,7 +39,7 @@ export async function checkRemote(cwd: string, url: string): Promise<void> {
 
 const folderOf = ({ branch }: Worktree): string => `refs/pi-agent/runs/${basename(branch)}`;
 
-/** With `--prune`, a pattern that matches nothing here deletes all of an agent's refs there. */
+/** A refspec that matches no local ref. With `--prune`, pushing it deletes all of an agent's refs on the remote. */
 const pruning = (worktree: Worktree): string => `refs/pi-agent/nothing/*:${folderOf(worktree)}/*`;
 
 /** Deletes an agent's refs from the remote. Refs that stay behind are no reason to fail the agent. */
@@ -62,7 +62,7 @@ export class Mirror {
     this.#ref = `${folderOf(worktree)}/${run}`;
   }
 
-  /** Sends the branch out, and takes away the refs of earlier runs. */
+  /** Pushes the agent's branch, and deletes the refs of earlier runs. */
   async publish(): Promise<Code> {
     const { gitDir: cwd, dir, branch, base: snapshot, start = snapshot } = this.#worktree;
     const { base, tip } = (await spanOf(cwd, branch)) ?? { base: snapshot, tip: snapshot };
@@ -84,7 +84,7 @@ export class Mirror {
     const refs = spans.map(({ branch, tip }) => `+${tip}:${refBeside(this.#ref, branch)}`);
     if (refs.length > 0) await transfer("push", { cwd, url: this.#url, refs });
     for (const span of spans) this.#shared.set(span.branch, span);
-    // Only a tip's own history goes with it.
+    // Report an applied commit only if it is in the pushed tip's history, since the worker has no other commits.
     const applied: Span[] = [];
     for (const earlier of await appliedOf(cloneOf(dir), spans)) {
       if (await contains(cwd, refOf("tip", earlier.branch), earlier.tip)) applied.push(earlier);

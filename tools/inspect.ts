@@ -58,7 +58,7 @@ export const listAgent = treeTool({
       };
     }
     const agents = descendantsOf(caller);
-    // In a long list, the oldest of those that have ended make way.
+    // A long list leaves out the oldest of the agents that have ended.
     const skipped = new Set(
       agents.filter(({ status }) => isSettled(status)).slice(0, Math.max(0, agents.length - MAX_LISTED)),
     );
