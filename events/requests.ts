@@ -1,6 +1,7 @@
 import { type Static, type TObject, Type } from "typebox";
 import { Value } from "typebox/value";
-import { type AgentEvent, type Result, isSettled } from "../domain.ts";
+import { type Result, isSettled } from "../domain.ts";
+import type { AgentEvent } from "../supervisor/events.ts";
 import { descendantsOf, labelOf } from "../format.ts";
 import { noteSentences } from "../prompts/notes.ts";
 import { refuseUnknown, translate } from "../session/tools/arguments.ts";

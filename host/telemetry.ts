@@ -1,6 +1,7 @@
 /** `pi-supervisor-tree/otel`, which the extension uses too. */
 import type { Attributes, Context, ContextManager, Span, SpanStatusCode, TracerProvider } from "@opentelemetry/api";
-import { type Agent, type AgentEvent, type Outcome, type Usage, addUsage } from "../domain.ts";
+import { type Agent, type Outcome, type Usage, addUsage } from "../domain.ts";
+import type { AgentEvent } from "../supervisor/events.ts";
 import { splitModelName } from "../format.ts";
 import { CORES } from "../supervisor/core-of.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { realpathSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Down, Exit, Facts, Start, Up } from "../domain.ts";
+import type { Exit, Facts } from "../domain.ts";
+import type { Down, Start, Up } from "../supervisor/runner.ts";
 import type { Worktree } from "../workspace/record.ts";
 import { messageOf, oneLine } from "../format.ts";
 import { Deltas } from "../session/deltas.ts";

@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { isDeepStrictEqual } from "node:util";
-import type { Down, Up } from "../domain.ts";
+import type { Down, Up } from "../supervisor/runner.ts";
 import type { ToolRequest, Verdict } from "../session/launch.ts";
 import { type Pair, reversed, translator } from "./paths.ts";
 

@@ -1,7 +1,8 @@
 import { mkdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import type { Down, Exit } from "../domain.ts";
+import type { Exit } from "../domain.ts";
+import type { Down } from "../supervisor/runner.ts";
 import { labelOf, messageOf } from "../format.ts";
 import { type ChildEnvironment, childRunner } from "../session/child.ts";
 import { prepareClone } from "../session/confinement/setup.ts";

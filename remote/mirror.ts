@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Worktree } from "../workspace/record.ts";
-import type { Down } from "../domain.ts";
+import type { Down } from "../supervisor/runner.ts";
 import { messageOf } from "../format.ts";
 import { failAfter } from "../system/deadline.ts";
 import { type Span, record, refOf, spanOf } from "../workspace/branch.ts";

@@ -2,7 +2,8 @@
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
 import { contentText } from "@earendil-works/pi-ai";
 import { type FileEntry, convertToLlm, sessionEntryToContextMessages } from "@earendil-works/pi-coding-agent";
-import type { Down, Letter, Result } from "../domain.ts";
+import type { Letter, Result } from "../domain.ts";
+import type { Down } from "../supervisor/runner.ts";
 import { type MailDetails, mailIn } from "../session/receipts.ts";
 import { branchesNamedIn } from "../workspace/branch.ts";
 import type { Assignment } from "./protocol.ts";

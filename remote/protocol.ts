@@ -1,5 +1,5 @@
 /** What a root and a worker say to each other: the Runner messages, and the few around them. */
-import type { Down, Start, Up } from "../domain.ts";
+import type { Down, Start, Up } from "../supervisor/runner.ts";
 import type { Delta } from "../session/deltas.ts";
 import type { Launch } from "../session/launch.ts";
 import type { Span } from "../workspace/branch.ts";

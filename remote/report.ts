@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import type { Up } from "../domain.ts";
+import type { Up } from "../supervisor/runner.ts";
 import { READING_TOOLS } from "../presets/tool-names.ts";
 import { type Launch, detailIn } from "../session/launch.ts";
 import type { Sequence } from "./sequence.ts";

@@ -8,7 +8,8 @@ import type {
   ModelRuntime,
   ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
-import type { Exit, Letter, Runner } from "../domain.ts";
+import type { Exit, Letter } from "../domain.ts";
+import type { Runner } from "../supervisor/runner.ts";
 import { AFTER_COMPACTION, EMPTY_REPLY, LOOP, RESUME, correction, forkNote } from "../prompts/agent.ts";
 import { withInputs } from "../prompts/mail.ts";
 import { type Link, linkRunner } from "../supervisor/link.ts";

@@ -3,7 +3,7 @@
  * only what is new in them is sent. They are whole until then, because a worker rewrites paths and hides passwords in
  * them, and a path or a password may be split between two pieces.
  */
-import type { Up } from "../domain.ts";
+import type { Up } from "../supervisor/runner.ts";
 import { detailIn } from "./launch.ts";
 
 /** A report, as its difference from the previous report of the same stream. */

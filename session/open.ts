@@ -13,7 +13,7 @@ import {
   type ToolDefinition,
   createAgentSession,
 } from "@earendil-works/pi-coding-agent";
-import type { Start } from "../domain.ts";
+import type { Start } from "../supervisor/runner.ts";
 import { splitModelName } from "../format.ts";
 import { borrowTools } from "./tools/borrowed.ts";
 import { type PromptParts, confinedPrompt } from "./confinement/confinement.ts";

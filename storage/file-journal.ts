@@ -2,7 +2,7 @@
 /** `pi-supervisor-tree/journal`: the extension's journal, at a path of the program's choosing. See docs/library.md. */
 import { closeSync, mkdirSync, openSync, realpathSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import type { Journal } from "../domain.ts";
+import type { Journal } from "../supervisor/events.ts";
 import { SupervisorError } from "../supervisor/errors.ts";
 import { FileJournal, type Obstacle } from "./journal.ts";
 import { Lock } from "./lock.ts";

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import type { Journal, StoredEvent } from "../domain.ts";
+import type { Journal, StoredEvent } from "../supervisor/events.ts";
 import { messageOf } from "../format.ts";
 import { Lock } from "./lock.ts";
 import type { Store } from "./store.ts";

@@ -1,6 +1,7 @@
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import type { TUI } from "@earendil-works/pi-tui";
-import { type AgentEvent, type Result, isSettled } from "../domain.ts";
+import { type Result, isSettled } from "../domain.ts";
+import type { AgentEvent } from "../supervisor/events.ts";
 import { descendantsOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/run/dialogs.ts";

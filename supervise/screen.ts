@@ -1,5 +1,5 @@
 import type { Component, Focusable, TuiMouseEvent, TuiMouseEventResult } from "@earendil-works/pi-tui";
-import type { AgentEvent } from "../domain.ts";
+import type { AgentEvent } from "../supervisor/events.ts";
 import { messageOf, oneLine } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import { detailIn } from "../session/launch.ts";

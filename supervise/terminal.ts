@@ -1,7 +1,8 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { CustomEditor, type ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import { type Component, isKeyRelease } from "@earendil-works/pi-tui";
-import { type AgentEvent, ROOT, isLive } from "../domain.ts";
+import { ROOT, isLive } from "../domain.ts";
+import type { AgentEvent } from "../supervisor/events.ts";
 import { messageOf, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import { asLetter } from "../prompts/mail.ts";

@@ -1,5 +1,6 @@
 import { nanoid } from "nanoid";
-import { type Agent, type Exit, type WaitReason, type Outcome, type Refusal } from "../domain.ts";
+import { type Agent, type Exit, type WaitReason, type Outcome } from "../domain.ts";
+import type { Refusal } from "./runner.ts";
 import { messageOf } from "../format.ts";
 import { soon } from "./clock.ts";
 import { Failover, PLANNED } from "./failover.ts";

@@ -1,13 +1,6 @@
 /** Making and copying the record of one agent. */
-import {
-  type Agent,
-  type AgentId,
-  type AgentSpec,
-  type AgentState,
-  type FileChange,
-  type CurrentTask,
-  NO_USAGE,
-} from "../domain.ts";
+import { type Agent, type AgentId, type AgentSpec, type FileChange, type CurrentTask, NO_USAGE } from "../domain.ts";
+import type { AgentState } from "./events.ts";
 
 export const idOf = (number: number): AgentId => `agent-${number}`;
 

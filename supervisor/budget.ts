@@ -1,4 +1,5 @@
-import { type Agent, type Estimate, type Usage, NO_USAGE, addUsage, tokensOf } from "../domain.ts";
+import { type Agent, type Usage, NO_USAGE, addUsage, tokensOf } from "../domain.ts";
+import type { Estimate } from "./runner.ts";
 import { descendantsOf, formatDollars, labelOf } from "../format.ts";
 import { type Forecast, PromptCaches } from "./caches.ts";
 import type { EventLog } from "./event-log.ts";

@@ -1,4 +1,5 @@
-import type { CacheUse, Clock, Estimate, Prefix, Usage } from "../domain.ts";
+import type { Clock, Usage } from "../domain.ts";
+import type { CacheUse, Estimate, Prefix } from "./runner.ts";
 
 /** How long a cache that declares no life is taken to last, until its provider's reports say otherwise. */
 const ASSUMED_LIFE_MS = 5 * 60_000;

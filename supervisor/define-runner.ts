@@ -1,4 +1,5 @@
-import type { ErrorRecord, Exit, Letter, Runner, Start } from "../domain.ts";
+import type { ErrorRecord, Exit, Letter } from "../domain.ts";
+import type { Runner, Start } from "./runner.ts";
 import { messageOf } from "../format.ts";
 import { type Link as BareLink, linkRunner } from "./link.ts";
 

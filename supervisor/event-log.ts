@@ -1,5 +1,6 @@
 import { EventEmitter } from "eventemitter3";
-import type { AgentEvent, Clock, FactRules, Journal, PassingEvent, StoredEvent } from "../domain.ts";
+import type { Clock, FactRules } from "../domain.ts";
+import type { AgentEvent, Journal, PassingEvent, StoredEvent } from "./events.ts";
 import { JournalWriter } from "./journal-writer.ts";
 import { type LimitLabels, type Limits, DEFAULT_LIMITS } from "./limits.ts";
 import { Tree } from "./tree.ts";

@@ -1,4 +1,5 @@
-import type { Agent, Exit, Refusal } from "../domain.ts";
+import type { Agent, Exit } from "../domain.ts";
+import type { Refusal } from "./runner.ts";
 import type { EventLog } from "./event-log.ts";
 import type { RateLimits } from "./rate-limits.ts";
 import { fallbacksLeft } from "./restart.ts";

@@ -1,24 +1,7 @@
 /** The library's entry. docs/library.md is its manual. */
-export type {
-  AgentEvent,
-  Clock,
-  Down,
-  ErrorRecord,
-  Exit,
-  Journal,
-  Letter,
-  Notice,
-  Outcome,
-  Refusal,
-  Result,
-  Runner,
-  Start,
-  Status,
-  StoredEvent,
-  Strategy,
-  Up,
-  Usage,
-} from "../domain.ts";
+export type { Clock, ErrorRecord, Exit, Letter, Notice, Outcome, Result, Status, Strategy, Usage } from "../domain.ts";
+export type { AgentEvent, Journal, StoredEvent } from "./events.ts";
+export type { Down, Refusal, Runner, Start, Up } from "./runner.ts";
 export { NO_USAGE, ROOT } from "../domain.ts";
 export { type Ending, type Link, type RunnerOptions, defineRunner } from "./define-runner.ts";
 export { type ErrorCode, SupervisorError } from "./errors.ts";

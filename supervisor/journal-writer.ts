@@ -1,4 +1,4 @@
-import type { Journal, StoredEvent } from "../domain.ts";
+import type { Journal, StoredEvent } from "./events.ts";
 
 /** Writes to a journal that may throw. A refused event is kept and offered again, so the journal gets no gap. */
 export class JournalWriter<Config> {

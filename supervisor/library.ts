@@ -1,5 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-import type { AgentEvent, AgentId, AgentSpec, Clock, Journal, Letter, Result, Runner } from "../domain.ts";
+import type { AgentId, AgentSpec, Clock, Letter, Result } from "../domain.ts";
+import type { AgentEvent, Journal } from "./events.ts";
+import type { Runner } from "./runner.ts";
 import { CallIds } from "./call-ids.ts";
 import { CORES } from "./core-of.ts";
 import { SupervisorError } from "./errors.ts";

@@ -1,4 +1,5 @@
-import type { Down, Estimate, Exit, Letter, Refusal, Runner, Start, Up, Usage } from "../domain.ts";
+import type { Exit, Letter, Usage } from "../domain.ts";
+import type { Down, Estimate, Refusal, Runner, Start, Up } from "./runner.ts";
 import { messageOf } from "../format.ts";
 import { SupervisorError, THROWN } from "./errors.ts";
 

@@ -1,4 +1,5 @@
-import type { Agent, Refusal } from "../domain.ts";
+import type { Agent } from "../domain.ts";
+import type { Refusal } from "./runner.ts";
 import { formatDuration, splitModelName } from "../format.ts";
 import { Deadline } from "./clock.ts";
 import type { EventLog } from "./event-log.ts";

@@ -1,14 +1,5 @@
-import {
-  type Agent,
-  type Clock,
-  type Down,
-  type Exit,
-  type WaitReason,
-  type Refusal,
-  type Up,
-  type Usage,
-  addUsage,
-} from "../domain.ts";
+import { type Agent, type Clock, type Exit, type WaitReason, type Usage, addUsage } from "../domain.ts";
+import type { Down, Refusal, Up } from "./runner.ts";
 import { type Budgets, type ModelRequest, costOfRepeating } from "./budget.ts";
 import { Deadline, awakeClock, soon } from "./clock.ts";
 import { type Failover, PLANNED } from "./failover.ts";

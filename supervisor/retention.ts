@@ -1,4 +1,5 @@
-import { type Agent, type AgentEvent, isSettled } from "../domain.ts";
+import { type Agent, isSettled } from "../domain.ts";
+import type { AgentEvent } from "./events.ts";
 import { soon } from "./clock.ts";
 import type { EventLog } from "./event-log.ts";
 

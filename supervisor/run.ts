@@ -1,4 +1,5 @@
-import type { Agent, Down, Exit, Runner, Start, Up } from "../domain.ts";
+import type { Agent, Exit } from "../domain.ts";
+import type { Down, Runner, Start, Up } from "./runner.ts";
 import { messageOf } from "../format.ts";
 import { soon } from "./clock.ts";
 import { checkExit, checkUsage } from "./checks.ts";

@@ -1,7 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import {
   type Agent,
-  type AgentEvent,
   type AgentId,
   type AgentSpec,
   type Author,
@@ -10,13 +9,14 @@ import {
   type WaitReason,
   type Letter,
   type Result,
-  type Runner,
   type Usage,
   ROOT,
   currentResult,
   isLive,
   isSettled,
 } from "../domain.ts";
+import type { AgentEvent } from "./events.ts";
+import type { Runner } from "./runner.ts";
 import { descendantsOf, oneLine } from "../format.ts";
 import type { Actor, ActorServices } from "./actor.ts";
 import { Actors } from "./actors.ts";

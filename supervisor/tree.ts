@@ -1,6 +1,5 @@
 import {
   type Agent,
-  type AgentEvent,
   type AgentId,
   type AgentSpec,
   type FactRules,
@@ -8,7 +7,6 @@ import {
   type Letter,
   type Result,
   type Status,
-  type StoredEvent,
   type Usage,
   NO_USAGE,
   ROOT,
@@ -16,6 +14,7 @@ import {
   isLive,
   isSettled,
 } from "../domain.ts";
+import type { AgentEvent, StoredEvent } from "./events.ts";
 import { addChange, allChanges, copyState, newAgent, newTask, numberOf, stateOf } from "./agent.ts";
 import { Groups } from "./groups.ts";
 import { Mailboxes } from "./mailboxes.ts";

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { BashSpawnHook } from "@earendil-works/pi-coding-agent";
 import { nanoid } from "nanoid";
-import type { Up } from "../domain.ts";
+import type { Up } from "../supervisor/runner.ts";
 import { oneLine } from "../format.ts";
 
 /**

@@ -1,4 +1,4 @@
-import type { Journal, StoredEvent } from "../../domain.ts";
+import type { Journal, StoredEvent } from "../../supervisor/events.ts";
 
 /** The journal of a session that is not saved. It is read only when an updated package takes the session over. */
 export class MemoryJournal<Config> implements Journal<Config> {

@@ -1,7 +1,8 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
-import type { Agent, AgentEvent, AgentId } from "../../domain.ts";
+import type { Agent, AgentId } from "../../domain.ts";
+import type { AgentEvent } from "../../supervisor/events.ts";
 import type { Detail } from "../../session/launch.ts";
 import { reportOf, wordsIn } from "../../session/report.ts";
 import { TranscriptStore, transcriptFileOf } from "../../session/transcript-store.ts";

@@ -1,6 +1,6 @@
 /** The parts of a launch that depend on the user's extensions. */
 import type { Extension } from "@earendil-works/pi-coding-agent";
-import type { Start } from "../../domain.ts";
+import type { Start } from "../../supervisor/runner.ts";
 import type { Launch } from "../../session/launch.ts";
 import { isOffMachine } from "../../session/runners.ts";
 import { isReplaceable } from "../../session/tools/calls.ts";

@@ -1,5 +1,7 @@
 import type { Extension, ToolExecutionEndEvent } from "@earendil-works/pi-coding-agent";
-import type { AgentEvent, AgentId, Start, Up } from "../../domain.ts";
+import type { AgentId } from "../../domain.ts";
+import type { AgentEvent } from "../../supervisor/events.ts";
+import type { Start, Up } from "../../supervisor/runner.ts";
 import { RELOADED_IN_CALL, type Withholding, toolForbidden, toolWithheld, withheldNote } from "../../prompts/policy.ts";
 import { subjectOf } from "../../session/dialogs.ts";
 import {

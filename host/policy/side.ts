@@ -5,7 +5,7 @@ import {
   SessionManager,
   withFileMutationQueue,
 } from "@earendil-works/pi-coding-agent";
-import type { Down, Start, Up } from "../../domain.ts";
+import type { Down, Start, Up } from "../../supervisor/runner.ts";
 import { RequestGate } from "../../session/requests/gate.ts";
 import type { CallHost, Launch } from "../../session/launch.ts";
 import { type OpenSession, openSession } from "../../session/open.ts";

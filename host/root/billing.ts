@@ -1,5 +1,6 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type AgentEvent, type Usage, NO_USAGE, addUsage, tokensOf } from "../../domain.ts";
+import { type Usage, NO_USAGE, addUsage, tokensOf } from "../../domain.ts";
+import type { AgentEvent } from "../../supervisor/events.ts";
 import { splitModelName } from "../../format.ts";
 import { fromPiUsage, toPiUsage } from "../../session/usage.ts";
 import type { PiConnection } from "../connection.ts";

@@ -6,7 +6,8 @@ import type {
   ExtensionContext,
   TurnEndEvent,
 } from "@earendil-works/pi-coding-agent";
-import { type AgentEvent, type Letter, ROOT } from "../../domain.ts";
+import { type Letter, ROOT } from "../../domain.ts";
+import type { AgentEvent } from "../../supervisor/events.ts";
 import { pausedRoster } from "../../prompts/status.ts";
 import { type MailMessage, ToolReceipts, lettersIn, lettersOf, mailMessage } from "../../session/receipts.ts";
 import type { Supervisor } from "../../supervisor/supervisor.ts";

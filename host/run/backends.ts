@@ -1,5 +1,5 @@
 import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
-import type { Runner, Up } from "../../domain.ts";
+import type { Runner, Up } from "../../supervisor/runner.ts";
 import { lazily } from "../../system/lazy.ts";
 import type { Launch } from "../../session/launch.ts";
 import type { Reaper } from "../../system/reaper.ts";

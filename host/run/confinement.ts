@@ -8,7 +8,7 @@ import type { Worktree } from "../../workspace/record.ts";
 import { messageOf } from "../../format.ts";
 import { isInside, physical, upwardsFrom } from "../../system/paths.ts";
 import type { Move } from "../../session/confinement/paths.ts";
-import { type Site, noteSandbox, runSetup } from "../../session/confinement/setup.ts";
+import { type SetupContext, noteSandbox, runSetup } from "../../session/confinement/setup.ts";
 import { type Confinement, isShell, targetOf } from "../../session/confinement/confinement.ts";
 import { isOffMachine } from "../../session/runners.ts";
 import { lineage } from "../../supervisor/tree.ts";
@@ -110,7 +110,7 @@ async function copy(worktree: Worktree, options: CopyOptions): Promise<void> {
 export async function prepareWorktree(
   agent: TreeAgent,
   confinement: Confinement,
-  site: Site & { skills?: Skill[] },
+  site: SetupContext & { skills?: Skill[] },
 ): Promise<void> {
   const [worktree] = worktreesOf(agent);
   const { tools, runner } = configOf(agent);

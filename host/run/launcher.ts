@@ -1,5 +1,6 @@
 import { dirname, isAbsolute } from "node:path";
-import type { Down, Result, Runner, Start, Up } from "../../domain.ts";
+import type { Result } from "../../domain.ts";
+import type { Down, Runner, Start, Up } from "../../supervisor/runner.ts";
 import { messageOf } from "../../format.ts";
 import { lazily } from "../../system/lazy.ts";
 import { asLetter } from "../../prompts/mail.ts";

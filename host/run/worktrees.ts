@@ -1,7 +1,8 @@
 import { join, resolve } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { nanoid } from "nanoid";
-import { type FileChange, type Outcome, type Up, isSettled } from "../../domain.ts";
+import { type FileChange, type Outcome, isSettled } from "../../domain.ts";
+import type { Up } from "../../supervisor/runner.ts";
 import type { Worktree } from "../../workspace/record.ts";
 import { descendantsOf, messageOf } from "../../format.ts";
 import { isInside, physical } from "../../system/paths.ts";

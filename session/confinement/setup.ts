@@ -1,5 +1,5 @@
 import { createLocalBashOperations, truncateTail } from "@earendil-works/pi-coding-agent";
-import type { Up } from "../../domain.ts";
+import type { Up } from "../../supervisor/runner.ts";
 import { setUpOnce, stopCopying } from "../../workspace/dependencies.ts";
 import { sandboxProblem } from "../../workspace/sandbox.ts";
 import { type Confinement, confinedCommand, isShell } from "./confinement.ts";
@@ -7,7 +7,7 @@ import type { Launch } from "../launch.ts";
 import { type Reaper, markShells } from "../../system/reaper.ts";
 
 /** What worktree setup needs from the machine that the agent runs on. */
-export interface Site {
+export interface SetupContext {
   reaper: Reaper;
   shellPath?: string;
   send: (message: Up) => void;
@@ -15,13 +15,16 @@ export interface Site {
 }
 
 /** Tests whether the sandbox works, and records the outcome among the agent's facts. */
-export async function noteSandbox({ sandbox }: Confinement, send: Site["send"]): Promise<void> {
+export async function noteSandbox({ sandbox }: Confinement, send: SetupContext["send"]): Promise<void> {
   const problem = sandbox ? await sandboxProblem() : "agentTree.sandbox is false";
   send({ type: "noted", facts: { sandbox: { isOn: !problem, problem } } });
 }
 
 /** Runs the user's setup command at the top of the worktree. Throws its output if it fails. */
-export async function runSetup(confinement: Confinement, { reaper, shellPath, send, signal }: Site): Promise<void> {
+export async function runSetup(
+  confinement: Confinement,
+  { reaper, shellPath, send, signal }: SetupContext,
+): Promise<void> {
   const { setup, dir } = confinement;
   if (!setup) return;
   send({ type: "progress", progress: { activity: "setting up its worktree" } });
@@ -44,7 +47,7 @@ export async function runSetup(confinement: Confinement, { reaper, shellPath, se
 /** Sets up a worker's clone. Every remote run gets a new clone, with no dependencies copied into it. */
 export async function prepareClone(
   { confinement, tools }: Pick<Launch, "tools"> & { confinement?: Confinement },
-  site: Site,
+  site: SetupContext,
 ): Promise<void> {
   if (!confinement || !tools.some(isShell)) return;
   await noteSandbox(confinement, site.send);

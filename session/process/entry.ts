@@ -1,6 +1,6 @@
 /** The only extension of an agent's subprocess. It takes over the subprocess's pi at start-up and runs one agent. */
 import type { ExtensionAPI, ModelRuntime } from "@earendil-works/pi-coding-agent";
-import type { Down, Up } from "../../domain.ts";
+import type { Down, Up } from "../../supervisor/runner.ts";
 import { childRunner } from "../child.ts";
 import { Deltas } from "../deltas.ts";
 import { credentialsSaved, dropSignalHandlers, modelRuntimeOf, wrapGetAuth } from "../pi-private.ts";

@@ -1,4 +1,4 @@
-import type { Down, Start, Up } from "../../domain.ts";
+import type { Down, Start, Up } from "../../supervisor/runner.ts";
 import type { Delta } from "../deltas.ts";
 import type { Launch } from "../launch.ts";
 import type { Marks } from "../../system/reaper.ts";

@@ -11,7 +11,8 @@ import {
   getPromptCacheTtlMs,
 } from "@earendil-works/pi-ai";
 import { estimateTokens } from "@earendil-works/pi-coding-agent";
-import type { Estimate, Prefix, Usage } from "../../domain.ts";
+import type { Usage } from "../../domain.ts";
+import type { Estimate, Prefix } from "../../supervisor/runner.ts";
 import { modelName } from "../../format.ts";
 import { piecesOf } from "./prompt-layout.ts";
 import { priced, promptTokensOf } from "../usage.ts";

@@ -1,6 +1,7 @@
 /** What a provider's error means for an agent. */
 import { type AssistantMessage, isRetryableAssistantError } from "@earendil-works/pi-ai";
-import type { Exit, Refusal } from "../../domain.ts";
+import type { Exit } from "../../domain.ts";
+import type { Refusal } from "../../supervisor/runner.ts";
 import { providerErrorIn } from "./provider-error.ts";
 
 /** What was seen of a failed response, beside the text that pi made of it. */

@@ -10,7 +10,8 @@ import {
   normalizeContext,
 } from "@earendil-works/pi-ai";
 import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
-import { type Start, NO_USAGE, addUsage, tokensOf } from "../../domain.ts";
+import { NO_USAGE, addUsage, tokensOf } from "../../domain.ts";
+import type { Start } from "../../supervisor/runner.ts";
 import type { Link, Permit } from "../../supervisor/link.ts";
 import { type Request, estimate } from "./estimate.ts";
 import type { Launch } from "../launch.ts";

@@ -1,6 +1,6 @@
 import { type Api, type Message, type Model, cleanupSessionResources, contentText } from "@earendil-works/pi-ai";
 import type { FileEntry, ModelRuntime } from "@earendil-works/pi-coding-agent";
-import type { Estimate, Start } from "../../domain.ts";
+import type { Estimate, Start } from "../../supervisor/runner.ts";
 import { modelName, splitModelName } from "../../format.ts";
 import { CacheRoute } from "./cache-route.ts";
 import {

@@ -1,5 +1,5 @@
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
-import type { Runner } from "../../domain.ts";
+import type { Runner } from "../../supervisor/runner.ts";
 import type { HostCalls, Launch } from "../launch.ts";
 
 /**

@@ -2,7 +2,7 @@
 import { resolve } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { ModelRuntime, SettingsManager, getAgentDir, loadProjectContextFiles } from "@earendil-works/pi-coding-agent";
-import type { Runner, Start, Up } from "../../domain.ts";
+import type { Runner, Start, Up } from "../../supervisor/runner.ts";
 import { modelName, someOf, splitModelName } from "../../format.ts";
 import { DISCOVERY_TOOLS, READING_TOOLS, WRITING_TOOLS } from "../../presets/tool-names.ts";
 import { roleWith } from "../../prompts/agent.ts";

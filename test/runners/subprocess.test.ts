@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import type { Up } from "../../domain.ts";
+import type { Up } from "../../supervisor/runner.ts";
 import { type Scene, bash, calls, create, range, scene, until, wait } from "../../rig/scene.ts";
 import { Deltas } from "../../session/deltas.ts";
 import { filesUnder, folderOf, obeying, say, sleeps } from "../recovery/kit.ts";

@@ -1,5 +1,6 @@
 // A tree of scripted agents on a fake clock, which keeps its own books to check the supervisor's against.
-import { type Agent, type Exit, type Letter, type StoredEvent, type Strategy, NO_USAGE } from "../../domain.ts";
+import { type Agent, type Exit, type Letter, type Strategy, NO_USAGE } from "../../domain.ts";
+import type { StoredEvent } from "../../supervisor/events.ts";
 import type { Limits } from "../../supervisor/limits.ts";
 import { type Link, linkRunner } from "../../supervisor/link.ts";
 import { Supervisor } from "../../supervisor/supervisor.ts";

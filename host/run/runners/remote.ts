@@ -1,5 +1,6 @@
 import PQueue from "p-queue";
-import { type AgentId, type Runner, type Up, isLive } from "../../../domain.ts";
+import { type AgentId, isLive } from "../../../domain.ts";
+import type { Runner, Up } from "../../../supervisor/runner.ts";
 import { Dispatch } from "../../../remote/dispatch.ts";
 import { Fleet } from "../../../remote/fleet.ts";
 import { checkRemote, remoteUrl, withdraw } from "../../../remote/mirror.ts";
