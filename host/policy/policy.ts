@@ -232,7 +232,7 @@ export class Policy {
 
   /**
    * Asks the extensions that handle these events. Instances that shut down midway may have let anything pass, so the
-   * new ones are asked again, unless the old ones blocked the call.
+   * new ones are asked again.
    */
   async #ask<Answer extends object>(
     agent: TreeAgent,
@@ -244,12 +244,14 @@ export class Policy {
       const { ctx, ending } = await this.#parts.connection.withExtensions();
       const extensions = this.#extensionsFor(agent).filter(({ handlers }) => events.some((each) => handlers.has(each)));
       if (extensions.length === 0) return {};
-      const invocation = { ctx, agent, ...about };
+      // A reload withdraws the old instance's open question, so that the person answers only the new one.
+      const signal = AbortSignal.any([about.signal, ending]);
+      const invocation = { ctx, agent, ...about, signal };
       try {
         const answer = await onBehalfOf(invocation, this.#parts, (context, acting) =>
           ask({ ctx, extensions, context, acting }),
         );
-        if (!ending.aborted || "block" in answer) return answer;
+        if (!ending.aborted) return answer;
       } catch (error) {
         if (!ending.aborted) throw error;
       }
