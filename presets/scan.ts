@@ -50,13 +50,22 @@ export function scan(sources: Source[], earlier: ScannedSource[]): ScannedSource
   });
 }
 
+/** The last parse of each file, so that a batch of spawns parses its preset once. */
+const parsed = new WeakMap<PresetFile, { text: string; preset: Preset }>();
+
 /** Reads a preset afresh, so that no agent runs on old text or on an old check of its extensions. */
-export function readPreset({ path, source }: PresetFile): { preset?: Preset; problem?: string } {
+export function readPreset(file: PresetFile): { preset?: Preset; problem?: string } {
+  const { path, source } = file;
   try {
-    const frontmatter = Frontmatter.of(readText(path));
+    const text = readText(path);
+    const last = parsed.get(file);
+    if (last?.text === text) return { preset: last.preset };
+    const frontmatter = Frontmatter.of(text);
     if (!frontmatter) return { problem: `${path} has no frontmatter.` };
     const preset = toPreset(frontmatter, path, source.label, source.projectRoot);
-    return preset.disabled ? { problem: `${path} is disabled.` } : { preset };
+    if (preset.disabled) return { problem: `${path} is disabled.` };
+    if (preset.extensions.length === 0) parsed.set(file, { text, preset });
+    return { preset };
   } catch (error) {
     const cause = messageOf(error);
     return { problem: cause.startsWith(path) ? cause : `${path}: ${cause}` };
