@@ -55,8 +55,12 @@ export async function makeClone({ dir, lender, branch, tip, refs = new Map(), se
 /** Gives the checkout its `.git` file, unless the agent has put a repository there. */
 export async function link(dir: string): Promise<void> {
   if (existsSync(join(dir, ".git", "HEAD"))) return;
-  await rm(join(dir, ".git"), { recursive: true, force: true });
-  await writeWithFolder(join(dir, ".git"), `gitdir: ../${basename(cloneOf(dir))}\n`, 0o644);
+  const file = join(dir, ".git");
+  const text = `gitdir: ../${basename(cloneOf(dir))}\n`;
+  // A sound link stays, since the agent's children may be running git in this checkout right now.
+  if ((await readFile(file, "utf8").catch(() => "")) === text) return;
+  await rm(file, { recursive: true, force: true });
+  await writeWithFolder(file, text, 0o644);
 }
 
 const listingOf = (refs: Map<string, string>): string =>

@@ -7,7 +7,7 @@ import type { Worktree } from "../../workspace/record.ts";
 import { descendantsOf, messageOf } from "../../format.ts";
 import { isInside, physical } from "../../system/paths.ts";
 import type { Note } from "../../notes.ts";
-import type { Tree } from "../../supervisor/tree.ts";
+import { type Tree, lineage } from "../../supervisor/tree.ts";
 import { isOpen } from "../../workspace/layout.ts";
 import {
   MergeConflict,
@@ -79,6 +79,10 @@ export async function enterWorktree(
   tree: Tree<AgentConfig>,
   send: (message: Up) => void,
 ): Promise<void> {
+  // After a resume, the ancestor whose worktree this one is made from may not have restored that worktree yet.
+  const above = lineage(agent).find((each) => each !== agent && each.facts.worktree);
+  const source = above && !isSettled(above.status) ? above.facts.worktree : undefined;
+  if (source && !isOpen(source.dir)) await openWorktree(source);
   const planned = await planFor(agent, tree);
   if (planned) send({ type: "noted", facts: { worktree: planned } });
   // If the agent was stopped meanwhile, its run's messages are ignored, and nobody would close the checkout.
