@@ -42,6 +42,9 @@ export const configOf = (agent: TreeAgent): AgentConfig => agent.spec.config as 
 /** Where an agent works. */
 export const directoryOf = (agent: TreeAgent): string => agent.facts.worktree?.cwd ?? configOf(agent).cwd;
 
+/** Whether the agent or an ancestor has a worktree, which keeps the agent out of the user's checkout. */
+export const isConfined = (agent: TreeAgent): boolean => lineage(agent).some(({ facts }) => facts.worktree);
+
 /** The ancestor in whose worktree an agent works, if it has none of its own. */
 export function worktreeOwnerOf(agent: TreeAgent): TreeAgent | undefined {
   const { worktree, cwd } = configOf(agent);

@@ -15,7 +15,7 @@ import {
 import { isOffMachine } from "../../session/runners.ts";
 import { lineage } from "../../supervisor/tree.ts";
 import type { PiConnection } from "../connection.ts";
-import { type AgentConfig, type TreeAgent, configOf } from "../config.ts";
+import { type AgentConfig, type TreeAgent, configOf, isConfined } from "../config.ts";
 import { BorrowedCall, type Lent, lentTools } from "./borrowing.ts";
 import { type AgentServices, type Invocation, onBehalfOf } from "./context.ts";
 import { type Audience, askFilters, askGuards } from "./guards.ts";
@@ -35,7 +35,7 @@ type Placed = Pick<AgentConfig, "runner" | "worktree" | "userNamedExtensions">;
 
 function placeOf({ runner, worktree }: Placed, within: TreeAgent): Place {
   if (isOffMachine({ runner })) return "worker";
-  return worktree || lineage(within).some(({ facts }) => facts.worktree) ? "worktree" : "checkout";
+  return worktree || isConfined(within) ? "worktree" : "checkout";
 }
 
 /** The user's policy: the main conversation's live extensions, which guard, filter and lend tools for every agent. */

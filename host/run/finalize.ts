@@ -3,9 +3,9 @@ import type { Outcome } from "../../domain.ts";
 import { descendantsOf } from "../../format.ts";
 import { lazily } from "../../system/lazy.ts";
 import type { Note } from "../../notes.ts";
-import { type Tree, lineage } from "../../supervisor/tree.ts";
+import type { Tree } from "../../supervisor/tree.ts";
 import type { Backends } from "./backends.ts";
-import { type AgentConfig, type TreeAgent, configOf, directoryOf, worktreeOwnerOf } from "../config.ts";
+import { type AgentConfig, type TreeAgent, configOf, directoryOf, worktreeOwnerOf, isConfined } from "../config.ts";
 import type { Dialogs } from "./dialogs.ts";
 import type { Results } from "../files/results.ts";
 import type { Transcripts } from "../files/transcripts.ts";
@@ -33,7 +33,7 @@ function notesOnEarlierSteps(agent: TreeAgent, tree: Tree<AgentConfig>): Note[] 
 
 /** In a worktree, a path into the original checkout means the worktree's own file. */
 async function outputPathOf(agent: TreeAgent, file: string): Promise<string> {
-  if (!lineage(agent).some(({ facts }) => facts.worktree)) return resolve(directoryOf(agent), file);
+  if (!isConfined(agent)) return resolve(directoryOf(agent), file);
   return (await lazily(() => import("./confinement.ts"))).pathFor(agent, file);
 }
 

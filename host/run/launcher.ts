@@ -9,12 +9,19 @@ import type { Launch } from "../../session/launch.ts";
 import type { Reaper } from "../../system/reaper.ts";
 import { isOffMachine } from "../../session/runners.ts";
 import type { Supervisor } from "../../supervisor/supervisor.ts";
-import { lineage } from "../../supervisor/tree.ts";
 import type { MailAllowance } from "../allowance.ts";
 import type { Backend, Backends } from "./backends.ts";
 import { withContextFiles } from "../spawn/bounds.ts";
 import type { Capabilities } from "../spawn/capabilities.ts";
-import { type AgentConfig, type TreeAgent, configOf, directoryOf, worktreeOwnerOf, mayFollowWork } from "../config.ts";
+import {
+  type AgentConfig,
+  type TreeAgent,
+  configOf,
+  directoryOf,
+  worktreeOwnerOf,
+  mayFollowWork,
+  isConfined,
+} from "../config.ts";
 import type { PiConnection } from "../connection.ts";
 import { Pacer } from "./pacer.ts";
 import { toolsFor, withStandIn } from "../policy/equipment.ts";
@@ -85,8 +92,7 @@ export class Launcher {
     else if (worktree || worktreeOwnerOf(agent) || mayFollowWork(agent))
       await (await lazily(() => import("./worktrees.ts"))).enterWorktree(agent, supervisor.tree, send);
     const task = { role: systemRoleOf(agent), forkRole: fork ? role : undefined, contract };
-    const isConfined = lineage(agent).some(({ facts }) => facts.worktree);
-    const confined = isConfined && (await this.#confine(agent, task, send));
+    const confined = isConfined(agent) && (await this.#confine(agent, task, send));
     const attachment = await connection.withMcpServers(start.config.tools);
     const { inheritor } = setup;
     const { userExtensions } = inheritor;

@@ -3,10 +3,9 @@ import { toolForbidden } from "../../prompts/policy.ts";
 import type { HostCalls, Verdict } from "../../session/launch.ts";
 import { isOffMachine } from "../../session/runners.ts";
 import type { Supervisor } from "../../supervisor/supervisor.ts";
-import { lineage } from "../../supervisor/tree.ts";
 import { outOfBoundsReason } from "../spawn/bounds.ts";
 import type { Capabilities } from "../spawn/capabilities.ts";
-import { type AgentConfig, type TreeAgent, configOf } from "../config.ts";
+import { type AgentConfig, type TreeAgent, configOf, isConfined } from "../config.ts";
 import type { PiConnection } from "../connection.ts";
 import type { Dialogs } from "./dialogs.ts";
 import { notifyFor } from "../policy/context.ts";
@@ -84,8 +83,7 @@ async function vet(
   await connection.withMcpServers([call.name]);
   const reason = policy.refusalOf(caller, call) ?? outOfBoundsReason(caller, call);
   if (reason) return { block: { block: true, reason } };
-  if (lineage(caller).some(({ facts }) => facts.worktree))
-    await (await lazily(() => import("./confinement.ts"))).worktreeReady(caller, call.input);
+  if (isConfined(caller)) await (await lazily(() => import("./confinement.ts"))).worktreeReady(caller, call.input);
   const verdict = await policy.vet(caller, call, signal);
   // An agent gives up its run slot to ask the person, and takes one again only once all of the call's guards are through.
   if (!verdict.block && caller.status !== "running") await supervisor.acquireSlot(caller);

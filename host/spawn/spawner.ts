@@ -22,7 +22,7 @@ import { lineage } from "../../supervisor/tree.ts";
 import type { Backends } from "../run/backends.ts";
 import { checkBounds, staysInside } from "./bounds.ts";
 import type { Capabilities } from "./capabilities.ts";
-import { type AgentConfig, type TreeAgent, configOf, directoryOf } from "../config.ts";
+import { type AgentConfig, type TreeAgent, configOf, directoryOf, isConfined } from "../config.ts";
 import type { PiConnection } from "../connection.ts";
 import type { SessionModels } from "../models.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -225,7 +225,7 @@ export class Spawner {
 
 /** To an agent in a worktree, a path in the user's checkout means the same place in that worktree. */
 async function pathFor(parent: TreeAgent, path: string): Promise<string> {
-  if (!lineage(parent).some(({ facts }) => facts.worktree)) return path;
+  if (!isConfined(parent)) return path;
   return (await lazily(() => import("../run/confinement.ts"))).pathFor(parent, path);
 }
 
