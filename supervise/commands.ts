@@ -1,32 +1,20 @@
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { descendantsOf, formatCost, messageOf, plain, treeLine } from "../format.ts";
-import type { Services } from "../host/services.ts";
-import { resume, split } from "./actions.ts";
-import type { ViewServices } from "./board.ts";
+import { split } from "./actions.ts";
 import { costTable } from "./cost-table.ts";
 import { agentCalled } from "./mentions.ts";
 import { outlineOf } from "./outline.ts";
-import type { Terminal } from "./terminal.ts";
+import type { Answer, Place } from "./subcommand.ts";
+import { SUBCOMMANDS } from "./subcommands.ts";
 import type { Command } from "./views.ts";
 
 const PLAIN_WIDTH = 160;
 
-interface Place extends ViewServices, Pick<Services, "presets"> {
-  ctx: ExtensionContext;
-  /** Without a terminal UI, commands answer in plain text. */
-  terminal?: Terminal;
-}
-
-/** Each command returns a text for the person, unless a view shows the answer. */
-const COMMANDS: Record<Command, (args: string, place: Place) => Promise<string | void> | string | void> = {
-  async agents(args, place) {
-    const { state, presets, terminal } = place;
-    const [, word, rest = ""] = /^(resume|presets)(?:\s+([^]*))?$/i.exec(args) ?? [];
-    if (word?.toLowerCase() === "resume") return resume(place, rest ? [agentCalled(state, rest)] : undefined);
-    if (word) {
-      const { text } = await presets.search(rest || "*");
-      return terminal ? terminal.showText("Presets", text) : text;
-    }
+const COMMANDS: Record<Command, (args: string, place: Place) => Answer> = {
+  agents(args, place) {
+    const { state, terminal } = place;
+    const [word = ""] = args.split(/\s/, 1);
+    const subcommand = Object.entries(SUBCOMMANDS).find(([name]) => name === word.toLowerCase())?.[1];
+    if (subcommand) return subcommand.run(args.slice(word.length).trim(), place);
     const agent = args ? agentCalled(state, args) : undefined;
     if (terminal) return agent ? terminal.drive(agent) : terminal.showTree(false);
     const agents = agent ? [agent, ...descendantsOf(agent)] : descendantsOf(state.root);
