@@ -17,6 +17,8 @@ export interface AgentConfig {
   cwd: string;
   /** Undefined if neither the call nor the preset says. */
   worktree?: boolean;
+  /** Land the work in the parent's files when the agent is done. `worktree` is then true. */
+  apply?: boolean;
   thinking?: ThinkingLevel;
   tools: string[];
   /**

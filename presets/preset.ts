@@ -2,12 +2,13 @@ import { basename, dirname, extname } from "node:path";
 import type { ThinkingLevel } from "@earendil-works/pi-agent-core";
 import { oneLine } from "../format.ts";
 import { type RunnerName, RUNNER_NAMES } from "../session/runners.ts";
+import { type Checks, checksOf } from "./checks.ts";
 import { type Field, fieldsOf } from "./fields.ts";
 import type { Frontmatter } from "./frontmatter.ts";
 import { extensionPath, resolveFrom } from "../system/paths.ts";
 import { type Restrictions, isExtensionFile, restrictionsOf } from "./restrictions.ts";
 
-export interface Preset extends Restrictions {
+export interface Preset extends Restrictions, Checks {
   name: string;
   description: string;
   body: string;
@@ -61,6 +62,9 @@ export function toPreset(frontmatter: Frontmatter, path: string, source: string,
   const fields = fieldsOf(frontmatter.keys, (key) => frontmatter.value(key));
   const { field } = fields;
   const restrictions = restrictionsOf(fields);
+  const checks = checksOf(fields);
+  const worktree = worktreeOf(field("worktree"), field("isolation"));
+  if (checks.apply && worktree === false) throw new Error("apply needs a worktree. Remove worktree: false.");
   // Copilot's `edit` creates files too.
   if (/\.agent\.md$/i.test(path) && restrictions.tools?.includes("edit")) restrictions.tools.push("write");
   return {
@@ -70,6 +74,7 @@ export function toPreset(frontmatter: Frontmatter, path: string, source: string,
     path,
     source,
     ...restrictions,
+    ...checks,
     extensions: (field("extensions").list() ?? [])
       .filter(isExtensionFile)
       .map((entry) => extensionPath(resolveFrom(dirname(path), entry), projectRoot)),
@@ -79,7 +84,7 @@ export function toPreset(frontmatter: Frontmatter, path: string, source: string,
     spawning: field("spawning").flag(),
     maxRestarts: field("max_restarts").number("a whole number", /^(\d+)$/),
     fallbackModels: field("fallback_models").list() ?? [],
-    worktree: worktreeOf(field("worktree"), field("isolation")),
+    worktree,
     runner: field("runner").choice(RUNNER_NAMES),
     outputFormat: field("output_format").is("json") ? "json" : undefined,
     requiredSections: field("required_sections").list() ?? [],

@@ -146,7 +146,17 @@ const TABLE: Row[] = [
 ];
 
 /** Keys that are read elsewhere, and would also widen what an agent may do if a typo made them go unread. */
-const OTHER_KEYS = ["skills", "skill", "worktree", "isolation", "working_dir", "pin_model", "runner"];
+const OTHER_KEYS = [
+  "skills",
+  "skill",
+  "worktree",
+  "isolation",
+  "working_dir",
+  "pin_model",
+  "runner",
+  "verify",
+  "apply",
+];
 
 const spelt = (key: string): { key: string; normal: string } => ({ key, normal: normalKey(key) });
 const TABLE_KEYS = TABLE.flatMap((row) => row.keys.map((key) => ({ ...spelt(key), row })));

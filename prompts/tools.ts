@@ -2,9 +2,9 @@
 
 export const WORDING = {
   create_agent: {
-    tool: "Start a background agent. Its result arrives later as a message, so do other work or end your turn; don't poll or redo its task. Calls in one message run in parallel.",
-    prompt: "The whole task and what to report. It cannot see this conversation; say whether to edit or only research.",
-    name: "Usable in place of its id.",
+    tool: "Start a background agent. Its result arrives as a message, so do other work or end your turn; don't poll or redo its task. Calls in one message run in parallel.",
+    prompt: "The whole task, whether to edit, and what to report. It cannot see this conversation.",
+    name: "Usable as its id.",
     agent: "Preset: worker (default; can delegate), general, scout, reviewer (both read-only, with git diff and log)",
     model: "provider/id or short name. Usually omit.",
     budget: "Dollar cap, sub-agents included.",
@@ -14,17 +14,19 @@ export const WORDING = {
       "Agents that must succeed first, even from this message. It gets their results instead of you, at {previous} in the prompt.",
     group: "A group reports together.",
     strategy: "Same for all of a group: its first success (race) or failure (one_for_all) stops the rest.",
-    output: "File it must write. You get the path, not the text.",
+    output: "File it must write. You get only the path.",
     schema: "JSON Schema its answer must match.",
     fork: "Give it a copy of this conversation.",
-    worktree: "It edits a private copy of your files, which you can apply.",
+    worktree: "It edits a private copy of your files.",
+    verify: "Shell command that must pass before it is done, e.g. npm test.",
+    apply: "Use a worktree, and merge its verified work into your files when done.",
     runner: "Omit unless asked.",
   },
   wait_for_agent: {
-    tool: "Block for agents' results (default: all), or a question. Only when you cannot go on without them.",
+    tool: "Block for agents' results (default: all) or a question. Only if you cannot go on without them.",
     timeout: "Seconds; they keep running.",
   },
-  check_agent: { tool: "Show an agent's status, spend and latest output." },
+  check_agent: { tool: "An agent's status, spend and latest output." },
   list_agent: {
     tool: "List your agents with status and cost.",
     presets: "Search presets, teams and models instead; * for all.",

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { messageOf, oneLine } from "../format.ts";
 import { DEMANDS, MISSES } from "../prompts/agent.ts";
+import { verifyDemand } from "../prompts/checks.ts";
 import { mismatches } from "./schema.ts";
 
 /** What an agent's result must be like. With `output` the sections are looked for in that file. */
@@ -10,13 +11,16 @@ export interface Contract {
   schema?: object;
   json?: boolean;
   sections?: string[];
+  /** A shell command of the parent's, which must pass on the agent's final files. */
+  verify?: string;
 }
 
-export const demandsOf = ({ output, schema, json, sections }: Contract): string[] => [
+export const demandsOf = ({ output, schema, json, sections, verify }: Contract): string[] => [
   ...(output ? [DEMANDS.output(output)] : []),
   ...(json || schema ? [DEMANDS.json] : []),
   ...(schema ? [DEMANDS.schema(schema)] : []),
   ...(sections?.length ? [DEMANDS.sections(sections)] : []),
+  ...(verify ? [verifyDemand(verify)] : []),
 ];
 
 /** The output file's modification time and size, to detect a write. Undefined if the file is missing or empty. */

@@ -2,6 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { parse } from "yaml";
 import { messageOf, oneLine } from "../format.ts";
+import { type Checks, checksOf } from "../presets/checks.ts";
 import { type FieldSource, fieldsOf } from "../presets/fields.ts";
 import { isFolder, isRecord, readText } from "../system/files.ts";
 import { normalKey } from "../presets/frontmatter.ts";
@@ -10,7 +11,9 @@ import { type Preset, modelOf } from "../presets/preset.ts";
 import { type Restrictions, restrictionsOf } from "../presets/restrictions.ts";
 
 /** A leader or a member. `body` is the text of its prompt file, at `path`. */
-export type Role = Pick<Preset, "name" | "description" | "body" | "path" | "model" | "thinking"> & Restrictions;
+export type Role = Pick<Preset, "name" | "description" | "body" | "path" | "model" | "thinking"> &
+  Restrictions &
+  Checks;
 
 export interface Team {
   id: string;
@@ -72,6 +75,7 @@ function parseTeam(file: string, text: string): Team {
     const values = mappingOf(parse(text, { schema: "failsafe", logLevel: "error", merge: true }));
     const listed = values.field("members").raw;
     const leader = within("leader", () => roleOf(values.field("leader").raw, file));
+    if (leader.verify || leader.apply) throw new Error("leader: verify and apply are for members only.");
     if (!Array.isArray(listed) || listed.length === 0) throw new Error("members must be a list of one or more.");
     const members = listed.map((member, index) => within(`member ${index + 1}`, () => roleOf(member, file)));
     const duplicate = members.find((member) => members.find(({ name }) => sameName(name, member.name)) !== member);
@@ -96,6 +100,7 @@ function roleOf(value: unknown, file: string): Role {
     body: readText(path).trim(),
     path,
     ...restrictions,
+    ...checksOf(values),
     ...modelOf(field("model"), field("thinkingLevel", "thinking", "reasoning_effort")),
   };
 }

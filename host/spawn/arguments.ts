@@ -27,6 +27,8 @@ export const SPAWN_ARGUMENTS = Type.Object({
   schema: Type.Optional(Type.Unsafe<object>({ type: "object", additionalProperties: true, description: words.schema })),
   fork: Type.Optional(Type.Boolean({ description: words.fork })),
   worktree: Type.Optional(Type.Boolean({ description: words.worktree })),
+  verify: Type.Optional(Type.String({ description: words.verify })),
+  apply: Type.Optional(Type.Boolean({ description: words.apply })),
   runner: Type.Optional(oneOf(RUNNER_NAMES, words.runner)),
 });
 

@@ -1,20 +1,16 @@
-import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { AgentSpec } from "../../domain.ts";
 import { labelOf, modelName, oneLine } from "../../format.ts";
 import { lazily } from "../../system/lazy.ts";
 import { projectChildExtensions } from "../../presets/child-extensions.ts";
-import { WRITING_TOOLS } from "../../presets/tool-names.ts";
 import { chooseModel } from "../../models/choose.ts";
 import type { Preset } from "../../presets/preset.ts";
 import { roleWith } from "../../prompts/agent.ts";
 import { inert } from "../../prompts/mail.ts";
 import { NOTES } from "../../prompts/spawn.ts";
 import { refuseUnknown } from "../../session/tools/arguments.ts";
-import type { Contract } from "../../session/contract.ts";
 import { losesCacheWithTools } from "../../session/requests/estimate.ts";
 import { DEFAULT_RUNNER, isOffMachine } from "../../session/runners.ts";
-import { checkSchema } from "../../session/schema.ts";
 import { isUnpriced } from "../../session/usage.ts";
 import { checkText } from "../../supervisor/checks.ts";
 import type { Supervisor } from "../../supervisor/supervisor.ts";
@@ -24,6 +20,7 @@ import { checkBounds, staysInside } from "./bounds.ts";
 import type { Capabilities } from "./capabilities.ts";
 import { type AgentConfig, type TreeAgent, configOf, directoryOf, isConfined } from "../config.ts";
 import type { PiConnection } from "../connection.ts";
+import { contractOf, isolationOf } from "./contract.ts";
 import type { SessionModels } from "../models.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { SessionPresets } from "./presets.ts";
@@ -54,7 +51,7 @@ interface Parts {
   connection: PiConnection;
   supervisor: Pick<Supervisor<AgentConfig>, "spawn" | "limits" | "tree">;
   backends: Pick<Backends, "get">;
-  capabilities: Pick<Capabilities, "choose">;
+  capabilities: Pick<Capabilities, "choose" | "toolsOf">;
   policy: Pick<Policy, "notesOn">;
   trust: Trust;
   transcripts: Pick<Transcripts, "seed" | "read">;
@@ -165,7 +162,8 @@ export class Spawner {
     // A remote agent must not start an agent on the user's machine.
     const isAway = above !== undefined && isOffMachine(above);
     const runner = isAway ? above.runner : (request.runner ?? preset.runner ?? DEFAULT_RUNNER);
-    const worktree = isOffMachine({ runner }) || (request.worktree ?? preset.worktree);
+    const isolation = isolationOf(request, preset);
+    const worktree = isOffMachine({ runner }) || isolation.worktree;
     if (isAway) notes.push(NOTES.remoteChild);
     // Check now what would otherwise fail at the start of the run.
     const backend = await backends.get(runner);
@@ -195,12 +193,14 @@ export class Spawner {
     notes.push(...onTools, ...(skills?.notes ?? []));
     // Another thinking level would cost a fork its parent's cache.
     const presetThinking = fork && !request.agent ? undefined : preset.thinking;
+    const parentHasBash = (): boolean => capabilities.toolsOf(parent).includes("bash");
     return {
       preset: preset.name,
       role: roleWith([preset.body, ...(skills?.texts ?? [])].join("\n\n")),
       runner,
       cwd,
       worktree,
+      apply: isolation.apply,
       thinking: request.reasoning_effort ?? presetThinking ?? above?.thinking ?? pi.getThinkingLevel(),
       tools,
       toolRules,
@@ -208,7 +208,7 @@ export class Spawner {
       skills: skills?.names ?? above?.skills,
       extensions,
       userNamedExtensions,
-      contract: contractOf(request, preset, tools, cwd),
+      contract: contractOf(request, preset, { tools, cwd, parentHasBash }),
       fork,
       byExtension: options.byExtension,
     };
@@ -227,24 +227,4 @@ export class Spawner {
 async function pathFor(parent: TreeAgent, path: string): Promise<string> {
   if (!isConfined(parent)) return path;
   return (await lazily(() => import("../run/confinement.ts"))).pathFor(parent, path);
-}
-
-function contractOf(
-  { output, schema }: SpawnRequest,
-  preset: Preset,
-  tools: string[],
-  cwd: string,
-): Contract | undefined {
-  if (schema) checkSchema(schema);
-  if (output && !tools.some((name) => WRITING_TOOLS.includes(name))) {
-    throw new Error(
-      `The preset ${preset.name} has no tool that writes here, so it cannot have an "output" file. Omit that, or use another preset.`,
-    );
-  }
-  if (output && statSync(resolve(cwd, output), { throwIfNoEntry: false })?.isDirectory()) {
-    throw new Error(`"output" must name a file, and ${oneLine(output)} is a directory.`);
-  }
-  const json = preset.outputFormat === "json";
-  const sections = preset.requiredSections;
-  return output || schema || json || sections.length > 0 ? { output, schema, json, sections } : undefined;
 }

@@ -4,6 +4,7 @@
  */
 import type { TSchema } from "typebox";
 import { oneLine } from "../../format.ts";
+import { checkCommand } from "../../presets/checks.ts";
 
 type Arguments = Record<string, unknown>;
 
@@ -43,6 +44,11 @@ const inSeconds = (ms: unknown): Arguments | undefined =>
 const onlyAs = (usual: unknown) => (value: unknown) => (String(value) === String(usual) ? {} : undefined);
 const inBackground = (value: unknown): Arguments | undefined =>
   String(value) === "false" ? { run_in_background: false } : onlyAs(true)(value);
+/** A command alone, as text or as `{ command }`. */
+function asCommand(value: unknown): Arguments | undefined {
+  const command = isArguments(value) && Object.keys(value).length === 1 ? value.command : value;
+  return typeof command === "string" ? { verify: command } : undefined;
+}
 
 /**
  * Other tools' options whose values need translating. A row applies to tools that have the option named in `beside`.
@@ -62,6 +68,7 @@ const FOREIGN_OPTIONS: { words: string[]; beside: string; read: (value: unknown)
     read: (value) =>
       value === "fork" || value === "all" ? { fork: true } : (onlyAs("fresh")(value) ?? onlyAs("none")(value)),
   },
+  { words: ["gate"], beside: "verify", read: asCommand },
   { words: ["block", "wait"], beside: "ids", read: onlyAs(true) },
   { words: ["block", "wait", "verbose", "interrupt"], beside: "id", read: onlyAs(false) },
 ];
@@ -97,6 +104,8 @@ export function translate(parameters: TSchema, args: unknown): unknown {
       if (!isFiller(option, item, properties[option])) result.set(option, item);
     }
   }
+  // pi would turn `true` into the text "true", a command that always passes.
+  if (isOption("verify") && result.has("verify")) checkCommand(result.get("verify"));
   // A description is a label, which serves as the name of an agent that has none.
   const label = result.get("description");
   if (isOption("name") && typeof label === "string") {
@@ -137,6 +146,7 @@ function meaningOf(key: string, value: unknown, properties: Record<string, Shape
 function isFiller(key: string, value: unknown, shape?: Shape): boolean {
   if (value === null || value === undefined) return true;
   if (typeof value === "string") return value.trim() === "" || (value === UNSET && shape?.enum !== undefined);
+  if (value === false) return shape?.type === "string";
   // For an option of another tool, an empty list may be a restriction: `tools: []`.
   if (typeof value === "object") return shape !== undefined && Object.values(value).every((item) => item === "");
   return value === 0 && (key === "budget" || key === "timeout");
