@@ -1,3 +1,4 @@
+import { AsyncResource } from "node:async_hooks";
 import { nanoid } from "nanoid";
 import { type Agent, type Exit, type WaitReason, type Outcome } from "../domain.ts";
 import type { Refusal } from "./runner.ts";
@@ -42,6 +43,8 @@ export class Actor<Config> implements RunOwner {
   readonly #services: ActorServices<Config>;
   readonly #notices: LimitNotices<Config>;
   readonly #timeout: Timeout<Config>;
+  /** Runs see the `AsyncLocalStorage` values of whoever started the agent, not of the agent that freed the slot. */
+  readonly #context = new AsyncResource("Agent");
   #run?: Run<Config>;
   #slot?: Slot;
   /** While the run rests: the number of its request for mail. */
@@ -199,10 +202,10 @@ export class Actor<Config> implements RunOwner {
       return this.#windDown(step.exit);
     }
     const parked = step.do === "park" ? step : this.#awaitProvider();
-    const needsSlot = this.#awaitingSlot.length > 0 || this.#run?.requests.needSlot;
+    const needsSlot = this.#awaitingSlot.length > 0 || this.#run?.requests?.needSlot;
     if (parked && !needsSlot) return this.#park(parked);
     if (!this.#run && this.#slot?.model !== this.#agent.model) this.#releaseSlot();
-    this.#slot ??= this.#services.slots.request(this.#agent, () => this.poke());
+    this.#slot ??= this.#services.slots.request(this.#agent, this);
     if (!this.#slot.granted) return this.#show("queued", "slot");
     this.#show("running");
     // One call has its answer while another is still blocked: the slot must go back, or the children may never get it.
@@ -210,7 +213,7 @@ export class Actor<Config> implements RunOwner {
     this.#runSlotCallbacks();
     // A listener may have stopped the agent just now.
     if (parked || this.#ending) return;
-    if (!this.#run) this.#start();
+    if (!this.#run) this.#context.runInAsyncScope(() => this.#start());
     else if (this.#resting !== undefined) this.#sendMail(this.#resting, true);
   }
 
@@ -262,7 +265,7 @@ export class Actor<Config> implements RunOwner {
   }
 
   #runSlotCallbacks(): void {
-    for (const callback of this.#awaitingSlot.splice(0)) callback();
+    if (this.#awaitingSlot.length > 0) for (const callback of this.#awaitingSlot.splice(0)) callback();
   }
 
   #releaseSlot(): void {
@@ -312,7 +315,7 @@ export class Actor<Config> implements RunOwner {
     const letters = this.#services.mailroom.take(agent, resting);
     this.#timeout.discountSleep();
     // A notice only ever joins a turn that happens anyway.
-    if (!resting || letters.length > 0) letters.push(...this.#notices.beforeTurn(this.#run?.requests.lastUsage));
+    if (!resting || letters.length > 0) letters.push(...this.#notices.beforeTurn(this.#run?.requests?.lastUsage));
     this.#run?.send({ type: "mail", request, letters, held: agent.held });
   }
 
@@ -334,7 +337,7 @@ export class Actor<Config> implements RunOwner {
   async #settle(exit: Exit): Promise<void> {
     const agent = this.#agent;
     const { log, finalize } = this.#services;
-    let outcome = outcomeOf(agent, exit, log.tree.mailOf(agent).values());
+    let outcome = outcomeOf(agent, exit, log.tree.lettersOf(agent));
     try {
       if (finalize) outcome = await finalize(agent, outcome);
     } catch (error) {

@@ -22,8 +22,8 @@ export class Actors<Config> extends Map<Agent, Actor<Config>> {
 
   /** The actor of an agent, which is made if the agent has none. */
   of(agent: Agent<Config>): Actor<Config> {
-    const actor = this.get(agent) ?? new Actor(agent, this.#services());
-    this.set(agent, actor);
+    let actor = this.get(agent);
+    if (!actor) this.set(agent, (actor = new Actor(agent, this.#services())));
     return actor;
   }
 
@@ -77,7 +77,7 @@ export class Actors<Config> extends Map<Agent, Actor<Config>> {
   /** Carries out the stops that the tree decided on when this member of a group settled. */
   stopGroupOf(agent: Agent<Config>): void {
     // After a pause they are left to the next supervisor.
-    if (!isSettled(agent.status) || this.closed) return;
+    if (!agent.spec.strategy || !isSettled(agent.status) || this.closed) return;
     this.finishStops(this.#services().log.tree.groups.affectedBy(agent, agent.status));
   }
 

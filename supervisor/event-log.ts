@@ -27,6 +27,7 @@ export class EventLog<Config> {
   readonly #journal?: JournalWriter<Config>;
   readonly #listeners = new EventEmitter<{ event: [AgentEvent<Config>] }>();
   readonly #unheard: AgentEvent<Config>[] = [];
+  #isPublishing = false;
 
   constructor(clock: Clock, { journal, onJournalError, factRules = {}, keepSettled }: EventLogOptions<Config>) {
     this.tree = new Tree(factRules, keepSettled !== undefined);
@@ -92,8 +93,10 @@ export class EventLog<Config> {
   #publish(event: AgentEvent<Config>): void {
     this.tree.apply(event);
     // An event that a listener causes waits its turn, so that all listeners hear the same order.
-    if (this.#unheard.push(event) > 1) return;
-    for (const next of this.#unheard) this.#listeners.emit("event", next);
-    this.#unheard.length = 0;
+    if (this.#isPublishing) return void this.#unheard.push(event);
+    this.#isPublishing = true;
+    this.#listeners.emit("event", event);
+    while (this.#unheard.length > 0) for (const next of this.#unheard.splice(0)) this.#listeners.emit("event", next);
+    this.#isPublishing = false;
   }
 }

@@ -1,6 +1,7 @@
 import type { AgentId, Letter } from "../domain.ts";
 
 const NO_MAIL: ReadonlyMap<string, Letter> = new Map();
+const NO_LETTERS: readonly Letter[] = [];
 
 /** The letters that are still owed, by owner. This is stored state; the mailroom decides who gets what when. */
 export class Mailboxes {
@@ -24,9 +25,21 @@ export class Mailboxes {
   }
 
   post(owner: AgentId, letter: Letter): void {
-    const mailbox = this.#byOwner.get(owner) ?? new Map<string, Letter>();
-    this.#byOwner.set(owner, mailbox.set(letter.id, letter));
+    const mailbox = this.#byOwner.get(owner);
+    if (mailbox) mailbox.set(letter.id, letter);
+    else this.#byOwner.set(owner, new Map([[letter.id, letter]]));
     if (letter.kind === "result") this.#countOwed(letter.from, 1);
+  }
+
+  /** Most mailboxes are empty, and this allocates nothing for those. */
+  lettersOf(owner: AgentId): readonly Letter[] {
+    const mailbox = this.#byOwner.get(owner);
+    return mailbox ? [...mailbox.values()] : NO_LETTERS;
+  }
+
+  /** Removes all of the owner's letters, or those that pass the test. */
+  clear(owner: AgentId, test: (letter: Letter) => boolean = () => true): void {
+    for (const letter of this.lettersOf(owner)) if (test(letter)) this.remove(owner, [letter.id]);
   }
 
   remove(owner: AgentId, ids: string[]): void {

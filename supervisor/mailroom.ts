@@ -62,7 +62,7 @@ export class Mailroom<Config> {
 
   /** The letters that nobody has taken. */
   peek(owner: Agent): Letter[] {
-    return [...this.#log.tree.mailOf(owner).values()].filter(({ id }) => !this.#taken.has(id));
+    return this.#log.tree.lettersOf(owner).filter(({ id }) => !this.#taken.has(id));
   }
 
   /** Omitting `ids` means all that was taken. Ids of letters that the owner does not have are ignored. */
@@ -148,7 +148,8 @@ export class Mailroom<Config> {
   }
 
   #takenFrom(owner: Agent): string[] {
-    return [...this.#log.tree.mailOf(owner).keys()].filter((id) => this.#taken.has(id));
+    const ids = this.#log.tree.lettersOf(owner).map(({ id }) => id);
+    return ids.filter((id) => this.#taken.has(id));
   }
 }
 

@@ -2,7 +2,7 @@ import type { Agent, Exit, Letter, Outcome, Result } from "../domain.ts";
 import { statusAfter } from "./restart.ts";
 
 /** What an agent settles with, given how it ended and what is left in its mailbox. */
-export function outcomeOf(agent: Agent, exit: Exit, mailbox: Iterable<Letter>): Outcome {
+export function outcomeOf(agent: Agent, exit: Exit, mailbox: readonly Letter[]): Outcome {
   const { kind: reason, cause, output = agent.progress.output ?? "" } = exit;
   const outcome: Outcome = { status: statusAfter(reason), reason, cause, output };
   if (exit.errorType) outcome.errorType = exit.errorType;
@@ -11,7 +11,7 @@ export function outcomeOf(agent: Agent, exit: Exit, mailbox: Iterable<Letter>): 
   if (exit.value !== undefined && outcome.status === "done") outcome.value = exit.value;
   if (exit.stoppedBy) outcome.stoppedBy = exit.stoppedBy;
   if (agent.currentTask.wrappedUp) outcome.wrappedUp = agent.currentTask.wrappedUp;
-  const unread = [...mailbox].flatMap((letter) => (letter.kind === "result" ? worthPassingOn(letter.result) : []));
+  const unread = mailbox.flatMap((letter) => (letter.kind === "result" ? worthPassingOn(letter.result) : []));
   if (unread.length > 0) outcome.unread = unread;
   return outcome;
 }

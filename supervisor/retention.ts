@@ -54,21 +54,25 @@ export class Retention<Config> {
 
   #forgetOldest(): void {
     const { tree } = this.#log;
+    const due: Agent<Config>[] = [];
     for (const agent of tree.delivered) {
       if (tree.delivered.size <= this.#keep) break;
       tree.delivered.delete(agent);
-      this.#overdue.add(agent);
-      this.#toReview.add(agent);
+      due.push(agent);
     }
+    this.#forgetUnneeded(due);
     while (this.#toReview.size > 0) {
-      const unneeded = [...this.#toReview].filter((agent) => this.#overdue.has(agent) && !isNeeded(agent));
+      const overdue = [...this.#toReview].filter((agent) => this.#overdue.delete(agent));
       this.#toReview.clear();
-      tree.forget(unneeded);
-      for (const agent of unneeded) {
-        this.#overdue.delete(agent);
-        if (agent.parent && this.#overdue.has(agent.parent)) this.#toReview.add(agent.parent);
-      }
+      this.#forgetUnneeded(overdue);
     }
+  }
+
+  #forgetUnneeded(agents: Agent<Config>[]): void {
+    const unneeded = agents.filter((agent) => !isNeeded(agent));
+    for (const agent of agents) if (isNeeded(agent)) this.#overdue.add(agent);
+    this.#log.tree.forget(unneeded);
+    for (const { parent } of unneeded) if (parent && this.#overdue.has(parent)) this.#toReview.add(parent);
   }
 }
 

@@ -27,7 +27,8 @@ export interface RunOwner extends RequestOwner {
 
 /** The supervisor's end of one run. Once it has exited or been abandoned, nothing that the runner says counts. */
 export class Run<Config> {
-  readonly requests: Requests<Config>;
+  /** Unset until the run asks for a permit or reports usage. */
+  requests?: Requests<Config>;
   readonly #agent: Agent<Config>;
   readonly #services: RunServices<Config>;
   readonly #owner: RunOwner;
@@ -42,11 +43,14 @@ export class Run<Config> {
     this.#agent = agent;
     this.#services = services;
     this.#owner = owner;
-    this.requests = new Requests(agent, services, owner, this);
   }
 
   get isStopping(): boolean {
     return this.#cancelGrace !== undefined;
+  }
+
+  get #requests(): Requests<Config> {
+    return (this.requests ??= new Requests(this.#agent, this.#services, this.#owner, this));
   }
 
   start(start: Start<Config>): void {
@@ -92,7 +96,7 @@ export class Run<Config> {
   #fail(message: Up, exit: Exit): void {
     if (message.type === "exit") return this.#close(exit);
     this.breakOff(exit);
-    if (message.type === "usage") this.requests.chargeEstimate(message.request);
+    if (message.type === "usage") this.#requests.chargeEstimate(message.request);
   }
 
   #handle(message: Up): void {
@@ -116,24 +120,24 @@ export class Run<Config> {
       case "returned":
         return mailroom.putBack(this.#agent, message.letters);
       case "permit":
-        return this.requests.permit({
+        return this.#requests.permit({
           ...message,
           prompt: checkUsage(message.prompt),
           reply: checkUsage(message.reply),
         });
       case "streamed":
-        return this.requests.streamed(message.request, checkUsage(message.usage));
+        return this.#requests.streamed(message.request, checkUsage(message.usage));
       case "alive":
-        return this.requests.alive(message.request, message.patienceMs);
+        return this.#requests.alive(message.request, message.patienceMs);
       case "refused":
-        return this.requests.refused(message.request, message.refusal);
+        return this.#requests.refused(message.request, message.refusal);
       case "usage":
-        return this.requests.finish({ ...message, usage: checkUsage(message.usage) });
+        return this.#requests.finish({ ...message, usage: checkUsage(message.usage) });
       case "call":
         return void this.#call(message);
       case "cancel":
         this.#calls?.get(message.request)?.abort();
-        return this.requests.abandon(message.request);
+        return this.#requests.abandon(message.request);
       case "exit":
         return this.#close(checkExit(message.exit));
     }
@@ -160,7 +164,7 @@ export class Run<Config> {
     this.#over = true;
     this.#cancelGrace?.();
     for (const call of this.#calls?.values() ?? []) call.abort();
-    this.requests.abandonAll();
+    this.requests?.abandonAll();
     const { mailroom } = this.#services;
     if (exit.kind === "finished" && !this.isStopping) mailroom.confirm(this.#agent);
     else mailroom.putBack(this.#agent);

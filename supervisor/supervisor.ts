@@ -176,8 +176,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.confirmMail(ids, options);
     const latest = agents.map(currentResult).filter((result) => result !== undefined);
     const taken = letters.filter((letter) => letter.kind === "result").map(({ result }) => result);
-    const known = new Set(latest.map(({ letter }) => letter));
-    return [...latest, ...taken.filter((earlier) => !known.has(earlier.letter))];
+    const isEarlier = ({ id, letter }: Result): boolean => currentResult(this.#caller({ as: id }))?.letter !== letter;
+    return latest.concat(taken.filter(isEarlier));
   }
 
   /** Waits, as the agent's parent, for the agent's current result. Any earlier result that is unread stays owed. */
@@ -416,7 +416,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.#actors.stopGroupOf(agent);
     this.#waits.finished(agent);
     if (agent.status === "done") this.#budgets.settled(agent);
-    for (const other of [recipient, ...agent.dependents]) this.#actors.get(other)?.poke();
+    this.#actors.get(recipient)?.poke();
+    for (const step of agent.dependents) this.#actors.get(step)?.poke();
     if (agent.status === "done") this.#tellOfPausedSteps(agent, recipient);
     this.#mailroom.review(recipient);
   }

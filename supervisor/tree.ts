@@ -81,6 +81,10 @@ export class Tree<Config> {
     return this.#mailboxes.of(owner.id);
   }
 
+  lettersOf(owner: Agent): readonly Letter[] {
+    return this.#mailboxes.lettersOf(owner.id);
+  }
+
   sourcesOf(agent: Agent): Agent<Config>[] {
     return agent.spec.after?.flatMap((id) => this.get(id) ?? []) ?? [];
   }
@@ -98,10 +102,10 @@ export class Tree<Config> {
   /** Drops settled agents that have no children. What they spent stays in their ancestors' totals. */
   forget(agents: Agent<Config>[]): void {
     for (const agent of agents) {
-      const key = agent.spec.key === undefined ? "" : keyOf(agent.parent, agent.spec.key);
-      if (this.#byKey.get(key) === agent) this.#byKey.delete(key);
+      const key = agent.spec.key === undefined ? undefined : keyOf(agent.parent, agent.spec.key);
+      if (key && this.#byKey.get(key) === agent) this.#byKey.delete(key);
       this.#agents.delete(agent.id);
-      this.#mailboxes.remove(agent.id, [...this.mailOf(agent).keys()]);
+      this.#mailboxes.clear(agent.id);
     }
     for (const [parent, gone] of Map.groupBy(agents, ({ parent = this.root }) => parent)) {
       if (gone.length > FEW) parent.children = parent.children.filter(({ id }) => this.#agents.has(id));
@@ -192,7 +196,7 @@ export class Tree<Config> {
         this.delivered.delete(agent);
         this.#move(agent, event.at, "queued");
         if (!agent.inputs) this.#depend(agent);
-        agent.currentTask = { ...newTask(event.at), steering: [...this.mailOf(agent).values()].flatMap(personSaid) };
+        agent.currentTask = { ...newTask(event.at), steering: this.lettersOf(agent).flatMap(personSaid) };
         agent.currentTask.restartedFor = event.restartedFor;
         for (const fact of this.#rules.perTask ?? []) agent.facts = { ...agent.facts, [fact]: undefined };
         return;
@@ -246,6 +250,7 @@ export class Tree<Config> {
     this.#agents.set(agent.id, agent);
     if (agent.spec.key !== undefined) this.#byKey.set(keyOf(agent.parent, agent.spec.key), agent);
     agent.parent?.children.push(agent);
+    if (!isSettled(agent.status)) this.unsettled.add(agent);
     this.#tally(agent, 1);
   }
 
@@ -266,6 +271,8 @@ export class Tree<Config> {
   #move(agent: Agent<Config>, at: number, status: Status, on?: WaitReason, held = agent.held): void {
     this.#tally(agent, -1);
     if (agent.status === "running") agent.currentTask.runningMs += at - agent.since;
+    if (isSettled(status)) this.unsettled.delete(agent);
+    else if (isSettled(agent.status)) this.unsettled.add(agent);
     agent.status = status;
     agent.on = on;
     agent.held = held;
@@ -277,7 +284,6 @@ export class Tree<Config> {
   #tally(agent: Agent<Config>, sign: 1 | -1): void {
     if (isSettled(agent.status)) return;
     const live = isLive(agent.status) && !agent.held ? sign : 0;
-    if (sign === 1) this.unsettled.add(agent);
     for (let above = agent.parent; above; above = above.parent) {
       above.unsettledBelow += sign;
       above.liveBelow += live;
@@ -287,12 +293,13 @@ export class Tree<Config> {
 
   #settle(agent: Agent<Config>, { outcome, at, to, letter }: Settlement): void {
     this.#move(agent, at, outcome.status, undefined, false);
-    this.unsettled.delete(agent);
     this.groups.leave(agent);
     const { id, name, total: usage, currentTask, facts } = agent;
     agent.progress = {};
     agent.stopping = undefined;
-    agent.letters.push(letter);
+    // A first `push` would reserve room for 17.
+    if (agent.letters.length === 0) agent.letters = [letter];
+    else agent.letters.push(letter);
     agent.result = {
       id,
       name,
@@ -305,11 +312,7 @@ export class Tree<Config> {
     };
     for (const fact of this.#rules.inResult ?? []) Object.assign(agent.result, { [fact]: facts[fact] });
     // The results that the agent never read travel inside its own result.
-    const unread = [...this.mailOf(agent).values()].filter(({ kind }) => kind !== "message");
-    this.#mailboxes.remove(
-      id,
-      unread.map((stale) => stale.id),
-    );
+    this.#mailboxes.clear(id, ({ kind }) => kind !== "message");
     this.#mailboxes.post(to, { id: letter, from: id, kind: "result", result: agent.result });
     for (const source of this.sourcesOf(agent)) this.#releaseInput(source, agent, to);
     // Part of this same event, so that no crash can come between one member's end and the others' stop.

@@ -25,7 +25,8 @@ export interface Claim<Config> {
 interface Wait {
   owner: Agent;
   options: WaitOptions;
-  pending: Set<Agent>;
+  /** How many of its agents have not finished yet. */
+  pending: number;
   finish(): void;
 }
 
@@ -37,7 +38,7 @@ export class Waits<Config> {
   readonly #mailroom: Mailroom<Config>;
   readonly #actors: Actors<Config>;
   readonly #questions: Questions<Config>;
-  readonly #byTarget = new Map<Agent, Set<Wait>>();
+  readonly #byTarget = new Map<Agent, Wait[]>();
   /** Only the waits that care about mail. */
   readonly #attentive = new Set<Wait>();
 
@@ -64,7 +65,7 @@ export class Waits<Config> {
       if (pending.length > 0 && !(onQuestion === "interrupt" && mailroom.peek(owner).some(interrupts))) {
         // A caller that has read a question and waits again is not going to answer it.
         if (onQuestion) this.#questions.escalate(owner, onQuestion === "escalate");
-        const waiting = this.#until({ owner, options, pending: new Set(pending) });
+        const waiting = this.#until(owner, pending, options);
         await (this.#actors.get(owner)?.block("children", waiting) ?? waiting);
       }
       signal?.throwIfAborted();
@@ -77,11 +78,9 @@ export class Waits<Config> {
 
   /** The agent has settled, or has been paused for good. */
   finished(agent: Agent): void {
-    for (const wait of this.#byTarget.get(agent) ?? []) {
-      wait.pending.delete(agent);
-      if (wait.pending.size === 0) wait.finish();
-    }
+    const waits = this.#byTarget.get(agent) ?? [];
     this.#byTarget.delete(agent);
+    for (const wait of waits) if (--wait.pending === 0) wait.finish();
   }
 
   interrupt(owner: Agent): void {
@@ -93,22 +92,31 @@ export class Waits<Config> {
   }
 
   /** Resolves on abort too. */
-  #until({ owner, options, pending }: Omit<Wait, "finish">): Promise<void> {
+  #until(owner: Agent, targets: Agent[], options: WaitOptions): Promise<void> {
     const { signal, timeoutMs, onQuestion } = options;
     return new Promise((resolve) => {
       const finish = (): void => {
         cancelTimeout?.();
         signal?.removeEventListener("abort", finish);
         this.#attentive.delete(wait);
-        for (const target of pending) this.#byTarget.get(target)?.delete(wait);
+        if (wait.pending > 0) for (const target of targets) this.#unlist(wait, target);
         resolve();
       };
-      const wait: Wait = { owner, options, pending, finish };
+      const wait: Wait = { owner, options, pending: targets.length, finish };
       const cancelTimeout = timeoutMs === undefined ? undefined : this.#log.clock.after(timeoutMs, finish);
       signal?.addEventListener("abort", finish);
       if (onQuestion) this.#attentive.add(wait);
-      for (const target of pending) this.#byTarget.set(target, (this.#byTarget.get(target) ?? new Set()).add(wait));
+      for (const target of targets) {
+        const others = this.#byTarget.get(target);
+        if (others) others.push(wait);
+        else this.#byTarget.set(target, [wait]);
+      }
     });
+  }
+
+  #unlist(wait: Wait, target: Agent): void {
+    const waits = this.#byTarget.get(target) ?? [];
+    if (waits.includes(wait)) waits.splice(waits.indexOf(wait), 1);
   }
 
   #stillToCome(owner: Agent<Config>): Agent<Config>[] {
