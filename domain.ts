@@ -194,6 +194,8 @@ export type Author = "parent" | "person" | "supervisor";
 export type Notice =
   | { kind: "limitNear"; limit: LimitName }
   | { kind: "limitRaised"; limit: LimitName }
+  /** A person took the agent away from its task, and has let it go again. */
+  | { kind: "letGo" }
   /** `source` is done, and its result is kept for the paused agents that run after it. */
   | { kind: "inputKept"; source: Pick<Agent, "id" | "name">; paused: AgentSummary[] };
 
@@ -207,6 +209,8 @@ export interface Message {
   text: string;
   /** It waits for the end of the agent's turn. */
   followUp?: boolean;
+  /** It joins a turn that happens anyway, and starts none. */
+  quiet?: boolean;
   /** The fact that `text` states, if the supervisor itself wrote it. */
   notice?: Notice;
 }

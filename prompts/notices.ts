@@ -4,6 +4,9 @@ import { labelOf } from "../format.ts";
 import { pausedRoster } from "./status.ts";
 
 export function describeNotice(notice: Notice): string {
+  if (notice.kind === "letGo") {
+    return "The user has left. Go on with your task from where you were, and follow what the user told you. If the task is complete, or the user called it off, give your final report.";
+  }
   if (notice.kind === "inputKept") {
     return `${labelOf(notice.source)} is done, and its result is kept for the agents that run after it. ${pausedRoster(notice.paused)}`;
   }

@@ -135,6 +135,20 @@ export class Actor<Config> implements RunOwner {
     if (this.#resting === undefined) this.#run?.send({ type: "interrupt" });
   }
 
+  /** A run moves to the new model between two turns, unless it is only waiting for the old one's provider. */
+  modelSwitched(): void {
+    if (this.#agent.on === "rate_limit") this.#run?.breakOff(PLANNED);
+    this.#cancelRateWait?.();
+    this.#cancelRateWait = undefined;
+    this.poke();
+  }
+
+  sendDetail(detail: unknown): boolean {
+    if (!this.#run || this.#run.isStopping) return false;
+    this.#run.send({ type: "detail", detail });
+    return true;
+  }
+
   /** Gives up the run slot until `work` is over, unless another tool of the agent still needs it. */
   async block<Value>(on: WaitReason, work: Promise<Value>): Promise<Value> {
     this.#blockedOn.push(on);
@@ -312,6 +326,8 @@ export class Actor<Config> implements RunOwner {
   #sendMail(request: number, resting: boolean): void {
     const agent = this.#agent;
     this.#resting = undefined;
+    const isSwitched = this.#run?.model !== agent.model;
+    if (isSwitched && (!resting || this.#services.mailroom.isDue(agent))) return this.#run?.breakOff(PLANNED);
     const letters = this.#services.mailroom.take(agent, resting);
     this.#timeout.discountSleep();
     // A notice only ever joins a turn that happens anyway.

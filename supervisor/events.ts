@@ -39,6 +39,8 @@ export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
    * along with that member. Neither counts against `maxRestarts`.
    */
   | { type: "restarted"; cause?: string; model?: string; isMove?: boolean; alongWith?: AgentId; notBefore?: number }
+  /** A person chose another model for it. */
+  | { type: "switched"; model: string }
   /** The machine was suspended for this much of its running time. */
   | { type: "slept"; ms: number }
   /** It will settle this way once its run and its descendants have ended. */

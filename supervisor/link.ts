@@ -46,7 +46,7 @@ export class Link<Config = unknown> {
   receive(message: Down): void {
     if (message.type === "stop") (this.#stop ??= new AbortController()).abort();
     else if (message.type === "interrupt") this.onInterrupt?.();
-    else this.#pending?.get(message.request)?.(message);
+    else if (message.type !== "detail") this.#pending?.get(message.request)?.(message);
   }
 
   /** The mail that has come in. When `resting` it waits for some, and comes back empty once the agent may exit. */

@@ -2,6 +2,7 @@ import { nanoid } from "nanoid";
 import type { Agent, Letter } from "../domain.ts";
 import { Deadline } from "./clock.ts";
 import type { EventLog } from "./event-log.ts";
+import { isLetGo } from "./notices.ts";
 import { recipientOf } from "./tree.ts";
 
 /** How long an idle owner's wake-up waits for one more result, and how long in all. */
@@ -35,9 +36,10 @@ export class Mailroom<Config> {
     return id;
   }
 
-  /** Takes all that may go to the owner now. Follow-ups wait until it is `resting`. */
+  /** Takes all that may go to the owner now. Follow-ups wait until it is `resting`, and quiet mail for a turn. */
   take(owner: Agent, resting: boolean): Letter[] {
-    return this.#take(this.peek(owner).filter((letter) => this.#isFree(letter) && (resting || !isFollowUp(letter))));
+    const letters = this.peek(owner).filter((letter) => this.#isFree(letter) && (resting || !isFollowUp(letter)));
+    return resting && letters.every(isQuiet) ? [] : this.#take(letters);
   }
 
   /** For a wait, which a group does not hold up. A dependent's claim came first, though. */
@@ -112,7 +114,8 @@ export class Mailroom<Config> {
   isDue(owner: Agent): boolean {
     if (this.#lulls.has(owner)) return false;
     for (const letter of this.#log.tree.mailOf(owner).values()) {
-      if (!this.#taken.has(letter.id) && !this.#muted.has(letter.id) && this.#isFree(letter)) return true;
+      if (this.#taken.has(letter.id) || this.#muted.has(letter.id) || isQuiet(letter)) continue;
+      if (this.#isFree(letter)) return true;
     }
     return false;
   }
@@ -143,6 +146,7 @@ export class Mailroom<Config> {
   #isFree(letter: Letter): boolean {
     const { tree } = this.#log;
     const sender = tree.get(letter.from);
+    if (isLetGo(letter)) return !sender?.held;
     if (letter.kind !== "result" || !sender) return true;
     return !this.#awaited.has(sender) && !tree.groups.hasLiveMember(sender) && !tree.isPromised(letter.result);
   }
@@ -152,5 +156,7 @@ export class Mailroom<Config> {
     return ids.filter((id) => this.#taken.has(id));
   }
 }
+
+export const isQuiet = (letter: Letter): boolean => letter.kind === "message" && letter.quiet === true;
 
 export const isFollowUp = (letter: Letter): boolean => letter.kind === "message" && letter.followUp === true;

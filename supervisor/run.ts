@@ -29,6 +29,8 @@ export interface RunOwner extends RequestOwner {
 export class Run<Config> {
   /** Unset until the run asks for a permit or reports usage. */
   requests?: Requests<Config>;
+  /** The model that it was started on. */
+  readonly model?: string;
   readonly #agent: Agent<Config>;
   readonly #services: RunServices<Config>;
   readonly #owner: RunOwner;
@@ -40,6 +42,7 @@ export class Run<Config> {
   #over = false;
 
   constructor(agent: Agent<Config>, services: RunServices<Config>, owner: RunOwner) {
+    this.model = agent.model;
     this.#agent = agent;
     this.#services = services;
     this.#owner = owner;

@@ -89,6 +89,8 @@ export type Up<Value = unknown> =
 export type Down =
   | { type: "mail"; request: number; letters: Letter[]; held: boolean }
   | { type: "answer"; request: number; value?: unknown; error?: string }
+  /** The host's own data for the runner, passed on unread. */
+  | { type: "detail"; detail: unknown }
   /** Break off this turn and rest. */
   | { type: "interrupt" }
   /** Exit now. A run that has not exited after a short grace is abandoned. */

@@ -8,6 +8,7 @@ import {
   type Exit,
   type WaitReason,
   type Letter,
+  type Message,
   type Result,
   type Usage,
   ROOT,
@@ -28,7 +29,7 @@ import { SupervisorError } from "./errors.ts";
 import { EventLog, type EventLogOptions } from "./event-log.ts";
 import { type LimitLabels, type Limits, checkLimits } from "./limits.ts";
 import { Mailroom } from "./mailroom.ts";
-import { messageWith } from "./notices.ts";
+import { isLetGo, messageWith } from "./notices.ts";
 import { type AskPerson, Questions } from "./questions.ts";
 import { RateLimits } from "./rate-limits.ts";
 import { Retention } from "./retention.ts";
@@ -263,8 +264,8 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** Tells an agent something in the supervisor's name. Unlike `message`, this continues and resumes nothing. */
-  notify(agent: Agent<Config>, text: string): void {
-    this.#mailroom.post(agent, { kind: "message", from: agent.id, author: "supervisor", text });
+  notify(agent: Agent<Config>, text: string, more: Partial<Message> = {}): void {
+    this.#mailroom.post(agent, { kind: "message", from: agent.id, author: "supervisor", text, ...more });
   }
 
   /** The letters in an agent's mailbox that have not been taken. */
@@ -329,6 +330,26 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   interrupt(agent: Agent<Config>): void {
     this.hold(agent, true);
     this.#actors.get(agent)?.interrupt();
+    if (isLive(agent.status) && !agent.spec.held) this.remindOfTask(agent);
+  }
+
+  /** The agent's last words are no report: once nobody holds it, it is told to go on. */
+  remindOfTask(agent: Agent<Config>): void {
+    if (isSettled(agent.status) || this.#mailroom.peek(agent).some(isLetGo)) return;
+    this.#mailroom.post(agent, { ...messageWith({ kind: "letGo" }, agent), followUp: true });
+  }
+
+  /** The agent's next model request is on this model. A command that it is running finishes first. */
+  switchModel(agent: Agent<Config>, model: string): void {
+    checkText("model", model);
+    if (model === agent.model) return;
+    this.#log.record({ type: "switched", id: agent.id, model });
+    this.#actors.get(agent)?.modelSwitched();
+  }
+
+  /** Passes the host's own data to the agent's runner. Returns false if the agent has no run to take it. */
+  sendDetail(agent: Agent, detail: unknown): boolean {
+    return this.#actors.get(agent)?.sendDetail(detail) ?? false;
   }
 
   /** Settles the agent as done with its last reply, without a model request. The note joins what the person said. */

@@ -18,6 +18,7 @@ import type { AgentEvent, StoredEvent } from "./events.ts";
 import { addChange, allChanges, copyState, newAgent, newTask, numberOf, stateOf } from "./agent.ts";
 import { Groups } from "./groups.ts";
 import { Mailboxes } from "./mailboxes.ts";
+import { isLetGo } from "./notices.ts";
 import { countRestart, countTurn, switchModel } from "./restart.ts";
 import { exitBecauseOf } from "./strategy.ts";
 
@@ -144,8 +145,8 @@ export class Tree<Config> {
       case "status": {
         if (event.status === "running") agent.inputs ??= this.sourcesOf(agent).flatMap(({ result }) => result ?? []);
         // The person who held the agent is gone by the time that it resumes.
-        const isLetGo = event.status === "paused" && !agent.spec.held;
-        return this.#move(agent, event.at, event.status, event.on, agent.held && !isLetGo);
+        const isLeft = event.status === "paused" && !agent.spec.held;
+        return this.#move(agent, event.at, event.status, event.on, agent.held && !isLeft);
       }
       case "held":
         return this.#move(agent, event.at, agent.status, agent.on, event.held);
@@ -181,6 +182,9 @@ export class Tree<Config> {
         if (event.alongWith) agent.currentTask.restarts++;
         else if (!event.isMove) countRestart(agent.currentTask);
         if (!event.alongWith) switchModel(agent, event.model);
+        return;
+      case "switched":
+        agent.model = event.model;
         return;
       case "slept":
         agent.currentTask.runningMs -= event.ms;
@@ -311,8 +315,8 @@ export class Tree<Config> {
       ...outcome,
     };
     for (const fact of this.#rules.inResult ?? []) Object.assign(agent.result, { [fact]: facts[fact] });
-    // The results that the agent never read travel inside its own result.
-    this.#mailboxes.clear(id, ({ kind }) => kind !== "message");
+    // The results that the agent never read travel inside its own result, and it has no task to go on with.
+    this.#mailboxes.clear(id, (stale) => stale.kind !== "message" || isLetGo(stale));
     this.#mailboxes.post(to, { id: letter, from: id, kind: "result", result: agent.result });
     for (const source of this.sourcesOf(agent)) this.#releaseInput(source, agent, to);
     // Part of this same event, so that no crash can come between one member's end and the others' stop.

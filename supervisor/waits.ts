@@ -1,7 +1,7 @@
 import { type Agent, type Letter, isSettled } from "../domain.ts";
 import type { Actors } from "./actors.ts";
 import type { EventLog } from "./event-log.ts";
-import { type Mailroom, isFollowUp } from "./mailroom.ts";
+import { type Mailroom, isFollowUp, isQuiet } from "./mailroom.ts";
 import type { Questions } from "./questions.ts";
 import { recipientOf } from "./tree.ts";
 
@@ -30,7 +30,7 @@ interface Wait {
   finish(): void;
 }
 
-const interrupts = (letter: Letter): boolean => letter.kind !== "result" && !isFollowUp(letter);
+const interrupts = (letter: Letter): boolean => letter.kind !== "result" && !isFollowUp(letter) && !isQuiet(letter);
 
 /** Callers that block until agents have settled, and then take their results. */
 export class Waits<Config> {
