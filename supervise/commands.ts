@@ -19,7 +19,9 @@ const COMMANDS: Record<Command, (args: string, place: Place) => Answer> = {
     if (terminal) return agent ? terminal.drive(agent) : terminal.showTree(false);
     const agents = agent ? [agent, ...descendantsOf(agent)] : descendantsOf(state.root);
     const lines = agents.map((each) => treeLine(each, agent?.parent ?? state.root));
-    return lines.length > 0 ? [`Agents · ${formatCost(state.root.total)}`, ...lines].join("\n") : "No agents yet.";
+    return lines.length > 0
+      ? [`Agents · ${formatCost(state.root.total)}`, ...lines].join("\n")
+      : "No agents yet in this session. /agents history shows earlier ones.";
   },
 
   "agent-stat"(_args, place) {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { InputEvent, InputEventResult } from "@earendil-works/pi-coding-agent";
-import type { AutocompleteProvider } from "@earendil-works/pi-tui";
+import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import { isSettled } from "../domain.ts";
 import { descendantsOf, messageOf, oneLine, pathOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
@@ -29,7 +29,6 @@ export const wayTo = (services: ViewServices, agent: TreeAgent): string =>
 
 /** The longest matching name wins, since a name may have spaces in it. */
 function nameIn(services: ViewServices, text: string): string | undefined {
-  if (!text.startsWith("@")) return undefined;
   const name = descendantsOf(services.state.root)
     .flatMap((agent) => [agent.name, pathOf(agent), agent.id])
     .filter((each) => text.startsWith(each, 1) && !text.charAt(each.length + 1).trim())
@@ -40,10 +39,10 @@ function nameIn(services: ViewServices, text: string): string | undefined {
 /** A name alone opens the agent. What cannot be sent goes back into the editor. */
 export async function routeMention(
   services: ViewServices,
-  { text, source, images }: InputEvent,
-  open: (agent: TreeAgent) => void,
+  { text, images }: InputEvent,
+  terminal: { drive(agent: TreeAgent): void } | undefined,
 ): Promise<InputEventResult | undefined> {
-  const name = source === "interactive" && nameIn(services, text);
+  const name = nameIn(services, text);
   if (!name) return undefined;
   const { ui } = services.connection.now.ctx;
   try {
@@ -51,7 +50,7 @@ export async function routeMention(
     const message = text.slice(name.length + 1).trim();
     if (images?.length) throw new Error("Only text can be sent to an agent. Name the image's file instead.");
     if (message) await deliver(services, agent, message);
-    else open(agent);
+    else terminal?.drive(agent);
   } catch (error) {
     ui.notify(oneLine(messageOf(error), 400), "warning");
     ui.setEditorText(text);
@@ -69,30 +68,19 @@ async function deliver(services: ViewServices, agent: TreeAgent, message: string
   ui.notify(`${OUTCOMES[outcome]} ${agent.name}: ${oneLine(message)}`);
 }
 
-/** Puts agents before files when a prompt starts with `@`: those that have not ended, and then the newest. */
-export function completeAgents(services: ViewServices, base: AutocompleteProvider): AutocompleteProvider {
-  return {
-    triggerCharacters: base.triggerCharacters,
-    applyCompletion: (...args) => base.applyCompletion(...args),
-    shouldTriggerFileCompletion: (...args) => base.shouldTriggerFileCompletion?.(...args) ?? true,
-    async getSuggestions(lines, row, column, options) {
-      const files = await base.getSuggestions(lines, row, column, options);
-      const prefix = row === 0 ? /^@\S*$/.exec(lines[0]?.slice(0, column) ?? "")?.[0] : undefined;
-      if (!prefix || !services.connection.current) return files;
-      const typed = prefix.slice(1).toLowerCase();
-      const newest = new Map(descendantsOf(services.state.root).map((agent) => [pathOf(agent), agent]));
-      const items = [...newest]
-        .filter(([path, { name }]) => [path, name].some((each) => each.toLowerCase().startsWith(typed)))
-        .toReversed()
-        .toSorted(([, a], [, b]) => Number(isSettled(a.status)) - Number(isSettled(b.status)))
-        .slice(0, MAX_SUGGESTIONS)
-        .filter(([path]) => !isFile(services, path))
-        .map(([path, { status }]) => ({
-          value: `@${path}`,
-          label: `@${path}`,
-          description: `agent, ${LOOKS[status].word}`,
-        }));
-      return items.length > 0 ? { prefix, items: [...items, ...(files?.prefix === prefix ? files.items : [])] } : files;
-    },
-  };
+/** The agents that a name could become: those that have not ended, and then the newest. */
+export function completeMention(services: ViewServices, typed: string): AutocompleteItem[] {
+  if (!services.connection.current) return [];
+  const newest = new Map(descendantsOf(services.state.root).map((agent) => [pathOf(agent), agent]));
+  return [...newest]
+    .filter(([path, { name }]) => [path, name].some((each) => each.toLowerCase().startsWith(typed.toLowerCase())))
+    .toReversed()
+    .toSorted(([, a], [, b]) => Number(isSettled(a.status)) - Number(isSettled(b.status)))
+    .slice(0, MAX_SUGGESTIONS)
+    .filter(([path]) => !isFile(services, path))
+    .map(([path, { status }]) => ({
+      value: `@${path}`,
+      label: `@${path}`,
+      description: `agent, ${LOOKS[status].word}`,
+    }));
 }

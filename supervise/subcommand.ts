@@ -1,11 +1,11 @@
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import type { Services } from "../host/services.ts";
 import type { Terminal } from "./terminal.ts";
 
 /** Where a command was given. */
 export interface Place extends Services {
-  ctx: ExtensionContext;
+  ctx: ExtensionCommandContext;
   /** Without a terminal UI, commands answer in plain text. */
   terminal?: Terminal;
 }

@@ -12,7 +12,6 @@ import { Board, type ViewServices } from "./board.ts";
 import { type CallRenderers, callRenderers } from "./calls.ts";
 import { type CardOptions, mailCards } from "./cards.ts";
 import { DrivePage } from "./drive-page.ts";
-import { completeAgents, routeMention } from "./mentions.ts";
 import { TextPage } from "./pager.ts";
 import { type Page, Screen } from "./screen.ts";
 import { counted, pressed, pressedBack, wrap } from "./text.ts";
@@ -51,11 +50,9 @@ export class Terminal {
     const refresh = (): void => this.#refresh();
     const confirmLeaving = (): Promise<{ cancel: boolean }> => this.#confirmLeaving();
     state.approvals.on("change", refresh);
-    ui.addAutocompleteProvider((base) => completeAgents(services, base));
     const undo = [
       state.agents.subscribe((event) => this.#observe(event)),
       ui.onTerminalInput((data) => (this.#isStray(data) || this.#intercepts(data) ? { consume: true } : undefined)),
-      pi.on("input", (event) => routeMention(services, event, (agent) => this.drive(agent))),
       pi.on("tool_execution_end", ({ toolName }) =>
         toolName === "bash" ? this.#board.branches.recheckAll() : undefined,
       ),
@@ -83,15 +80,15 @@ export class Terminal {
 
   showTree(showsCosts: boolean): void {
     this.#board.branches.recheckAll();
-    this.#open((screen) => new TreePage(screen, showsCosts));
+    this.showPage((screen) => new TreePage(screen, showsCosts));
   }
 
   drive(agent: TreeAgent): void {
-    this.#open((screen) => new DrivePage(screen, agent));
+    this.showPage((screen) => new DrivePage(screen, agent));
   }
 
   showText(title: string, text: string): void {
-    this.#open((screen) => new TextPage(screen, title, (width) => wrap(text, width)));
+    this.showPage((screen) => new TextPage(screen, title, (width) => wrap(text, width)));
   }
 
   /** pi has given the terminal back by now. */
@@ -118,7 +115,7 @@ export class Terminal {
     return made;
   }
 
-  #open(pageOn: (screen: Screen) => Page): void {
+  showPage(pageOn: (screen: Screen) => Page): void {
     if (this.#screen) return this.#screen.push(pageOn(this.#screen));
     const display = {
       expanded: this.#ui.getToolsExpanded(),

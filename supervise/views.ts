@@ -1,7 +1,8 @@
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Component } from "@earendil-works/pi-tui";
+import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { AutocompleteProvider, Component } from "@earendil-works/pi-tui";
 import { messageOf } from "../format.ts";
 import type { Hosting } from "../host/lifecycle.ts";
+import type { Services } from "../host/services.ts";
 import { lazily } from "../system/lazy.ts";
 import { MAIL_TYPE, type MailDetails } from "../session/receipts.ts";
 import type { Terminal } from "./terminal.ts";
@@ -15,6 +16,22 @@ const TOOLS = /^((create|wait_for|check|list|terminate|message)_agent|ask_parent
 const CARD_TYPE = "agent-card";
 
 export type Command = keyof typeof COMMANDS;
+
+const mentions = (): Promise<typeof import("./mentions.ts")> => lazily(() => import("./mentions.ts"));
+
+/** Puts agents and presets before files when a prompt starts with `@`. */
+const withMentions = (services: Services, base: AutocompleteProvider): AutocompleteProvider => ({
+  triggerCharacters: base.triggerCharacters,
+  applyCompletion: (...args) => base.applyCompletion(...args),
+  shouldTriggerFileCompletion: (...args) => base.shouldTriggerFileCompletion?.(...args) ?? true,
+  async getSuggestions(lines, row, column, options) {
+    const files = await base.getSuggestions(lines, row, column, options);
+    const prefix = row === 0 ? /^@\S*$/.exec(lines[0]?.slice(0, column) ?? "")?.[0] : undefined;
+    if (!prefix) return files;
+    const items = (await mentions()).completeMention(services, prefix.slice(1));
+    return items.length > 0 ? { prefix, items: [...items, ...(files?.prefix === prefix ? files.items : [])] } : files;
+  },
+});
 
 /** Registers the views. They load once there is something to show, and only in the terminal. */
 export function views(pi: ExtensionAPI, hosting: Hosting): void {
@@ -52,17 +69,30 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
         }));
     const unsubscribe = state.agents.subscribe(() => load?.());
     signal.addEventListener("abort", unsubscribe);
+    ctx.ui.addAutocompleteProvider((base) => withMentions(services, base));
     if (isWanted || state.root.children.length > 0) await load();
   });
 
-  const run = async (command: Command, args: string, ctx: ExtensionContext): Promise<void> => {
+  pi.on("input", async (event) => {
+    if (mode !== "tui" || event.source !== "interactive" || !event.text.startsWith("@")) return undefined;
+    const { routeMention } = await mentions();
+    return routeMention(await hosting.services(), event, await load?.());
+  });
+
+  const run = async (command: Command, args: string, ctx: ExtensionCommandContext): Promise<void> => {
     const { runCommand } = await lazily(() => import("./commands.ts"));
     await runCommand(command, args.trim(), { ...(await hosting.services()), ctx, terminal: await load?.() });
   };
   for (const [command, description] of Object.entries(COMMANDS)) {
     pi.registerCommand(command, { description, handler: (args, ctx) => run(command as Command, args, ctx) });
   }
-  pi.registerShortcut("alt+a", { description: "Open the agents", handler: (ctx) => run("agents", "", ctx) });
+  pi.registerShortcut("alt+a", {
+    description: "Open the agents",
+    async handler() {
+      await hosting.services();
+      (await load?.())?.showTree(false);
+    },
+  });
 
   pi.registerMessageRenderer<MailDetails>(MAIL_TYPE, ({ details }, options) =>
     whenLoaded((loaded) => loaded.mail(details, options)),
