@@ -6,6 +6,7 @@ import type { Bounds } from "../presets/restrictions.ts";
 import type { ToolRules } from "../presets/tools.ts";
 import type { Contract } from "../session/contract.ts";
 import type { RunnerName } from "../session/runners.ts";
+import type { MemoryFile } from "./memory/file.ts";
 import { lineage } from "../supervisor/tree.ts";
 
 /** What the spawner decided about an agent. The config is journaled, so a change here changes the stored format. */
@@ -31,9 +32,13 @@ export interface AgentConfig {
   /** The `extensions` that one of the user's own presets named. Only these may take the place of a live instance. */
   userNamedExtensions?: string[];
   contract?: Contract;
+  /** `isWritable`: the agent has the `remember` tool, which `tools` does not list. */
+  memory?: { file: MemoryFile; isWritable: boolean };
   fork?: boolean;
   /** Another extension spawned the agent, and may take its results. */
   byExtension?: boolean;
+  /** The user started the agent, so its result is for the user and wakes no model. */
+  byPerson?: boolean;
 }
 
 export type TreeAgent = Agent<AgentConfig>;

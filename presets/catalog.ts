@@ -79,6 +79,13 @@ export class PresetCatalog {
     return { preset, notes: [NOTES.unknownPreset(shown, DEFAULT_PRESET), ...notes] };
   }
 
+  /** Whether a file has this name, even one that is broken or not trusted yet. No stand-in counts. */
+  has(name: string): boolean {
+    const key = name.toLowerCase();
+    const { all } = this.#snapshotFor(key);
+    return all.files.has(key) || all.unreadable.has(key);
+  }
+
   /** The preset of that name, or else all whose name, description or source match every word. Never asks for trust. */
   list(search: string): { presets: Preset[]; problems: string[] } {
     const { all, withoutProject } = this.#rescan();

@@ -1,10 +1,8 @@
-import { fileURLToPath } from "node:url";
 import { oneLine, plain } from "../format.ts";
 import { LISTING } from "../prompts/spawn.ts";
 import type { Preset } from "./preset.ts";
 import { capped } from "./text.ts";
 
-const SKILL = fileURLToPath(new URL("../skills/using-subagents/SKILL.md", import.meta.url));
 const MAX_PRESETS = 40;
 const MAX_PROBLEMS = 20;
 const MAX_BODY_LENGTH = 12_000;
@@ -19,7 +17,7 @@ export function describePresets({ presets, problems }: { presets: Preset[]; prob
     const lines = problems.map((problem) => `- ${oneLine(problem, 400)}`);
     sections.push(["Load problems:", ...capped(lines, MAX_PROBLEMS)].join("\n"));
   }
-  return [...sections, LISTING.skill(SKILL)].join("\n\n");
+  return sections.join("\n\n");
 }
 
 function inBrief(presets: Preset[]): string {
@@ -30,17 +28,19 @@ function inBrief(presets: Preset[]): string {
   return [LISTING.presets(presets.length), ...capped(lines, MAX_PRESETS, LISTING.narrowPresets)].join("\n");
 }
 
-function inFull({ name, source, body, tools, skills, limits, bounds, ...settings }: Preset): string {
+function inFull({ name, source, body, tools, skills, limits, bounds, memory, ...settings }: Preset): string {
   const allowlists = {
     tools: tools?.length === 0 ? "none" : (tools ?? "the parent's"),
     skills: skills?.length === 0 ? "none" : skills,
     restrictedBy: [...new Set(limits?.map(({ key }) => key))],
   };
-  const lines = Object.entries({ ...settings, ...allowlists, ...bounds }).flatMap(([key, value]) => {
-    const text = value === undefined || value === false ? "" : [value].flat().join(", ");
-    const label = key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
-    return text ? `${label}: ${oneLine(text, 2000)}` : [];
-  });
+  const lines = Object.entries({ ...settings, memory: memory?.scope, ...allowlists, ...bounds }).flatMap(
+    ([key, value]) => {
+      const text = value === undefined || value === false ? "" : [value].flat().join(", ");
+      const label = key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
+      return text ? `${label}: ${oneLine(text, 2000)}` : [];
+    },
+  );
   const opening = plain(body.slice(0, MAX_BODY_LENGTH)).toWellFormed() + (body.length > MAX_BODY_LENGTH ? "…" : "");
   return [`Preset ${name} (${source})`, ...lines, "", opening].join("\n").trimEnd();
 }

@@ -5,6 +5,7 @@ import { type RunnerName, RUNNER_NAMES } from "../session/runners.ts";
 import { type Checks, checksOf } from "./checks.ts";
 import { type Field, fieldsOf } from "./fields.ts";
 import type { Frontmatter } from "./frontmatter.ts";
+import { type PresetMemory, memoryIn } from "./memory.ts";
 import { extensionPath, resolveFrom } from "../system/paths.ts";
 import { type Restrictions, isExtensionFile, restrictionsOf } from "./restrictions.ts";
 
@@ -28,6 +29,7 @@ export interface Preset extends Restrictions, Checks {
   /** Undefined if the file does not say. */
   worktree?: boolean;
   runner?: RunnerName;
+  memory?: PresetMemory;
   outputFormat?: "json";
   requiredSections: string[];
   class?: string;
@@ -67,8 +69,12 @@ export function toPreset(frontmatter: Frontmatter, path: string, source: string,
   if (checks.apply && worktree === false) throw new Error("apply needs a worktree. Remove worktree: false.");
   // Copilot's `edit` creates files too.
   if (/\.agent\.md$/i.test(path) && restrictions.tools?.includes("edit")) restrictions.tools.push("write");
+  const name = nameOf(frontmatter, path);
+  const memory = memoryIn(field("memory"), name);
+  // The memory brings this tool, whatever tools the parent has.
+  if (memory) restrictions.tools &&= restrictions.tools.filter((entry) => entry.toLowerCase() !== "remember");
   return {
-    name: nameOf(frontmatter, path),
+    name,
     description: frontmatter.prose("description"),
     body: frontmatter.body,
     path,
@@ -86,6 +92,7 @@ export function toPreset(frontmatter: Frontmatter, path: string, source: string,
     fallbackModels: field("fallback_models").list() ?? [],
     worktree,
     runner: field("runner").choice(RUNNER_NAMES),
+    memory,
     outputFormat: field("output_format").is("json") ? "json" : undefined,
     requiredSections: field("required_sections").list() ?? [],
     class: frontmatter.prose("class") || undefined,

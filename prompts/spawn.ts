@@ -28,13 +28,14 @@ export const NOTES = {
   unavailableModel: (name: string, used: string): string =>
     `The preset's model ${name} is not available, so ${used} is used.`,
   skippedFallback: (name: string): string => `Fallback model ${name} cannot be used, and is skipped.`,
-  droppedTools: (tools: string[]): string => `It runs without these tools, which you lack: ${listOf(tools)}.`,
+  droppedTools: (tools: string[]): string => `It runs without these tools, which its parent lacks: ${listOf(tools)}.`,
   unenforced: (cause: string, tools: string[]): string =>
     `The preset's "${oneLine(cause, 100)}" cannot be enforced here, so it runs without: ${listOf(tools)}.`,
   ruledOut: (tools: string[]): string => `The preset's other keys rule out these of its tools: ${listOf(tools)}.`,
   unknownSkills: (names: string[]): string =>
     `It runs without these skills, which pi has not loaded: ${listOf(names)}.`,
-  withheldSkills: (names: string[]): string => `It runs without these skills, which you lack: ${listOf(names)}.`,
+  withheldSkills: (names: string[]): string =>
+    `It runs without these skills, which its parent lacks: ${listOf(names)}.`,
   unreadSkill: (name: string, cause: string): string =>
     `It runs without the skill ${oneLine(name)}, which could not be read. ${oneLine(cause)}`,
   unpriced: (model: string): string => `${model} has no prices, so a dollar budget cannot be enforced on it.`,

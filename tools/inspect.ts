@@ -1,13 +1,16 @@
+import { fileURLToPath } from "node:url";
 import { Type } from "typebox";
 import { currentResult, isSettled, tokensOf } from "../domain.ts";
 import { agentLine, descendantsOf, formatTokens } from "../format.ts";
 import { treeTool } from "../host/tool.ts";
 import { inert, quoteOutput } from "../prompts/mail.ts";
 import { NO_AGENTS, endedAgents, listTotal, listedAgent, whereResultIs, whyNoResult } from "../prompts/status.ts";
+import { LISTING } from "../prompts/spawn.ts";
 import { WORDING } from "../prompts/tools.ts";
 import { AGENT_FIELDS, agentData } from "./shapes.ts";
 
 const LATEST_OUTPUT_CHARS = 2000;
+const SKILL = fileURLToPath(new URL("../skills/using-subagents/SKILL.md", import.meta.url));
 const MAX_LISTED = 200;
 
 export const checkAgent = treeTool({
@@ -53,7 +56,7 @@ export const listAgent = treeTool({
     if (search) {
       const { text, presets, problems } = await catalog.search(search);
       return {
-        text,
+        text: `${text}\n\n${LISTING.skill(SKILL)}`,
         data: { presets: presets.map(({ name, description, source }) => ({ name, description, source })), problems },
       };
     }

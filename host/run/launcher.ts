@@ -23,6 +23,7 @@ import {
   isConfined,
 } from "../config.ts";
 import type { PiConnection } from "../connection.ts";
+import { roleOf, withRemember } from "../memory/memory.ts";
 import { Pacer } from "./pacer.ts";
 import { toolsFor, withStandIn } from "../policy/equipment.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -87,11 +88,16 @@ export class Launcher {
     { backend, side, send }: { backend: Backend; side: HostSide; send: (message: Up) => void },
   ): Promise<Start<Launch>> {
     const { connection, supervisor, capabilities, policy, setup, transcripts, allowance } = this.#parts;
-    const { worktree, thinking, role, skills, contract, fork } = start.config;
+    const { worktree, thinking, skills, contract, fork } = start.config;
     if (backend.enter) await backend.enter(agent, send);
     else if (worktree || worktreeOwnerOf(agent) || mayFollowWork(agent))
       await (await lazily(() => import("./worktrees.ts"))).enterWorktree(agent, supervisor.tree, send);
-    const task = { role: systemRoleOf(agent), forkRole: fork ? role : undefined, contract };
+    await connection.ready();
+    const task = {
+      role: systemRoleOf(agent, connection),
+      forkRole: fork ? roleOf(agent, connection) : undefined,
+      contract,
+    };
     const confined = isConfined(agent) && (await this.#confine(agent, task, send));
     const attachment = await connection.withMcpServers(start.config.tools);
     const { inheritor } = setup;
@@ -102,7 +108,7 @@ export class Launcher {
     const config: Launch = {
       cwd: directoryOf(agent),
       thinking,
-      ...toolsFor(agent, { attachment, capabilities, policy, userExtensions }),
+      ...withRemember(agent, toolsFor(agent, { attachment, capabilities, policy, userExtensions })),
       ...backend.equip?.(start.model, userExtensions),
       hooks: policy.hooksFor(agent),
       skills,
@@ -144,7 +150,7 @@ export class Launcher {
 }
 
 /** A fork keeps its parent's system prompt, which providers have cached, and is told its own role with its task. */
-function systemRoleOf(agent: TreeAgent): string {
+function systemRoleOf(agent: TreeAgent, connection: PiConnection): string {
   if (!agent.parent) return "";
-  return configOf(agent).fork ? systemRoleOf(agent.parent) : configOf(agent).role;
+  return configOf(agent).fork ? systemRoleOf(agent.parent, connection) : roleOf(agent, connection);
 }

@@ -41,6 +41,14 @@ export class SessionPresets {
     return this.#catalog.resolve(name, (root) => this.#parts.trust.confirmProject(root, asker));
   }
 
+  has(name: string): boolean {
+    return this.#catalog.has(name);
+  }
+
+  all(): Preset[] {
+    return this.#catalog.list("*").presets;
+  }
+
   /** Reads the presets while nothing waits for them: once pi has started up, or while a model is thinking. */
   warmSoon(): void {
     clearTimeout(this.#warming);

@@ -21,6 +21,7 @@ import type { Capabilities } from "./capabilities.ts";
 import { type AgentConfig, type TreeAgent, configOf, directoryOf, isConfined } from "../config.ts";
 import type { PiConnection } from "../connection.ts";
 import { contractOf, isolationOf } from "./contract.ts";
+import { REMEMBER, chooseMemory, isRemembering } from "../memory/memory.ts";
 import type { SessionModels } from "../models.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { SessionPresets } from "./presets.ts";
@@ -39,6 +40,7 @@ export interface SpawnOptions {
   /** Whether the agent gets `ask_parent`. */
   asking?: boolean;
   byExtension?: boolean;
+  byPerson?: boolean;
 }
 
 export interface Spawned {
@@ -158,7 +160,7 @@ export class Spawner {
     const elsewhere = request.working_dir ?? preset.workingDir;
     const cwd = elsewhere ? await trust.directory(await pathFor(parent, elsewhere), home, asker) : home;
     checkBounds(parent, preset, cwd);
-    if (preset.needsConsent && !options.byExtension) await trust.checkConsent(preset, asker);
+    if (preset.needsConsent && !options.byExtension && !options.byPerson) await trust.checkConsent(preset, asker);
     // A remote agent must not start an agent on the user's machine.
     const isAway = above !== undefined && isOffMachine(above);
     const runner = isAway ? above.runner : (request.runner ?? preset.runner ?? DEFAULT_RUNNER);
@@ -174,10 +176,15 @@ export class Spawner {
     const fork = request.fork ?? false;
     const toolRules = { tools: preset.tools, disallowedTools: preset.disallowedTools, limits: preset.limits };
     const { sharedModel } = options;
+    const { memory, notes: onMemory } = chooseMemory(preset, parent, {
+      cwd: ctx.cwd,
+      isTrusted: () => trust.project === true,
+    });
     // A fork keeps its parent's tools in the same directory, or in any if other tools would lose the cached history.
     const twin =
       fork &&
       sharedModel !== undefined &&
+      (!memory?.isWritable || isRemembering(parent, REMEMBER)) &&
       ((cwd === home && !worktree) || losesCacheWithTools(models.find(sharedModel)));
     const wants = { spawning: request.spawning ?? preset.spawning, asking: options.asking ?? true, twin };
     const { tools, notes: onTools } = capabilities.choose(parent, toolRules, wants);
@@ -190,7 +197,7 @@ export class Spawner {
     const canRead = !isOffMachine({ runner }) && !isBound && tools.some((name) => name === "read" || name === "bash");
     const skills =
       preset.skills && chooseSkills(preset.skills, { installed: skillsOf(pi), allowed: above?.skills, canRead });
-    notes.push(...onTools, ...(skills?.notes ?? []));
+    notes.push(...onTools, ...onMemory, ...(skills?.notes ?? []));
     // Another thinking level would cost a fork its parent's cache.
     const presetThinking = fork && !request.agent ? undefined : preset.thinking;
     const parentHasBash = (): boolean => capabilities.toolsOf(parent).includes("bash");
@@ -209,8 +216,10 @@ export class Spawner {
       extensions,
       userNamedExtensions,
       contract: contractOf(request, preset, { tools, cwd, parentHasBash }),
+      memory,
       fork,
       byExtension: options.byExtension,
+      byPerson: options.byPerson,
     };
   }
 

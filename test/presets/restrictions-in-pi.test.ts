@@ -72,7 +72,7 @@ test("a skill that a preset names reaches the agent, or the spawn says why not",
     undefined,
   ]);
   expect((await s.asked("root", 2)).results[0]).toContain("has not loaded: missing");
-  expect((await s.asked("reader", 2)).results[0]).toContain("you lack: other");
+  expect((await s.asked("reader", 2)).results[0]).toContain("its parent lacks: other");
 });
 
 test("an agent gets the AGENTS.md of its folder, unless its preset wants none", async () => {
