@@ -95,6 +95,15 @@ export interface ProviderError {
   message: string;
 }
 
+/** The cap that stopped an agent, as it was then. */
+export interface ReachedCap {
+  /** The setting that it comes from: an agent's `budget`, or a limit of the tree. */
+  key: "budget" | "maxBudget" | "maxTokens";
+  limit: number;
+  /** The agent whose `budget` it is, or the root. */
+  owner: AgentId;
+}
+
 /** How a run ended. A `transient` fault is worth a restart; a `fatal` one is not. */
 export interface Exit<Value = unknown> {
   kind: "finished" | "handoff" | "interrupted" | "fatal" | "transient" | StopReason;
@@ -112,6 +121,8 @@ export interface Exit<Value = unknown> {
   isPlanned?: boolean;
   /** The class of a fault, for traces: an HTTP status or a word such as `stall`. */
   errorType?: string;
+  /** With `budget`. */
+  cap?: ReachedCap;
   /** With `terminated`: a person gave the order. */
   stoppedBy?: "person";
 }
@@ -159,6 +170,7 @@ export interface Outcome<Value = unknown> {
   providerError?: ProviderError;
   /** What the run threw. */
   error?: ErrorRecord;
+  cap?: ReachedCap;
   stoppedBy?: "person";
   output: string;
   /** What the run returned, if that was a value. */

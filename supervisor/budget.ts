@@ -1,4 +1,4 @@
-import { type Agent, type Usage, NO_USAGE, addUsage, tokensOf } from "../domain.ts";
+import { type Agent, type ReachedCap, type Usage, NO_USAGE, addUsage, tokensOf } from "../domain.ts";
 import type { Estimate } from "./runner.ts";
 import { descendantsOf, formatDollars, labelOf } from "../format.ts";
 import { type Forecast, PromptCaches } from "./caches.ts";
@@ -18,8 +18,7 @@ export interface Cap<Config> {
   limit: number;
   spent: number;
   measure: (usage: Usage) => number;
-  /** The setting that it comes from: an agent's `budget`, or a limit of the tree. */
-  key: "budget" | "maxBudget" | "maxTokens";
+  key: ReachedCap["key"];
   label: string;
 }
 
@@ -52,8 +51,11 @@ const isSpent = ({ spent, limit }: Cap<unknown>): boolean => spent >= limit - EP
 const mayHaveAnswered = ({ status, progress }: Agent): boolean => status === "running" && !progress.tools;
 const dollarsOf = (usage: Usage): number => usage.cost;
 
-export const hasUsedUpBudget = ({ budget, result, total }: Agent): boolean =>
-  budget !== undefined && (result?.reason === "budget" || total.cost >= budget - EPSILON);
+export const hasUsedUpBudget = ({ id, budget, result, total }: Agent): boolean => {
+  // A result of an earlier version does not say whose cap it was.
+  const hasReachedOwn = result?.reason === "budget" && (result.cap?.owner ?? id) === id;
+  return budget !== undefined && (hasReachedOwn || total.cost >= budget - EPSILON);
+};
 
 /** What a turn like this one would use next time. A prompt that had to be written to the cache is then read. */
 export function costOfRepeating({ cache, reply }: Estimate, usage: Usage): Usage {
@@ -66,13 +68,13 @@ export function costOfRepeating({ cache, reply }: Estimate, usage: Usage): Usage
 export class Budgets<Config> {
   readonly reasoning = new HiddenReasoning();
   readonly #log: EventLog<Config>;
-  readonly #exhausted: (cap: Cap<Config>) => void;
+  readonly #exhausted: (cap: Cap<Config>, top?: Agent<Config>) => void;
   readonly #caches: PromptCaches;
   readonly #inFlight = new Map<ModelRequest<Config>, Booking>();
   readonly #waiting = new Map<ModelRequest<Config>, Wait>();
 
-  /** `exhausted` stops the cap's owner with its descendants. */
-  constructor(log: EventLog<Config>, exhausted: (cap: Cap<Config>) => void) {
+  /** `exhausted` stops `top`, by default the cap's owner, with its descendants. */
+  constructor(log: EventLog<Config>, exhausted: (cap: Cap<Config>, top?: Agent<Config>) => void) {
     this.#log = log;
     this.#exhausted = exhausted;
     this.#caches = new PromptCaches(log.clock);
@@ -126,7 +128,7 @@ export class Budgets<Config> {
       if (this.#inFlightUnder(cap).length > 0) return;
       // A request whose prompt alone is far more than is left would buy nothing. Other agents' requests may still fit.
       const isHopeless = cap.spent > 0 && cap.measure(booking.prompt) > 2 * (cap.limit - cap.spent);
-      if (isHopeless) return this.#exhausted({ ...cap, owner: request.agent });
+      if (isHopeless) return this.#exhausted(cap, request.agent);
       booking.isLast = true;
     }
     this.#grant(request, booking);

@@ -21,8 +21,8 @@ export interface AgentHandle<Config = unknown, Value = unknown> extends AgentVie
 
 /** Each reader gets its own copy, since the tree keeps the result. A plain one is copied by hand, which is far faster. */
 export function resultForProgram<Value>(result: Result): Result<Value> {
-  const { value, error, unread, files, usage, steering } = result;
-  const isPlain = typeof value !== "object" && !error && !unread && files.length === 0;
+  const { value, error, cap, unread, files, usage, steering } = result;
+  const isPlain = typeof value !== "object" && !error && !cap && !unread && files.length === 0;
   const copy = isPlain
     ? { ...result, usage: { ...usage }, files: [], steering: [...steering] }
     : structuredClone(result);

@@ -29,8 +29,7 @@ export class Mailroom<Config> {
     this.#onDue = onDue;
   }
 
-  post(owner: Agent<Config>, content: Unaddressed<Letter>): string {
-    const id = nanoid();
+  post(owner: Agent<Config>, content: Unaddressed<Letter>, id = nanoid()): string {
     this.#log.record({ type: "posted", id: owner.id, letter: { id, ...content } });
     this.#wake(owner);
     return id;
@@ -88,9 +87,10 @@ export class Mailroom<Config> {
     if (returned.length > 0) this.review(owner);
   }
 
-  /** The mail that is there now will wake nobody. It still goes along with the next turn. */
-  mute(owner: Agent): void {
-    for (const id of this.#log.tree.mailOf(owner).keys()) this.#muted.add(id);
+  /** These letters, by default all that are there now, will wake nobody. They still go along with the next turn. */
+  mute(owner: Agent, ids?: string[]): void {
+    const mailbox = this.#log.tree.mailOf(owner);
+    for (const id of ids ?? mailbox.keys()) if (mailbox.has(id)) this.#muted.add(id);
   }
 
   /** Keeps the senders' results for the owner's wait, until the returned function is called. */

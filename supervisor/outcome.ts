@@ -9,6 +9,7 @@ export function outcomeOf(agent: Agent, exit: Exit, mailbox: readonly Letter[]):
   if (exit.providerError) outcome.providerError = exit.providerError;
   if (exit.error) outcome.error = exit.error;
   if (exit.value !== undefined && outcome.status === "done") outcome.value = exit.value;
+  if (exit.cap) outcome.cap = exit.cap;
   if (exit.stoppedBy) outcome.stoppedBy = exit.stoppedBy;
   if (agent.currentTask.wrappedUp) outcome.wrappedUp = agent.currentTask.wrappedUp;
   const unread = mailbox.flatMap((letter) => (letter.kind === "result" ? worthPassingOn(letter.result) : []));

@@ -4,7 +4,6 @@ import {
   type AgentId,
   type AgentSpec,
   type Author,
-  type Clock,
   type Exit,
   type WaitReason,
   type Letter,
@@ -17,39 +16,26 @@ import {
   isSettled,
 } from "../domain.ts";
 import type { AgentEvent } from "./events.ts";
-import type { Runner } from "./runner.ts";
-import { descendantsOf, oneLine } from "../format.ts";
-import type { Actor, ActorServices } from "./actor.ts";
-import { Actors } from "./actors.ts";
+import type { Actor } from "./actor.ts";
+import type { Actors } from "./actors.ts";
 import * as admission from "./admission.ts";
-import { Budgets } from "./budget.ts";
+import type { Budgets } from "./budget.ts";
 import { checkNumber, checkText } from "./checks.ts";
-import { systemClock } from "./clock.ts";
+import { Driving } from "./driving.ts";
 import { SupervisorError } from "./errors.ts";
-import { EventLog, type EventLogOptions } from "./event-log.ts";
+import type { EventLog } from "./event-log.ts";
 import { type LimitLabels, type Limits, checkLimits } from "./limits.ts";
-import { Mailroom } from "./mailroom.ts";
-import { isLetGo, messageWith } from "./notices.ts";
-import { type AskPerson, Questions } from "./questions.ts";
-import { RateLimits } from "./rate-limits.ts";
-import { Retention } from "./retention.ts";
-import type { Serve } from "./run.ts";
-import { Slots } from "./slots.ts";
+import type { Mailroom } from "./mailroom.ts";
+import { messageWith } from "./notices.ts";
+import type { Questions } from "./questions.ts";
+import { RootMail } from "./root-mail.ts";
+import type { Slots } from "./slots.ts";
 import { type Snapshot, snapshotOf } from "./snapshot.ts";
-import { type Tree, recipientOf } from "./tree.ts";
-import { type Claim, type WaitOptions, Waits } from "./waits.ts";
+import { type Tree, recipientOf, subtreeOf } from "./tree.ts";
+import type { Claim, WaitOptions, Waits } from "./waits.ts";
+import { type SupervisorOptions, wire } from "./wiring.ts";
 
 const SHUT_DOWN = "The supervisor has shut down.";
-
-export interface SupervisorOptions<Config> extends EventLogOptions<Config> {
-  runner: Runner<Config>;
-  limits?: Partial<Limits>;
-  clock?: Clock;
-  serve?: Serve<Config>;
-  /** May change an outcome before it is published, however the agent ended. */
-  finalize?: ActorServices<Config>["finalize"];
-  askPerson?: AskPerson<Config>;
-}
 
 /** An agent, its id or its name. */
 type Reference = string | Pick<Agent, "id">;
@@ -67,52 +53,33 @@ interface MessageOptions extends Caller {
   followUp?: boolean;
 }
 
-const subtreeOf = <Config>(agent: Agent<Config>): Agent<Config>[] => [agent, ...descendantsOf(agent)];
-
 const allFinished = <Config>(actors: Actor<Config>[]): Promise<unknown> =>
   Promise.all(actors.map(({ finished }) => finished));
 
 /** Checks each command, and hands it to the part whose job it is. */
 export class Supervisor<Config = unknown> implements AsyncDisposable {
-  readonly #mailroom: Mailroom<Config>;
+  readonly rootMail: RootMail<Config>;
+  readonly driving: Driving<Config>;
   readonly #log: EventLog<Config>;
-  readonly #slots = new Slots();
+  readonly #mailroom: Mailroom<Config>;
+  readonly #slots: Slots;
   readonly #budgets: Budgets<Config>;
   readonly #actors: Actors<Config>;
   readonly #questions: Questions<Config>;
   readonly #waits: Waits<Config>;
 
   constructor(options: SupervisorOptions<Config>) {
-    const { runner, limits = {}, keepSettled, clock = systemClock, serve, finalize, askPerson } = options;
-    checkNumber("keepSettled", keepSettled, "count");
-    const log = (this.#log = new EventLog(clock, options));
-    const actors = (this.#actors = new Actors(() => services));
-    const mailroom = (this.#mailroom = new Mailroom(log, (owner) => actors.get(owner)?.poke()));
-    const questions = (this.#questions = new Questions(mailroom, askPerson));
-    this.#waits = new Waits(log, mailroom, actors, questions);
-    const budgets = (this.#budgets = new Budgets(log, ({ owner, label }) => {
-      const awake = subtreeOf(owner).filter((agent) => actors.has(agent));
-      actors.end(awake, { kind: "budget", cause: `Reached ${label}.` });
-    }));
-    const services: ActorServices<Config> = {
-      log,
-      mailroom,
-      budgets,
-      rateLimits: new RateLimits(log),
-      runner,
-      serve,
-      finalize,
-      slots: this.#slots,
-      turnEnded: (agent) => questions.escalate(agent, false),
-      restarting: (agent, delayMs) => actors.restart(agent, delayMs),
-      ending: (agent) => {
-        questions.drop(agent);
-        if (agent.unsettledBelow > 0) actors.end(descendantsOf(agent), { kind: "parent" });
-      },
-      finished: (agent) => this.#finish(agent),
-    };
-    this.setLimits(limits);
-    if (keepSettled !== undefined) new Retention(log, keepSettled).start();
+    const parts = wire(options);
+    this.#log = parts.log;
+    this.#mailroom = parts.mailroom;
+    this.#slots = parts.slots;
+    this.#budgets = parts.budgets;
+    this.#actors = parts.actors;
+    this.#questions = parts.questions;
+    this.#waits = parts.waits;
+    this.rootMail = new RootMail(this.tree.root, parts.mailroom, parts.questions);
+    this.driving = new Driving(parts);
+    this.setLimits(options.limits ?? {});
   }
 
   /** The live state. Read it, but change it only through the supervisor. */
@@ -173,8 +140,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** Waits for the agents, by default all whose results are still to come, and returns the results of those settled. */
   async wait(references?: readonly Reference[], options: Caller & WaitOptions = {}): Promise<Result[]> {
     const { agents, letters } = await this.claim(references, options);
-    const ids = letters.map(({ id }) => id);
-    this.confirmMail(ids, options);
+    this.confirmClaim(letters, options);
     const latest = agents.map(currentResult).filter((result) => result !== undefined);
     const taken = letters.filter((letter) => letter.kind === "result").map(({ result }) => result);
     const isEarlier = ({ id, letter }: Result): boolean => currentResult(this.#caller({ as: id }))?.letter !== letter;
@@ -198,6 +164,12 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   async claim(references: readonly Reference[] | undefined, options: Caller & WaitOptions): Promise<Claim<Config>> {
     const agents = references?.map((reference) => this.find(reference, options));
     return this.#waits.claim(this.#caller(options), agents, options);
+  }
+
+  /** The second half of `wait`: the caller has stored the letters, so they are delivered. */
+  confirmClaim(letters: Letter[], caller: Caller = {}): void {
+    const ids = letters.map(({ id }) => id);
+    this.#mailroom.confirm(this.#caller(caller), ids);
   }
 
   /** Steers an agent, answers its question, or continues it if it is settled or paused. */
@@ -278,35 +250,26 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.#mailroom.withdraw(agent, letter);
   }
 
-  /** Whether the root has mail that should wake it. */
-  hasMail(): boolean {
-    return this.#mailroom.isDue(this.tree.root);
+  /** Gives a continued agent a child's result that it had ended without reading. */
+  returnResult(agent: Agent<Config>, result: Result): void {
+    if (this.tree.mailOf(agent).has(result.letter)) return;
+    // The letter keeps its id, so that a wait for the child finds it.
+    this.#mailroom.post(agent, { kind: "result", from: result.id, result }, result.letter);
   }
 
-  /** Takes the root's mail. Each letter is still owed until it is confirmed, and a crash returns it. */
-  takeMail(): Letter[] {
-    return this.#mailroom.take(this.tree.root, true);
-  }
-
-  /** The caller has stored these letters from `takeMail` or `claim`, so they are delivered. */
-  confirmMail(letters: string[], caller: Caller = {}): void {
-    this.#mailroom.confirm(this.#caller(caller), letters);
-  }
-
-  /** The root took these letters and could not store them, so they can be taken again. */
-  returnMail(letters: string[]): void {
-    this.#mailroom.putBack(this.tree.root, letters);
-  }
-
-  /** The mail that the root has now will not wake it. `takeMail` still gives that mail. */
-  muteMail(): void {
-    this.#mailroom.mute(this.tree.root);
-  }
-
-  /** The root has ended its turn. Questions that it left open go to a person; after an abort, unread ones too. */
-  rootTurnEnded(aborted: boolean): void {
-    this.#questions.escalate(this.tree.root, aborted);
-  }
+  // Shorthands for `rootMail` and `driving`.
+  readonly hasMail: RootMail<Config>["isDue"] = (...args) => this.rootMail.isDue(...args);
+  readonly takeMail: RootMail<Config>["take"] = (...args) => this.rootMail.take(...args);
+  readonly confirmMail: RootMail<Config>["confirm"] = (...args) => this.rootMail.confirm(...args);
+  readonly returnMail: RootMail<Config>["putBack"] = (...args) => this.rootMail.putBack(...args);
+  readonly muteMail: RootMail<Config>["mute"] = (...args) => this.rootMail.mute(...args);
+  readonly rootTurnEnded: RootMail<Config>["turnEnded"] = (...args) => this.rootMail.turnEnded(...args);
+  readonly hold: Driving<Config>["hold"] = (...args) => this.driving.hold(...args);
+  readonly interrupt: Driving<Config>["interrupt"] = (...args) => this.driving.interrupt(...args);
+  readonly remindOfTask: Driving<Config>["remindOfTask"] = (...args) => this.driving.remindOfTask(...args);
+  readonly switchModel: Driving<Config>["switchModel"] = (...args) => this.driving.switchModel(...args);
+  readonly sendDetail: Driving<Config>["sendDetail"] = (...args) => this.driving.sendDetail(...args);
+  readonly handBack: Driving<Config>["handBack"] = (...args) => this.driving.handBack(...args);
 
   /** Shows the agent as waiting, and frees its run slot, until `work` is over. */
   block<Value>(agent: Agent, on: WaitReason, work: Promise<Value>): Promise<Value> {
@@ -318,56 +281,6 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     await this.#actors.get(agent)?.acquireSlot();
   }
 
-  /** A held agent is `idle` between turns instead of settling. Released, it settles with its last reply. */
-  hold(agent: Agent<Config>, held: boolean): void {
-    if (isSettled(agent.status) || agent.held === held) return;
-    this.#log.record({ type: "held", id: agent.id, held });
-    this.#actors.get(agent)?.poke();
-    this.#mailroom.review(recipientOf(agent));
-  }
-
-  /** Breaks off the agent's turn, and holds it. */
-  interrupt(agent: Agent<Config>): void {
-    this.hold(agent, true);
-    this.#actors.get(agent)?.interrupt();
-    if (isLive(agent.status) && !agent.spec.held) this.remindOfTask(agent);
-  }
-
-  /** The agent's last words are no report: once nobody holds it, it is told to go on. */
-  remindOfTask(agent: Agent<Config>): void {
-    if (isSettled(agent.status) || this.#mailroom.peek(agent).some(isLetGo)) return;
-    this.#mailroom.post(agent, { ...messageWith({ kind: "letGo" }, agent), followUp: true });
-  }
-
-  /** The agent's next model request is on this model. A command that it is running finishes first. */
-  switchModel(agent: Agent<Config>, model: string): void {
-    checkText("model", model);
-    if (model === agent.model) return;
-    this.#log.record({ type: "switched", id: agent.id, model });
-    this.#actors.get(agent)?.modelSwitched();
-  }
-
-  /** Passes the host's own data to the agent's runner. Returns false if the agent has no run to take it. */
-  sendDetail(agent: Agent, detail: unknown): boolean {
-    return this.#actors.get(agent)?.sendDetail(detail) ?? false;
-  }
-
-  /** Settles the agent as done with its last reply, without a model request. The note joins what the person said. */
-  handBack(agent: Agent<Config>, note?: string): void {
-    if (isSettled(agent.status)) throw new SupervisorError("ended", `${agent.name} has already ended.`);
-    if (note) checkText("note", note);
-    this.#actors.checkOpen();
-    this.#actors.resume(agent);
-    this.#actors.of(agent).handBack();
-    if (note) {
-      // Delivered at once, so that it is in the result without starting a turn.
-      const letter = this.#mailroom.post(agent, { kind: "message", from: ROOT, author: "person", text: note });
-      this.#mailroom.confirm(agent, [letter]);
-    }
-    this.hold(agent, false);
-    this.#questions.escalate(agent, true);
-  }
-
   /** Resumes paused agents, by default all, along with the paused agents that they wait on. */
   resume(agents: Iterable<Agent<Config>> = this.tree.unsettled): void {
     for (const agent of agents) this.#actors.resume(agent);
@@ -376,7 +289,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** Settles the paused agents that were being stopped when the journal ended. Their results wake nobody. */
   finishStops(): void {
     for (const { finished } of this.#actors.finishStops([...this.tree.unsettled])) {
-      void finished.then(() => this.muteMail());
+      void finished.then(() => this.rootMail.mute());
     }
   }
 
@@ -428,28 +341,6 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     const { id, warning } = agent;
     if (warning?.limit === "budget") this.#log.record({ type: "raised", id });
     this.#mailroom.post(agent, { ...messageWith({ kind: "limitRaised", limit: "budget" }, agent), followUp });
-  }
-
-  /** The agent has settled or paused. Drops its actor, and wakes whatever waited for the agent. */
-  #finish(agent: Agent<Config>): void {
-    const recipient = recipientOf(agent);
-    this.#actors.delete(agent);
-    this.#actors.stopGroupOf(agent);
-    this.#waits.finished(agent);
-    if (agent.status === "done") this.#budgets.settled(agent);
-    this.#actors.get(recipient)?.poke();
-    for (const step of agent.dependents) this.#actors.get(step)?.poke();
-    if (agent.status === "done") this.#tellOfPausedSteps(agent, recipient);
-    this.#mailroom.review(recipient);
-  }
-
-  /** A result that is kept for paused agents wakes nobody, so the parent would wait for ever without this notice. */
-  #tellOfPausedSteps(source: Agent<Config>, parent: Agent<Config>): void {
-    const steps = source.dependents.filter((step) => step.status === "paused" && !this.#actors.has(step));
-    if (steps.length === 0) return;
-    const paused = steps.map(({ id, name, spec }) => ({ id, name, spec: { prompt: oneLine(spec.prompt) } }));
-    const { id, name } = source;
-    this.#mailroom.post(parent, messageWith({ kind: "inputKept", source: { id, name }, paused }, source));
   }
 
   #caller({ as = ROOT }: Caller): Agent<Config> {

@@ -15,6 +15,7 @@ import {
   isSettled,
 } from "../domain.ts";
 import type { AgentEvent, StoredEvent } from "./events.ts";
+import { descendantsOf } from "../format.ts";
 import { addChange, allChanges, copyState, newAgent, newTask, numberOf, stateOf } from "./agent.ts";
 import { Groups } from "./groups.ts";
 import { Mailboxes } from "./mailboxes.ts";
@@ -31,6 +32,8 @@ export function lineage<Config>(agent: Agent<Config>): Agent<Config>[] {
   for (let next: Agent<Config> | undefined = agent; next; next = next.parent) line.push(next);
   return line;
 }
+
+export const subtreeOf = <Config>(agent: Agent<Config>): Agent<Config>[] => [agent, ...descendantsOf(agent)];
 
 /** Who hears from an agent: its nearest unsettled ancestor. */
 export function recipientOf<Config>(agent: Agent<Config>): Agent<Config> {

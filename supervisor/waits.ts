@@ -16,7 +16,7 @@ export interface WaitOptions {
   onQuestion?: "interrupt" | "escalate";
 }
 
-/** What a wait has taken from the mailbox. The letters are owed again unless `confirmMail` gets them. */
+/** What a wait has taken from the mailbox. The letters are owed again unless they are confirmed. */
 export interface Claim<Config> {
   agents: Agent<Config>[];
   letters: Letter[];

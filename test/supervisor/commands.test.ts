@@ -90,14 +90,14 @@ test("the root's mail is owed until it is confirmed, and muted mail wakes nobody
   const { supervisor } = p;
   await p.spawn("a");
   await p.exit("a");
-  const ids = supervisor.takeMail().map(({ id }) => id);
-  expect([ids.length, supervisor.hasMail(), supervisor.takeMail()]).toEqual([1, false, []]);
-  supervisor.returnMail(ids);
-  expect(supervisor.hasMail()).toBe(true);
-  supervisor.muteMail();
-  expect([supervisor.hasMail(), supervisor.takeMail().length]).toEqual([false, 1]);
-  supervisor.confirmMail(ids);
-  supervisor.returnMail(ids);
+  const ids = supervisor.rootMail.take().map(({ id }) => id);
+  expect([ids.length, supervisor.rootMail.isDue(), supervisor.rootMail.take()]).toEqual([1, false, []]);
+  supervisor.rootMail.putBack(ids);
+  expect(supervisor.rootMail.isDue()).toBe(true);
+  supervisor.rootMail.mute();
+  expect([supervisor.rootMail.isDue(), supervisor.rootMail.take().length]).toEqual([false, 1]);
+  supervisor.rootMail.confirm(ids);
+  supervisor.rootMail.putBack(ids);
   expect(supervisor.unreadMail(supervisor.tree.root)).toEqual([]);
 });
 
@@ -145,6 +145,6 @@ test("a question does not outlive the process whose call waited for the answer",
   const journal = journalOf();
   const p = puppets({ journal });
   void p.supervisor.ask(await p.spawn("a"), "which?");
-  expect(p.supervisor.hasMail()).toBe(true);
-  expect(puppets({ journal }).supervisor.takeMail()).toEqual([]);
+  expect(p.supervisor.rootMail.isDue()).toBe(true);
+  expect(puppets({ journal }).supervisor.rootMail.take()).toEqual([]);
 });

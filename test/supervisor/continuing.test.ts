@@ -129,3 +129,40 @@ test("a result's files cover every continuation of a descendant, but not another
     { path: "two", added: 1 },
   ]);
 });
+
+test("a stop names its cap, and an agent that another's cap stopped goes on without extra dollars", async () => {
+  const p = puppets({ limits: { maxBudget: 1 } });
+  const agent = await p.spawn("a", { budget: 5 });
+  const estimate = { prompt: dollars(0), reply: dollars(1) };
+  (await p.link("a").permit(estimate)).done(dollars(1));
+  await expect(p.link("a").permit(estimate)).rejects.toThrow("Cancelled");
+  await p.clock.run(0);
+  expect(agent.result.cap).toEqual({ key: "maxBudget", limit: 1, owner: "main" });
+  p.supervisor.setLimits({ maxBudget: 10 });
+  expect(await p.supervisor.message("a", "more")).toBe("continued");
+});
+
+test("a continued agent can wait for a result that it had ended without reading", async () => {
+  const p = puppets();
+  const parent = await p.spawn("parent");
+  await p.spawn("child", {}, "parent");
+  await p.exit("child");
+  await p.supervisor.stop([parent]);
+  await p.supervisor.message(parent, "more");
+  for (const _ of [1, 2]) p.supervisor.returnResult(parent, parent.result.unread[0]);
+  expect(await p.supervisor.wait(undefined, { as: parent.id })).toMatchObject([{ name: "child" }]);
+  expect(p.supervisor.unreadMail(parent).filter(({ kind }) => kind === "result")).toEqual([]);
+});
+
+test("a muted letter wakes nobody, and the others still do", async () => {
+  const p = puppets();
+  const [muted] = [await p.spawn("muted"), await p.spawn("heard")];
+  p.supervisor.subscribe(
+    (event) => event.id === muted.id && event.letter && p.supervisor.rootMail.mute([event.letter]),
+  );
+  await p.exit("muted");
+  await p.clock.run(1000);
+  expect(p.wakes).toEqual([]);
+  await p.exit("heard");
+  expect([p.wakes.length, p.read().length]).toEqual([1, 2]);
+});

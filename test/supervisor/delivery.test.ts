@@ -23,11 +23,11 @@ test("a letter that was taken but not confirmed is owed again, and a muted one w
   const { supervisor } = p;
   await p.spawn("a");
   await p.exit("a");
-  const taken = supervisor.takeMail().map(({ id }) => id);
-  expect([taken.length, supervisor.takeMail().length]).toEqual([1, 0]);
-  supervisor.muteMail();
-  supervisor.returnMail(taken);
-  expect([supervisor.hasMail(), names(p.read()), p.read()]).toEqual([false, ["a"], []]);
+  const taken = supervisor.rootMail.take().map(({ id }) => id);
+  expect([taken.length, supervisor.rootMail.take().length]).toEqual([1, 0]);
+  supervisor.rootMail.mute();
+  supervisor.rootMail.putBack(taken);
+  expect([supervisor.rootMail.isDue(), names(p.read()), p.read()]).toEqual([false, ["a"], []]);
 });
 
 test("a wait that times out or is cancelled leaves the agent running and its result owed", async () => {
@@ -78,7 +78,7 @@ test("a group waits for its last live member, but not for a held one", async () 
   await p.exit("b");
   await p.clock.run();
   expect([p.wakes, p.read()]).toEqual([[], []]);
-  p.supervisor.hold(p.supervisor.find("c"), true);
+  p.supervisor.driving.hold(p.supervisor.find("c"), true);
   expect([p.wakes.length, names(p.read())]).toEqual([1, ["a", "b"]]);
 });
 
@@ -122,7 +122,7 @@ test("a held agent stays open, also after a failure, until it is handed off with
   await p.supervisor.message("a", "try again", { author: "person" });
   await p.clock.run(0);
   await p.exit("a", "last reply");
-  p.supervisor.handBack(a, "my note");
+  p.supervisor.driving.handBack(a, "my note");
   await p.clock.run(0);
   expect(p.read()).toMatchObject([
     { status: "done", reason: "handoff", output: "last reply", steering: ["try again", "my note"] },
@@ -140,10 +140,10 @@ test("a question gets the parent's answer, else a person's, else leave to decide
   expect([await p.supervisor.message("a", "this one"), await first]).toEqual(["answered", "this one"]);
 
   const second = p.supervisor.ask(a, "and now?");
-  p.supervisor.rootTurnEnded(false);
+  p.supervisor.rootMail.turnEnded(false);
   expect(askPerson, "the parent has not read it yet").not.toHaveBeenCalled();
   p.read();
-  p.supervisor.rootTurnEnded(false);
+  p.supervisor.rootMail.turnEnded(false);
   expect(await second).toBe("from the person");
 
   void p.supervisor.claim(["a"], { onQuestion: "escalate" });

@@ -6,12 +6,12 @@ const textsOf = (letters) => letters.map(({ text }) => text);
 test("an interrupted agent is told once to go on, and only when it is let go", async () => {
   const p = puppets();
   const agent = await p.spawn("a");
-  p.supervisor.interrupt(agent);
-  p.supervisor.interrupt(agent);
+  p.supervisor.driving.interrupt(agent);
+  p.supervisor.driving.interrupt(agent);
   const resting = p.link("a").mail(true);
   await p.clock.run(0);
   expect(agent.status).toBe("idle");
-  p.supervisor.hold(agent, false);
+  p.supervisor.driving.hold(agent, false);
   expect(await resting).toMatchObject([{ notice: { kind: "letGo" } }]);
 });
 
@@ -19,8 +19,8 @@ test("the reminder outlasts a pause, but neither a hand-back nor the agent's end
   const journal = journalOf();
   const p = puppets({ journal });
   const [handed, paused] = [await p.spawn("handed"), await p.spawn("paused")];
-  for (const agent of [handed, paused]) p.supervisor.interrupt(agent);
-  p.supervisor.handBack(handed);
+  for (const agent of [handed, paused]) p.supervisor.driving.interrupt(agent);
+  p.supervisor.driving.handBack(handed);
   await p.clock.run(0);
   expect([handed.status, p.supervisor.unreadMail(handed)]).toEqual(["done", []]);
   await p.supervisor.pause();
@@ -49,7 +49,7 @@ test("a switch of model takes hold at the next turn, loses no mail, is no restar
   const journal = journalOf();
   const p = puppets({ journal });
   const agent = await p.spawn("a", { model: "acme/big" });
-  p.supervisor.switchModel(agent, "acme/small");
+  p.supervisor.driving.switchModel(agent, "acme/small");
   await p.supervisor.message("a", "hello");
   await p.clock.run(0);
   expect(p.link("a").signal.aborted).toBe(false);
@@ -58,7 +58,7 @@ test("a switch of model takes hold at the next turn, loses no mail, is no restar
   expect(p.link("a").start).toMatchObject({ model: "acme/small", resume: true, mail: [{ text: "hello" }] });
   expect(agent.currentTask.restarts).toBe(0);
 
-  p.supervisor.switchModel(agent, "acme/tiny");
+  p.supervisor.driving.switchModel(agent, "acme/tiny");
   await p.exit("a");
   expect([agent.status, p.runsOf("a").length]).toEqual(["done", 2]);
   expect(puppets({ journal }).supervisor.find("a").model).toBe("acme/tiny");
@@ -71,7 +71,7 @@ test("a switch of model ends the wait for a rate limit, with a run and without",
   permit.refused({ kind: "rate_limit", cause: "429", retryAfterMs: 60_000 }).catch(() => {});
   const unstarted = await p.spawn("unstarted", { model: "acme/big" });
   expect([refused.on, unstarted.on]).toEqual(["rate_limit", "rate_limit"]);
-  for (const agent of [refused, unstarted]) p.supervisor.switchModel(agent, "other/big");
+  for (const agent of [refused, unstarted]) p.supervisor.driving.switchModel(agent, "other/big");
   await p.clock.run(0);
   expect(["refused", "unstarted"].map((name) => p.link(name).start.model)).toEqual(["other/big", "other/big"]);
 });
@@ -80,7 +80,7 @@ test("the host's own data reaches a run, if there is one", async () => {
   const heard = [];
   const p = puppets({ runner: () => (message) => void heard.push(message), limits: { maxRunning: 1 } });
   const agents = [await p.spawn("running"), await p.spawn("queued")];
-  expect(agents.map((agent) => p.supervisor.sendDetail(agent, 7))).toEqual([true, false]);
+  expect(agents.map((agent) => p.supervisor.driving.sendDetail(agent, 7))).toEqual([true, false]);
   await p.clock.run(0);
   expect(heard).toEqual([{ type: "detail", detail: 7 }]);
 });

@@ -1,6 +1,7 @@
 import { type Exit, NO_USAGE } from "../../domain.ts";
 import { type Link, linkRunner } from "../../supervisor/link.ts";
-import { Supervisor, type SupervisorOptions } from "../../supervisor/supervisor.ts";
+import { Supervisor } from "../../supervisor/supervisor.ts";
+import type { SupervisorOptions } from "../../supervisor/wiring.ts";
 import { FakeClock } from "./clock.ts";
 
 export const dollars = (cost: number) => ({ ...NO_USAGE, output: Math.round(cost * 1000), cost });
@@ -48,8 +49,8 @@ export function puppets(options: Partial<SupervisorOptions<unknown>> = {}) {
     },
     /** Reads the root's mail, and returns the results in it. */
     read() {
-      const letters = supervisor.takeMail();
-      supervisor.confirmMail(letters.map(({ id }) => id));
+      const letters = supervisor.rootMail.take();
+      supervisor.rootMail.confirm(letters.map(({ id }) => id));
       return letters.flatMap((letter) => letter.result ?? []);
     },
   };

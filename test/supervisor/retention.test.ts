@@ -31,9 +31,9 @@ test("an agent stays while it is continued, while a step needs it, and while its
   await p.supervisor.message("continued", "more");
   p.read();
   await finish(p, "source");
-  const taken = p.supervisor.takeMail().map(({ id }) => id);
+  const taken = p.supervisor.rootMail.take().map(({ id }) => id);
   await p.spawn("step", { after: ["source", "continued"] });
-  p.supervisor.confirmMail(taken);
+  p.supervisor.rootMail.confirm(taken);
   await p.clock.run(0);
   await p.exit("continued");
   expect(p.link("step").start.inputs.map(({ name }) => name)).toEqual(["source", "continued"]);

@@ -118,7 +118,7 @@ test("a member that is already being finalized when the race is won is no second
 
 test("a member that a person holds is not restarted with its group", async () => {
   const p = await group("one_for_all");
-  p.supervisor.hold(p.supervisor.find("c"), true);
+  p.supervisor.driving.hold(p.supervisor.find("c"), true);
   await p.exit("a", FAULT);
   await p.clock.run(500);
   expect(p.runs()).toEqual([2, 2, 1]);

@@ -58,7 +58,7 @@ export class World {
     this.#life = new AbortController();
     this.#open = new Map();
     this.supervisor = this.#boot();
-    this.supervisor.confirmMail(this.#idsIn("main"));
+    this.supervisor.rootMail.confirm(this.#idsIn("main"));
     this.supervisor.finishStops();
     this.supervisor.resume();
     this.#wakeRoot();
@@ -92,10 +92,7 @@ export class World {
           });
           if (life.aborted || signal?.aborted) return;
           this.#store(as, letters);
-          supervisor.confirmMail(
-            letters.map(({ id }) => id),
-            { as },
-          );
+          supervisor.confirmClaim(letters, { as });
         };
         await Promise.all(step.twice ? [wait(), wait()] : [wait()]);
       }
@@ -133,13 +130,13 @@ export class World {
   }
 
   #wakeRoot() {
-    const letters = this.supervisor.takeMail();
+    const letters = this.supervisor.rootMail.take();
     const { supervisor } = this;
     this.#store("main", letters);
     // The receipt comes late, so that a crash can fall in between.
     const life = this.#life.signal;
-    this.clock.after(3, () => life.aborted || supervisor.confirmMail(letters.map(({ id }) => id)));
-    supervisor.rootTurnEnded(false);
+    this.clock.after(3, () => life.aborted || supervisor.rootMail.confirm(letters.map(({ id }) => id)));
+    supervisor.rootMail.turnEnded(false);
   }
 
   #idsIn(id: string) {
