@@ -1,4 +1,4 @@
-import { type AgentId, type Letter, type Result, type Usage, isSettled } from "../domain.ts";
+import { type AgentId, type Letter, type Message, type Result, type Usage, isSettled } from "../domain.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import type { Claim } from "../supervisor/waits.ts";
 import type { MailAllowance } from "./allowance.ts";
@@ -131,6 +131,26 @@ export class Commands {
 
   interrupt(agent: TreeAgent): void {
     this.#parts.supervisor.interrupt(agent);
+  }
+
+  /** Once nobody holds the agent, it is told to go on with its task. */
+  remindOfTask(agent: TreeAgent): void {
+    this.#parts.supervisor.remindOfTask(agent);
+  }
+
+  /** By `provider/id`. It holds from the agent's next request. */
+  switchModel(agent: TreeAgent, model: string): void {
+    this.#writable().switchModel(agent, model);
+  }
+
+  /** Gives the agent something to read with its next turn, and starts none. */
+  inform(agent: TreeAgent, text: string, more: Partial<Message>): void {
+    this.#writable().notify(agent, text, { ...more, quiet: true });
+  }
+
+  /** Returns false if the agent has no run to take it. */
+  sendDetail(agent: TreeAgent, detail: unknown): boolean {
+    return this.#writable().sendDetail(agent, detail);
   }
 
   handBack(agent: TreeAgent, note?: string): void {
