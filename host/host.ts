@@ -87,7 +87,7 @@ export function createHost(ctx: ExtensionContext, handover?: Handover): Host {
   const conversation = new MainConversation({ supervisor, setup, mailbox, billing, presets });
   const opener = new Opener({ connection, supervisor, setup, journal, mailbox, billing, presets }, handover?.paused);
   const commands = new Commands({ supervisor, connection, spawner, allowance, mailbox, billing, journal, setup });
-  const state = { root, agents: supervisor, transcripts, results, approvals: dialogs, billing, userExtensions };
+  const state = { root, agents: supervisor, setup, transcripts, results, approvals: dialogs, billing, userExtensions };
 
   for (const part of [transcripts, billing, mailbox, policy]) supervisor.subscribe((event) => part.observe(event));
   traceAgents(supervisor);

@@ -17,6 +17,12 @@ export function cardNotes(result: Result, expanded: boolean): string[] {
   return [...notes, ...hostNotes.filter((note) => !isSaidByCard(note, result)).map(forPerson)];
 }
 
+/** Every note, for a person who has no card to look at. */
+export const personNotes = ({ notes = [], hostNotes = [] }: Result): string[] => [
+  ...notes,
+  ...hostNotes.map(forPerson),
+];
+
 /** A card has its own lines for the agent's branch, and for how to continue the agent. */
 function isSaidByCard(note: Note, { worktree }: Result): boolean {
   if (note.kind === "budgetStop") return !note.isShared;
@@ -45,7 +51,9 @@ function forPerson(note: Note): string {
     case "killed":
       return `Killed when it ended: ${someOf(note.commands, 5)}`;
     case "budgetStop":
-      return "The budget is shared. Raise that budget before you continue the agent.";
+      return note.isShared
+        ? "The budget is shared. Raise it, as with /agents limit, and then use /agents resume."
+        : "Its own budget is spent.";
     case "unapplied":
       return `The branch ${note.branch} was NOT APPLIED. To apply it, run: ${note.command}`;
     case "unappliedBelow":

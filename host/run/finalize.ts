@@ -50,7 +50,7 @@ async function notesOn({ tree, dialogs }: Parts, agent: TreeAgent, outcome: Outc
   if (refused.length > 0) notes.push({ kind: "refused", dialogs: refused });
   const { killed = [] } = agent.facts;
   if (killed.length > 0) notes.push({ kind: "killed", commands: killed });
-  if (outcome.reason === "budget") notes.push({ kind: "budgetStop", isShared: agent.budget === undefined });
+  if (outcome.reason === "budget") notes.push({ kind: "budgetStop", isShared: outcome.cap?.owner !== agent.id });
   return notes;
 }
 

@@ -7,6 +7,7 @@ import { outOfBoundsReason } from "../spawn/bounds.ts";
 import type { Capabilities } from "../spawn/capabilities.ts";
 import { type AgentConfig, type TreeAgent, configOf, isConfined } from "../config.ts";
 import type { PiConnection } from "../connection.ts";
+import { isRemembering, remember } from "../memory/memory.ts";
 import type { Dialogs } from "./dialogs.ts";
 import { notifyFor } from "../policy/context.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -65,6 +66,7 @@ export async function serve(
     roster: () => rosterOf(caller),
     notify: ({ message, level }) => notifyFor(ctx.ui, caller, message, level),
     tool({ name, input, callId }) {
+      if (isRemembering(caller, name)) return remember(parts, caller, input);
       const own = tools.find((tool) => tool.name === name);
       if (!own || own.audience === "main" || !capabilities.mayCall(caller, name)) throw new Error(toolForbidden(name));
       return own.run(input, { caller, signal, callId });
@@ -81,7 +83,8 @@ async function vet(
   signal: AbortSignal,
 ): Promise<Verdict> {
   await connection.withMcpServers([call.name]);
-  const reason = policy.refusalOf(caller, call) ?? outOfBoundsReason(caller, call);
+  const refusal = isRemembering(caller, call.name) ? undefined : policy.refusalOf(caller, call);
+  const reason = refusal ?? outOfBoundsReason(caller, call);
   if (reason) return { block: { block: true, reason } };
   if (isConfined(caller)) await (await lazily(() => import("./confinement.ts"))).worktreeReady(caller, call.input);
   const verdict = await policy.vet(caller, call, signal);
