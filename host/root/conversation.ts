@@ -17,7 +17,7 @@ import { rosterOf } from "../roster.ts";
 import type { UserSetup } from "../setup.ts";
 
 interface Parts {
-  supervisor: Pick<Supervisor<AgentConfig>, "tree" | "renew" | "returnMail" | "noteHiddenReasoning">;
+  supervisor: Pick<Supervisor<AgentConfig>, "tree" | "renew" | "rootMail" | "noteHiddenReasoning">;
   setup: UserSetup;
   mailbox: RootMailbox;
   billing: Pick<Billing, "flush">;
@@ -42,7 +42,7 @@ export class MainConversation {
       }),
       pi.on("turn_start", () => mailbox.confirm()),
       pi.on("turn_start", () => presets.warmSoon()),
-      pi.on("message_end", ({ message }) => supervisor.returnMail(mailbox.receipts.stamp(message))),
+      pi.on("message_end", ({ message }) => supervisor.rootMail.putBack(mailbox.receipts.stamp(message))),
       pi.on("message_end", ({ message }) => {
         if (message.role !== "assistant" || message.usage.output === 0) return;
         const hidden = Math.max(0, message.usage.output - estimateTokens(message));

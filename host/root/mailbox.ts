@@ -90,8 +90,8 @@ export class RootMailbox {
     this.#reclaim();
     // Mail that pi could not store, as on a full disk, would wake it again and again. It waits for the next prompt.
     const isUnstored = this.#waking.some((id) => supervisor.tree.mailOf(this.#root).has(id));
-    if (aborted || isUnstored) supervisor.muteMail();
-    supervisor.rootTurnEnded(aborted);
+    if (aborted || isUnstored) supervisor.rootMail.mute();
+    supervisor.rootMail.turnEnded(aborted);
     this.wakeSoon();
   }
 
@@ -103,11 +103,11 @@ export class RootMailbox {
     const letters = lettersIn(entries.slice(this.#entriesSeen));
     this.#entriesSeen = entries.length;
     for (const id of letters) this.#inTransit.delete(id);
-    supervisor.confirmMail(letters);
+    supervisor.rootMail.confirm(letters);
   }
 
   wakeSoon(delayMs = 0): void {
-    if (this.#timer || !this.#parts.supervisor.hasMail()) return;
+    if (this.#timer || !this.#parts.supervisor.rootMail.isDue()) return;
     this.#timer = setTimeout(() => {
       this.#timer = undefined;
       this.#wake();
@@ -119,12 +119,12 @@ export class RootMailbox {
     const { supervisor } = this.#parts;
     this.confirm();
     const unconfirmed = [...supervisor.tree.mailOf(this.#root).keys()].filter((id) => !this.#inTransit.has(id));
-    supervisor.returnMail(unconfirmed);
+    supervisor.rootMail.putBack(unconfirmed);
   }
 
   #wake(): void {
     const { connection, supervisor } = this.#parts;
-    if (!connection.current || !supervisor.hasMail()) return;
+    if (!connection.current || !supervisor.rootMail.isDue()) return;
     const { pi, ctx } = connection.current;
     // A run that is under way gets its mail at a turn boundary, or calls this again as it settles.
     if (this.#isRunning && !ctx.isIdle()) return;
@@ -137,14 +137,14 @@ export class RootMailbox {
 
   #take(also: Letter[] = []): MailMessage | undefined {
     const { supervisor, allowance, journal } = this.#parts;
-    const letters = journal.readOnly ? [] : [...allowance.fit(this.#root, supervisor.takeMail()), ...also];
+    const letters = journal.readOnly ? [] : [...allowance.fit(this.#root, supervisor.rootMail.take()), ...also];
     return letters.length > 0 ? mailMessage(letters) : undefined;
   }
 
   async #awaitMail(signal: AbortSignal | undefined): Promise<void> {
     const { supervisor } = this.#parts;
-    const isOver = (): boolean => Boolean(signal?.aborted) || this.#root.liveBelow === 0 || supervisor.hasMail();
-    supervisor.rootTurnEnded(false);
+    const isOver = (): boolean => Boolean(signal?.aborted) || this.#root.liveBelow === 0 || supervisor.rootMail.isDue();
+    supervisor.rootMail.turnEnded(false);
     if (isOver()) return;
     const { promise, resolve } = Promise.withResolvers<void>();
     const check = (): void => (isOver() ? resolve() : undefined);
