@@ -1,10 +1,13 @@
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
-import { Type } from "typebox";
+import { type TSchema, Type } from "typebox";
 import { HANDED_BACK } from "../../prompts/agent.ts";
 import { WORDING } from "../../prompts/tools.ts";
 import { refuseUnknown, translate, withUnsetValues } from "./arguments.ts";
 import type { HostTool } from "../launch.ts";
+
+/** pi compiles a validator for each schema object, so all sessions get the same object. */
+const declared = new WeakMap<TSchema, TSchema>();
 
 /**
  * Builds a pi tool from a declaration. The main conversation runs the tool directly; a child asks the host to run it.
@@ -16,9 +19,11 @@ export function defineHostTool(
   const definition = { ...declaration, label: declaration.name, execute };
   if (!dropsFillers) return definition;
   const { name, parameters } = declaration;
+  const schema = declared.get(parameters) ?? withUnsetValues(parameters);
+  declared.set(parameters, schema);
   return {
     ...definition,
-    parameters: withUnsetValues(parameters),
+    parameters: schema,
     prepareArguments(given) {
       const args = translate(parameters, given);
       // The spawner refuses a bad spawn itself, since it must also refuse the agents that were to run after that one.
