@@ -56,6 +56,9 @@ export interface OpenSession {
   session: AgentSession;
   /** The instances that were loaded for this agent. */
   ownExtensions: Extension[];
+  toolCalls: ToolCalls;
+  /** pi's `bash` for this agent, whether or not the agent may call it. */
+  bash: ToolDefinition;
   /** Starts `ownExtensions`. */
   bind(): Promise<void>;
   addTool(tool: ToolDefinition): void;
@@ -96,7 +99,7 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
     },
   };
   const prompt = promptOf(launch);
-  const { first, last } = surround(ownExtensions, { ...parts, settingsManager, dialogs, prompt });
+  const { first, last, toolCalls, bash } = surround(ownExtensions, { ...parts, settingsManager, dialogs, prompt });
   const checked = loaded.extensions.flatMap((each) =>
     ownExtensions.includes(each) ? [each, screenCheck(dialogs)] : each,
   );
@@ -122,6 +125,8 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
   return {
     session,
     ownExtensions,
+    toolCalls,
+    bash,
     bind: () => startExtensions(session, ownExtensions, dialogs, parts),
     addTool(tool) {
       if (first.tools.get(tool.name)?.definition !== tool) addTools(first, [tool], loaded.runtime);
@@ -136,7 +141,7 @@ export async function openSession(parts: SessionParts): Promise<OpenSession> {
 function surround(
   ownExtensions: Extension[],
   parts: SessionParts & { settingsManager: SettingsManager; dialogs: DialogTarget; prompt: PromptParts },
-): { first: Extension; last: Extension } {
+): { first: Extension; last: Extension } & Pick<OpenSession, "toolCalls" | "bash"> {
   const { launch, call, dialogs, sessionManager, spawnHook } = parts;
   const first = blankExtension("<agent-tree>");
   const last = blankExtension("<agent-tree-policy>");
@@ -171,7 +176,7 @@ function surround(
     Object.assign(systemPromptOptions.sections, parts.prompt.sections);
   });
   handle(first, "session_compact", async () => remind(sessionManager, await call("roster", null)));
-  return { first, last };
+  return { first, last, toolCalls, bash };
 }
 
 /** A guard that fails to start may guard nothing, so the agent fails with it. Any other failure is only reported. */

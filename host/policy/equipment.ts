@@ -32,7 +32,9 @@ export function toolsFor(
   const isAway = isOffMachine(config);
   const lent = policy.lentTo(config);
   const granted = capabilities.toolsOf(agent);
-  const replaced = isAway && granted.find((name) => isReplaceable(name) && lent.has(name));
+  // A check runs through the user's `bash`, even for an agent that has no shell.
+  const forCheck = config.contract?.verify ? ["bash"] : [];
+  const replaced = isAway && [...granted, ...forCheck].find((name) => isReplaceable(name) && lent.has(name));
   if (replaced) throw replacedToolError(lent.get(replaced)?.info.sourceInfo.path ?? "", replaced);
 
   const withheld = new Set(policy.withheld(granted, config, agent).keys());
@@ -41,7 +43,7 @@ export function toolsFor(
   // A fork that declared less than its parent would miss the parent's cache. Its calls of these are refused.
   const tools = granted.filter((name) => !withheld.has(name) || (config.fork && !agent.facts.worktree));
   const readsGit = hasOurGit && tools.includes("git");
-  const wanted = new Set(readsGit ? [...tools, "bash"] : tools);
+  const wanted = new Set([...tools, ...forCheck, ...(readsGit ? ["bash"] : [])]);
   return {
     tools,
     readsGit,
@@ -73,8 +75,9 @@ export async function withStandIn(
   if (config.extensions.length === 0) return start;
   const active = await side.standIn(start);
   const tools = config.tools.filter((name) => !isReplaceable(name) || active.includes(name));
+  const used = config.contract?.verify ? [...tools, "bash"] : tools;
   for (const extension of side.extensions) {
-    const replaced = tools.find((name) => isReplaceable(name) && extension.tools.has(name));
+    const replaced = used.find((name) => isReplaceable(name) && extension.tools.has(name));
     if (replaced) throw replacedToolError(extension.path, replaced);
   }
   return { ...start, config: { ...config, tools, hooks: policy.hooksFor(agent) } };

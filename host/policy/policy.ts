@@ -134,14 +134,23 @@ export class Policy {
     return why && toolWithheld(name, why);
   }
 
-  async vet(agent: TreeAgent, call: Parameters<HostCalls["vet"]>[0], signal: AbortSignal): Promise<Verdict> {
+  async vet(
+    agent: TreeAgent,
+    call: Parameters<HostCalls["vet"]>[0],
+    signal: AbortSignal,
+    cwd?: string,
+  ): Promise<Verdict> {
     const subject = subjectOf(call.shownAs, call.input);
     await this.#parts.connection.withExtensions();
     const side = this.sideOf(agent);
-    const verdict = this.#ask(agent, ["tool_call"], { side, signal, subject }, (audience) => askGuards(call, audience));
+    const verdict = this.#ask(agent, ["tool_call"], { side, signal, subject, cwd }, (audience) =>
+      askGuards(call, audience),
+    );
     if (this.#extensionsFor(agent).some(followsCalls)) {
       const tellGuards = (event: { type: Hook }): Promise<unknown> =>
-        this.#ask(agent, ["tool_call"], { side, signal: side.link.signal }, (audience) => askFilters(event, audience));
+        this.#ask(agent, ["tool_call"], { side, signal: side.link.signal, cwd }, (audience) =>
+          askFilters(event, audience),
+        );
       side.openCalls.add({ call, verdict, tellGuards });
     }
     return verdict;
