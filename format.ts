@@ -26,6 +26,8 @@ export function someOf(items: readonly string[], most = 20): string {
   return items.slice(0, most).join(", ") + more;
 }
 
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
 export const formatDollars = (dollars: number): string => `$${dollars.toFixed(dollars > 0 && dollars < 0.005 ? 4 : 2)}`;
 
 export function formatCost({ cost, unpriced }: Pick<Usage, "cost" | "unpriced">): string {

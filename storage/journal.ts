@@ -4,8 +4,9 @@ import { messageOf } from "../format.ts";
 import { Lock } from "./lock.ts";
 import type { Store } from "./store.ts";
 
-const SESSION_FILE = "journal.jsonl";
-const HEADER = { format: "pi-supervisor-tree/journal", version: 1 };
+export const SESSION_FILE = "journal.jsonl";
+export const SESSION_LOCK = "lock";
+export const HEADER = { format: "pi-supervisor-tree/journal", version: 1 };
 
 const lineOf = (record: object): string => `${JSON.stringify(record)}\n`;
 
@@ -48,7 +49,7 @@ export class FileJournal<Config> implements Journal<Config> {
     this.#isClaimed = true;
     try {
       if (!this.#hasHistory) this.#store.make();
-      const pid = (this.#lock ??= new Lock(this.#store.pathOf("lock"), { perProcess: true })).take();
+      const pid = (this.#lock ??= new Lock(this.#store.pathOf(SESSION_LOCK), { perProcess: true })).take();
       if (pid) this.obstacle = { kind: "locked", pid };
     } catch {
       // A disk that takes no lock takes no journal either, and the first append reports that.
@@ -99,7 +100,8 @@ export class FileJournal<Config> implements Journal<Config> {
   }
 }
 
-function parse(line: string): unknown {
+/** Undefined for a torn or garbled line. */
+export function parse(line: string): unknown {
   try {
     return JSON.parse(line);
   } catch {

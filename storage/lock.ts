@@ -26,22 +26,28 @@ export class Lock {
   /** Takes the lock, or returns the id of the live process that has it. Throws if the folder takes no file. */
   take(): number | undefined {
     try {
-      writeFileSync(join(this.#folder, this.#own), "", { mode: 0o600 });
+      this.share();
     } catch (error) {
-      const holder = this.#otherHolder();
+      const holder = this.holder();
       if (holder === undefined) throw error;
       return holder;
     }
-    const holder = this.#otherHolder();
+    const holder = this.holder();
     if (holder !== undefined) this.release();
     return holder;
+  }
+
+  /** Holds the lock beside any others that share it, so that nobody can take it. */
+  share(): void {
+    writeFileSync(join(this.#folder, this.#own), "", { mode: 0o600 });
   }
 
   release(): void {
     this.#remove(this.#own);
   }
 
-  #otherHolder(): number | undefined {
+  /** The id of a live process that has the lock, this claimant aside. Asking keeps nobody from taking it. */
+  holder(): number | undefined {
     for (const name of readdirSync(this.#folder)) {
       if (!name.startsWith(this.#prefix) || name === this.#own) continue;
       const [claimant = ""] = name.slice(this.#prefix.length).split("_");
