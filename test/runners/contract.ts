@@ -156,6 +156,14 @@ export function runnerContract(runner: string, hooks: RunnerHooks = {}) {
       expect([s.of("a").length, s.of("b").length]).toEqual([2, 1]);
     });
 
+    test("reads its preset's memory, and adds to it through the host", async () => {
+      const files = { ".pi/agent/agents/keeper.md": "---\ntools: read\nmemory: user\n---\nKeep notes." };
+      const root = [calls(spawn("a", { agent: "keeper" }), spawn("b", { agent: "keeper", after: ["a"] }))];
+      const s = await play({ root, a: [calls(["remember", { note: "FLAKY" }])] }, { files });
+      expect((await s.asked("b")).system).toContain("agent a: FLAKY");
+      expect(existsSync(`${s.home.agentDir}/agent-memory/keeper/MEMORY.md`)).toBe(true);
+    });
+
     test("resumes from its transcript after an outage, and fails at once on a bad request", async () => {
       const s = await play(
         {
