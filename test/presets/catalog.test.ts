@@ -1,4 +1,4 @@
-import { existsSync, rmSync, symlinkSync } from "node:fs";
+import { rmSync, symlinkSync } from "node:fs";
 import { createEventBus } from "@earendil-works/pi-coding-agent";
 import { expect, test, vi } from "vitest";
 import { projectChildExtensions } from "../../presets/child-extensions.ts";
@@ -102,7 +102,7 @@ test("an untrusted project is asked about only when needed, shadows nothing and 
   expect((await presets.resolve(undefined, confirmTrust)).preset.body).toBe("SECRET");
 });
 
-test("a listing is bounded, free of escape sequences, and points to the skill", async () => {
+test("a listing is bounded and free of escape sequences", async () => {
   const files = Array.from({ length: 500 }, (_, i) => [
     `${USER}/p${i}.md`,
     presetText(`description: \x1b[2Jtopic${i}x`),
@@ -111,7 +111,6 @@ test("a listing is bounded, free of escape sequences, and points to the skill", 
   const all = describePresets(presets.list("*"));
   expect(all).toMatch(/worker[^]*464 more/);
   expect(all).not.toContain("\x1b");
-  expect(existsSync(all.split(": ").at(-1) ?? "")).toBe(true);
   expect(describePresets(presets.list("TOPIC417x"))).toMatch(/Preset p417[^]*ROLE/);
   expect(presets.list("p4").presets).toHaveLength(1);
 });

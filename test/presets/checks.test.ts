@@ -85,7 +85,12 @@ test("the parent needs bash and the agent does not, and an untrusted project's c
   const s = await scene(
     {
       root: [calls(create("a", { agent: "noshell", verify: "test 1" }), create("x", { agent: "theirs" }), wait("a"))],
-      a: [calls(create("b", { verify: "touch ran" }), create("c", { agent: "checked" }))],
+      a: [
+        calls(create("b", { verify: "touch ran" }), create("c", { agent: "checked" }), [
+          "list_agent",
+          { presets: "checked" },
+        ]),
+      ],
     },
     { files, args: ["--mode", "rpc", "--no-approve"] },
   );
@@ -94,7 +99,9 @@ test("the parent needs bash and the agent does not, and an untrusted project's c
   expect(s.of("a")[1].results).toEqual([
     expect.stringMatching(/"verify" runs as a command .* no bash tool/),
     expect.stringMatching(/preset checked has "verify".* no bash tool/),
+    expect.stringContaining("verify: touch ran"),
   ]);
+  expect(existsSync(s.of("a")[1].fresh.split("How to delegate well: ")[1])).toBe(true);
   expect(s.of("root")[1].results[1]).toContain("not trusted");
   expect([s.children().length, existsSync(s.path("ran"))]).toEqual([2, false]);
 });
