@@ -26,6 +26,8 @@ export interface Cap<Config> {
 export interface ModelRequest<Config> extends Estimate {
   agent: Agent<Config>;
   streamed?: Usage;
+  /** Its run has asked for another turn, and it has been silent since. It may have failed unreported, or be slow. */
+  isInDoubt?: boolean;
   /** `prompt` is what the prompt is expected to use, given what is cached. */
   grant(prompt: Usage): void;
 }
@@ -124,8 +126,11 @@ export class Budgets<Config> {
     if (this.#waitsForCache(request, booking, wait)) return;
     for (const cap of this.capsOn(request.agent)) {
       if (isSpent(cap)) return this.#exhausted(cap);
-      if (this.#fits(addUsage(booking.prompt, booking.reply), cap)) continue;
-      if (this.#inFlightUnder(cap).length > 0) return;
+      const inFlight = this.#inFlightUnder(cap);
+      // A cap may be passed by one request. If that is one in doubt, a retry need not wait for it.
+      const doubted = inFlight.filter(([{ isInDoubt }]) => isInDoubt).map((each) => cap.measure(reservation(...each)));
+      if (this.#fits(addUsage(booking.prompt, booking.reply), cap, Math.max(0, ...doubted))) continue;
+      if (inFlight.length > doubted.length || !this.#fits(NO_USAGE, cap)) return;
       // A request whose prompt alone is far more than is left would buy nothing. Other agents' requests may still fit.
       const isHopeless = cap.spent > 0 && cap.measure(booking.prompt) > 2 * (cap.limit - cap.spent);
       if (isHopeless) return this.#exhausted(cap, request.agent);
@@ -209,10 +214,10 @@ export class Budgets<Config> {
     return true;
   }
 
-  /** Whether `usage` fits beside what is reserved for the requests in flight. */
-  #fits(usage: Usage, cap: Cap<Config>): boolean {
+  /** Whether `usage` fits beside what is reserved for the requests in flight, with so much `leeway` over the cap. */
+  #fits(usage: Usage, cap: Cap<Config>, leeway = 0): boolean {
     const reserved = this.#inFlightUnder(cap).reduce((sum, each) => sum + cap.measure(reservation(...each)), 0);
-    return !isSpent(cap) && cap.spent + reserved + cap.measure(usage) <= cap.limit + EPSILON;
+    return !isSpent(cap) && cap.spent + reserved + cap.measure(usage) <= cap.limit + leeway + EPSILON;
   }
 
   #grant(request: ModelRequest<Config>, booking: Booking): void {
@@ -235,7 +240,7 @@ export class Budgets<Config> {
     for (const cap of this.capsOn(agent)) {
       const requests = this.#inFlightUnder(cap);
       const spent = requests.reduce((sum, each) => sum + Math.max(0, cap.measure(metered(...each))), cap.spent);
-      if (requests.length > 0 && isSpent({ ...cap, spent })) this.#exhausted(cap);
+      if (requests.some(([{ isInDoubt }]) => !isInDoubt) && isSpent({ ...cap, spent })) this.#exhausted(cap);
     }
   }
 

@@ -11,6 +11,8 @@ type Unnumbered<Message> = Message extends unknown ? Omit<Message, "request"> : 
 export interface Permit {
   /** What the prompt is expected to use, given what is cached. */
   prompt: Usage;
+  /** Report that the request has left, so that its prompt is charged even if the run dies before the reply begins. */
+  sent(): void;
   /** Report the estimated use so far, prompt included, so that a budget can cut a long reply short. */
   streamed(usage: Usage): void;
   /** Report a keep-alive. With `patienceMs`, no shorter silence of this request is a stall. */
@@ -63,6 +65,7 @@ export class Link<Config = unknown> {
     const { request } = answer;
     return {
       prompt: (valueOf(answer) as Usage | undefined) ?? estimate.prompt,
+      sent: () => this.send({ type: "sent", request }),
       streamed: (usage) => this.send({ type: "streamed", request, usage }),
       alive: (patienceMs) => this.send({ type: "alive", request, patienceMs }),
       refused: async (refusal) => {

@@ -6,9 +6,6 @@ import { type Failover, PLANNED } from "./failover.ts";
 import type { EventLog } from "./event-log.ts";
 import type { RateLimits } from "./rate-limits.ts";
 
-/** How long a turn waits for the silent turn before it. It doubles each time that a run uses it up. */
-const RETRY_PATIENCE_MS = 250;
-
 export interface RequestServices<Config> {
   log: EventLog<Config>;
   budgets: Budgets<Config>;
@@ -40,10 +37,10 @@ interface OpenRequest<Config> extends ModelRequest<Config> {
   silence?: Deadline;
   /** Set while the request waits for a rate limit to lift. */
   stopWaiting?: () => void;
-  /** The run has asked for another turn, and this one has been silent since: it has probably failed unreported. */
-  isSuperseded?: boolean;
-  /** Set while the request may be waiting for a superseded one. */
-  cancelPatience?: () => void;
+  /** What its prompt was expected to use when it was granted. */
+  expected?: Usage;
+  /** Its runner has said that it has left for the provider. */
+  isSent?: boolean;
 }
 
 /** The model requests of one run. Each passes its provider's rate limit, a run slot and the budgets, in that order. */
@@ -55,7 +52,6 @@ export class Requests<Config> {
   readonly #owner: RequestOwner;
   readonly #run: RequestRun;
   readonly #open = new Map<number, OpenRequest<Config>>();
-  #retryPatienceMs = RETRY_PATIENCE_MS;
 
   constructor(agent: Agent<Config>, services: RequestServices<Config>, owner: RequestOwner, run: RequestRun) {
     this.#agent = agent;
@@ -65,8 +61,8 @@ export class Requests<Config> {
   }
 
   get needSlot(): boolean {
-    for (const { stopWaiting, warming, isSuperseded } of this.#open.values()) {
-      if (!stopWaiting && !warming && !isSuperseded) return true;
+    for (const { stopWaiting, warming, isInDoubt } of this.#open.values()) {
+      if (!stopWaiting && !warming && !isInDoubt) return true;
     }
     return false;
   }
@@ -82,9 +78,14 @@ export class Requests<Config> {
     const grant = (expected: Usage): void => this.#grant(request, expected);
     const estimate = { model, prompt, reply, turn, cache, warming };
     const request: OpenRequest<Config> = { ...estimate, number, agent, patienceMs: 0, grant };
-    if (turn) this.#supersedeBy(request);
+    if (turn) this.#doubtEarlierTurns();
     this.#open.set(number, request);
     this.#submit(request);
+  }
+
+  sent(number: number): void {
+    const request = this.#open.get(number);
+    if (request?.silence) request.isSent = true;
   }
 
   streamed(number: number, usage: Usage): void {
@@ -98,7 +99,7 @@ export class Requests<Config> {
   alive(number: number, patienceMs?: number): void {
     const request = this.#open.get(number);
     if (!request?.silence) return;
-    request.isSuperseded = false;
+    request.isInDoubt = false;
     if (patienceMs !== undefined && patienceMs >= 0) request.patienceMs = patienceMs;
     request.silence.at = this.#clock.now() + this.#stallMs(request);
   }
@@ -106,7 +107,7 @@ export class Requests<Config> {
   refused(number: number, refusal: Refusal): void {
     const request = this.#open.get(number);
     if (!request?.silence) return;
-    request.isSuperseded = false;
+    request.isInDoubt = false;
     // The pause comes first: giving back the reservation lets other requests go.
     const final = this.#services.rateLimits.refuse(this.#modelOf(request), refusal);
     this.#takeBack(request);
@@ -133,15 +134,16 @@ export class Requests<Config> {
     this.#open.delete(number);
     request.silence?.cancel();
     request.stopWaiting?.();
-    request.cancelPatience?.();
     if (!failed) rateLimits.completed(this.#agent, this.#modelOf(request));
     budgets.finish(request);
     this.#owner.poke();
   }
 
-  /** A request that never reports its usage is charged what it had streamed. */
+  /** A request that never reports its usage is charged what it had streamed, or else its prompt if it was sent. */
   abandon(number: number): void {
-    this.finish({ request: number, usage: this.#open.get(number)?.streamed, failed: true, estimated: true });
+    const request = this.#open.get(number);
+    const usage = request?.streamed ?? (request?.isSent ? request.expected : undefined);
+    this.finish({ request: number, usage, failed: true, estimated: true });
   }
 
   /** For a request that was made, but whose reported usage is of no use. */
@@ -155,14 +157,10 @@ export class Requests<Config> {
   }
 
   /** A runner that retries may never finish the permit of the failed try, whose reservation would block the retry. */
-  #supersedeBy(retry: OpenRequest<Config>): void {
-    const earlier = [...this.#open.values()].filter(({ turn, silence, patienceMs }) => turn && silence && !patienceMs);
-    if (earlier.length === 0) return;
-    for (const request of earlier) request.isSuperseded = true;
-    retry.cancelPatience = this.#clock.after(this.#retryPatienceMs, () => {
-      this.#retryPatienceMs *= 2;
-      for (const { number, isSuperseded } of earlier) if (isSuperseded) this.abandon(number);
-    });
+  #doubtEarlierTurns(): void {
+    for (const request of this.#open.values()) {
+      if (request.turn && request.silence && !request.patienceMs) request.isInDoubt = true;
+    }
   }
 
   #submit(request: OpenRequest<Config>): void {
@@ -207,10 +205,10 @@ export class Requests<Config> {
         this.#submit(request);
       });
     }
-    request.cancelPatience?.();
+    request.expected = expected;
     const clock = this.#clock;
     request.silence = new Deadline(clock, clock.now() + this.#stallMs(request), () => {
-      if (request.warming || request.isSuperseded) return this.abandon(request.number);
+      if (request.warming || request.isInDoubt) return this.abandon(request.number);
       const cause = `The model was silent for ${this.#stallMs(request) / 1000} s.`;
       this.#run.breakOff({ kind: "transient", cause, errorType: "stall" });
     });
@@ -220,7 +218,7 @@ export class Requests<Config> {
   /** The request stays open, but is with no provider and holds no reservation. */
   #takeBack(request: OpenRequest<Config>): void {
     request.silence?.cancel();
-    request.silence = request.streamed = undefined;
+    request.silence = request.streamed = request.isSent = undefined;
     this.#services.budgets.finish(request);
   }
 

@@ -128,6 +128,8 @@ export class Run<Config> {
           prompt: checkUsage(message.prompt),
           reply: checkUsage(message.reply),
         });
+      case "sent":
+        return this.#requests.sent(message.request);
       case "streamed":
         return this.#requests.streamed(message.request, checkUsage(message.usage));
       case "alive":

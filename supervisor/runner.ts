@@ -73,6 +73,8 @@ export type Up<Value = unknown> =
   | { type: "returned"; letters: string[] }
   /** May I call the model? The answer is yes, later, or `stop`. `usage` ends the request. */
   | ({ type: "permit"; request: number } & Estimate)
+  /** The request has left for the provider, which will bill its prompt even if the run dies now. */
+  | { type: "sent"; request: number }
   /** The estimated use so far, prompt included. It also shows that the stream is alive. */
   | { type: "streamed"; request: number; usage: Usage }
   /** A sign of life without content. With `patienceMs`, the request may be silent that long from now on. */

@@ -179,7 +179,54 @@ test("a permit that is never finished blocks no retry, and is no stall later", a
     await clock.sleep(400_000);
     return { value: retriedAt };
   });
-  expect(await run({ budget: 1, maxRestarts: 0 })).toMatchObject({ status: "done", value: 250, usage: { cost: 0.1 } });
+  expect(await run({ budget: 1, maxRestarts: 0 })).toMatchObject({ status: "done", value: 0, usage: { cost: 0.1 } });
+});
+
+test("the answer of a retry that crosses the budget is kept", async () => {
+  const { run } = library(async ({ permit }, clock) => {
+    await permit(costing(0.9));
+    (await permit(costing(1.2))).done(dollars(1.2));
+    await clock.sleep(1);
+    return "answer";
+  });
+  expect(await run({ budget: 1 })).toMatchObject({ status: "done", output: "answer" });
+});
+
+test.for([1, 300, 5000])("silent requests that start %i ms apart pass a budget by one at most", async (gapMs) => {
+  let paid = 0;
+  const { run } = library(async ({ permit }, clock) => {
+    for (let count = 0; count < 20; count++) {
+      const granted = await permit(costing(0.3));
+      paid += 0.3;
+      void clock.sleep(120_000).then(() => granted.done(dollars(0.3)));
+      await clock.sleep(gapMs);
+    }
+    return "all";
+  });
+  expect([(await run({ budget: 1 })).reason, paid]).toEqual(["budget", expect.closeTo(1.2)]);
+});
+
+test("unfinished permits that could have used up the budget count until they stall, and then cost nothing", async () => {
+  const { run } = library(async ({ permit }, clock) => {
+    for (const _ of [1, 2]) await permit(costing(0.6));
+    (await permit(costing(0.6))).done(dollars(0.6));
+    return { value: clock.now() };
+  });
+  expect(await run({ budget: 1 })).toMatchObject({ value: 300_000, usage: { cost: 0.6 } });
+});
+
+test.for([
+  ["unsent", 0],
+  ["sent", 0.2],
+  ["refused", 0],
+])("a run that dies with a request %s is charged %d dollars", async ([stage, cost]) => {
+  const { run } = library(async ({ permit }) => {
+    const granted = await permit({ prompt: dollars(0.2), reply: dollars(0.5) });
+    if (stage !== "unsent") granted.sent();
+    if (stage === "refused") await granted.refused({ kind: "rate_limit", cause: "429" });
+    throw new Error("dead");
+  });
+  expect(await run({ model: "acme/big" })).toMatchObject({ status: "failed", usage: { cost } });
 });
 
 test("requests that one run asks for together still wait for each other at a budget", async () => {
