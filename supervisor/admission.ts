@@ -54,7 +54,7 @@ export function admitSpec<Config>(
   checkNumber("timeout", spec.timeoutSeconds, "amount");
   checkNumber("maxTurns", spec.maxTurns, "capacity");
   checkNumber("maxRestarts", spec.maxRestarts, "count");
-  if (spec.key !== undefined) checkText("key", spec.key);
+  if (spec.key !== undefined) checkKey(spec.key, parent, tree);
   const group = (spec.group && printable(spec.group)) || undefined;
   checkStrategy(spec, group, parent, tree);
   const name = spec.name && printable(spec.name);
@@ -75,6 +75,13 @@ export function admitSpec<Config>(
     group,
     after: after?.length ? [...new Set(after)] : undefined,
   };
+}
+
+function checkKey(key: string, parent: Agent, tree: Tree<unknown>): void {
+  checkText("key", key);
+  if (!tree.keys.forgottenOf(parent)?.has(key)) return;
+  const problem = `${parent.name} has had the work of the key "${printable(key)}" done, and its result is forgotten.`;
+  throw new SupervisorError("forgotten", `${problem} A larger keepSettled keeps results for longer.`);
 }
 
 function checkStrategy(

@@ -10,6 +10,8 @@ export type ErrorCode =
   /** The members of a group disagree on their strategy. */
   | "strategy"
   | "unknownAgent"
+  /** The key has been used, by an agent that `keepSettled` has forgotten. */
+  | "forgotten"
   /** The agent has settled, or is about to. */
   | "ended"
   | "mailboxFull"

@@ -61,6 +61,8 @@ export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
       mail: Letter[];
       spilled: string[];
       isDependent: boolean;
+      /** The keys of its children that have been forgotten. */
+      forgottenKeys?: string[];
       spawned: number;
     }
   /** Follows the `restored` events: the order in which the agents were delivered, and so will be forgotten. */

@@ -125,7 +125,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.#actors.checkOpen();
     const hasEnded = parent !== this.tree.root && (this.#actors.get(parent)?.isEnding ?? true);
     if (hasEnded) throw new SupervisorError("ended", `${parent.name} has ended.`);
-    const known = spec.key === undefined ? undefined : this.tree.childByKey(parent, spec.key);
+    const known = spec.key === undefined ? undefined : this.tree.keys.childOf(parent, spec.key);
     const agent = known ?? this.#register(spec, parent);
     this.resume(known ? [known] : this.tree.sourcesOf(agent));
     const actor = this.#actors.get(agent);

@@ -18,6 +18,7 @@ import type { AgentEvent, StoredEvent } from "./events.ts";
 import { descendantsOf } from "../format.ts";
 import { addChange, allChanges, copyState, newAgent, newTask, numberOf, stateOf } from "./agent.ts";
 import { Groups } from "./groups.ts";
+import { Keys } from "./keys.ts";
 import { Mailboxes } from "./mailboxes.ts";
 import { isLetGo } from "./notices.ts";
 import { countRestart, countTurn, switchModel } from "./restart.ts";
@@ -55,11 +56,11 @@ export class Tree<Config> {
   /** Settled agents whose results have all been delivered, oldest first. Kept only with `tracksDelivery`. */
   readonly delivered = new Set<Agent<Config>>();
   readonly groups = new Groups<Config>();
+  readonly keys = new Keys<Config>();
   calls = 0;
   spawned = 0;
   carried: Usage = NO_USAGE;
   readonly #agents = new Map([[ROOT, this.root]]);
-  readonly #byKey = new Map<string, Agent<Config>>();
   readonly #mailboxes = new Mailboxes((sender) => this.#noteDelivered(sender));
   readonly #rules: FactRules;
   readonly #tracksDelivery: boolean;
@@ -75,10 +76,6 @@ export class Tree<Config> {
 
   get(id: AgentId): Agent<Config> | undefined {
     return this.#agents.get(id);
-  }
-
-  childByKey(parent: Agent, key: string): Agent<Config> | undefined {
-    return this.#byKey.get(keyOf(parent, key));
   }
 
   mailOf(owner: Agent): ReadonlyMap<string, Letter> {
@@ -106,8 +103,7 @@ export class Tree<Config> {
   /** Drops settled agents that have no children. What they spent stays in their ancestors' totals. */
   forget(agents: Agent<Config>[]): void {
     for (const agent of agents) {
-      const key = agent.spec.key === undefined ? undefined : keyOf(agent.parent, agent.spec.key);
-      if (key && this.#byKey.get(key) === agent) this.#byKey.delete(key);
+      this.keys.forget(agent);
       this.#agents.delete(agent.id);
       this.#mailboxes.clear(agent.id);
     }
@@ -129,6 +125,7 @@ export class Tree<Config> {
       mail: [...this.mailOf(agent).values()],
       spilled: [...this.mailOf(agent).keys()].filter((letter) => this.#mailboxes.spilled.has(letter)),
       isDependent: dependents.has(agent),
+      forgottenKeys: [...(this.keys.forgottenOf(agent) ?? [])],
       spawned: this.spawned,
     }));
     return [
@@ -240,12 +237,14 @@ export class Tree<Config> {
     this.#attach(agent);
   }
 
-  #restore({ id, at, parent, state, mail, spilled, isDependent, spawned }: Restoration<Config>): void {
+  #restore(event: Restoration<Config>): void {
+    const { id, at, parent, state, mail, spilled, isDependent, forgottenKeys = [], spawned } = event;
     const agent = parent === undefined ? this.root : newAgent(id, state.spec, at, this.get(parent) ?? this.root);
     Object.assign(agent, copyState(state));
     this.spawned = spawned;
     for (const letter of mail) this.#mailboxes.post(id, letter);
     for (const letter of spilled) this.#mailboxes.spilled.add(letter);
+    for (const key of forgottenKeys) this.keys.addForgotten(agent, key);
     if (agent === this.root) return;
     if (isDependent) this.#depend(agent);
     this.#attach(agent);
@@ -255,7 +254,7 @@ export class Tree<Config> {
 
   #attach(agent: Agent<Config>): void {
     this.#agents.set(agent.id, agent);
-    if (agent.spec.key !== undefined) this.#byKey.set(keyOf(agent.parent, agent.spec.key), agent);
+    this.keys.add(agent);
     agent.parent?.children.push(agent);
     if (!isSettled(agent.status)) this.unsettled.add(agent);
     this.#tally(agent, 1);
@@ -301,6 +300,7 @@ export class Tree<Config> {
   #settle(agent: Agent<Config>, { outcome, at, to, letter }: Settlement): void {
     this.#move(agent, at, outcome.status, undefined, false);
     this.groups.leave(agent);
+    this.keys.release(agent);
     const { id, name, total: usage, currentTask, facts } = agent;
     agent.progress = {};
     agent.stopping = undefined;
@@ -344,5 +344,3 @@ const FEW = 16;
 
 const personSaid = (letter: Letter): string[] =>
   letter.kind === "message" && letter.author === "person" ? [letter.text] : [];
-
-const keyOf = (parent: Agent | undefined, key: string): string => `${parent?.id} ${key}`;

@@ -43,6 +43,26 @@ test("an agent stays while it is continued, while a step needs it, and while its
   expect([kept(p), p.supervisor.tree.size]).toEqual([[], 1]);
 });
 
+test("a parent that never settles keeps its newest keyed children, and of the others only the keys", async () => {
+  const options = { journal: journalOf(), keepSettled: 10, limits: { maxCalls: Infinity } };
+  const p = puppets(options);
+  const parent = await p.spawn("parent");
+  for (let job = 0; job < 1500; job++) {
+    await p.supervisor.wait([await finish(p, "job", { key: `job-${job}` }, "parent")], { as: parent.id });
+  }
+  await p.supervisor.pause();
+
+  for (const journal of [options.journal, journalOf(p.supervisor.tree.checkpoint(0))]) {
+    const next = puppets({ ...options, journal });
+    next.supervisor.resume();
+    expect(kept(next, next.supervisor.find("parent"))).toHaveLength(1010);
+    await expect(next.spawn("again", { key: "job-489" }, "parent")).rejects.toMatchObject({ code: "forgotten" });
+    expect(await next.spawn("again", { key: "job-490" }, "parent")).toMatchObject({ name: "job", status: "done" });
+    await next.exit("parent");
+    expect([next.supervisor.tree.size, next.supervisor.tree.keys.forgottenCount]).toEqual([12, 0]);
+  }
+});
+
 test("a compacted journal stays short, and gives back the tree, its mail, its keys, its spend and its ids", async () => {
   const journal = journalOf();
   const options = { journal, keepSettled: 2, limits: { maxCalls: Infinity } };
