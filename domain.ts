@@ -61,8 +61,8 @@ export interface AgentSpec<Config = unknown> {
 export type SettledStatus = "done" | "failed" | "stopped";
 export type Status = "queued" | "running" | "waiting" | "idle" | "paused" | SettledStatus;
 
-/** Why an agent is `queued` or `waiting`. */
-export type WaitReason = "slot" | "inputs" | "children" | "answer" | "approval" | "restart" | "rate_limit";
+/** Why an agent is `queued` or `waiting`. `queue` is for its turn in a queue of the host's. */
+export type WaitReason = "slot" | "inputs" | "children" | "answer" | "approval" | "restart" | "rate_limit" | "queue";
 
 export const isLive = (status: Status): boolean => status === "queued" || status === "running" || status === "waiting";
 export const isSettled = (status: Status): status is SettledStatus =>

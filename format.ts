@@ -73,6 +73,7 @@ const WAIT_REASONS = {
   approval: "for approval",
   restart: "to restart",
   rate_limit: "for a rate limit",
+  queue: "in the landing queue",
 };
 
 export function formatState({ status, on, result, progress }: Agent): string {

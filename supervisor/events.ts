@@ -46,7 +46,8 @@ export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   /** It will settle this way once its run and its descendants have ended. */
   | { type: "stopping"; exit: Exit }
   | { type: "settled"; outcome: Outcome; to: AgentId; letter: string }
-  | { type: "reopened"; restartedFor?: AgentId }
+  /** With `isFree`, it counts as no call. */
+  | { type: "reopened"; restartedFor?: AgentId; isFree?: boolean }
   | { type: "posted"; letter: Letter }
   | { type: "delivered"; letters: string[] }
   /** Its author took a message back unread. */

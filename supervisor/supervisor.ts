@@ -3,8 +3,8 @@ import {
   type Agent,
   type AgentId,
   type AgentSpec,
-  type Author,
   type Exit,
+  type Facts,
   type WaitReason,
   type Letter,
   type Message,
@@ -19,21 +19,17 @@ import type { AgentEvent } from "./events.ts";
 import type { Actor } from "./actor.ts";
 import type { Actors } from "./actors.ts";
 import * as admission from "./admission.ts";
-import type { Budgets } from "./budget.ts";
-import { checkNumber, checkText } from "./checks.ts";
+import { checkText } from "./checks.ts";
 import { Driving } from "./driving.ts";
 import { SupervisorError } from "./errors.ts";
 import type { EventLog } from "./event-log.ts";
 import { type LimitLabels, type Limits, checkLimits } from "./limits.ts";
-import type { Mailroom } from "./mailroom.ts";
-import { messageWith } from "./notices.ts";
-import type { Questions } from "./questions.ts";
+import { type Delivery, type MessageOptions, checkMessage, deliverMessage } from "./messages.ts";
 import { RootMail } from "./root-mail.ts";
-import type { Slots } from "./slots.ts";
 import { type Snapshot, snapshotOf } from "./snapshot.ts";
 import { type Tree, recipientOf, subtreeOf } from "./tree.ts";
-import type { Claim, WaitOptions, Waits } from "./waits.ts";
-import { type SupervisorOptions, wire } from "./wiring.ts";
+import type { Claim, WaitOptions } from "./waits.ts";
+import { type Parts, type SupervisorOptions, wire } from "./wiring.ts";
 
 const SHUT_DOWN = "The supervisor has shut down.";
 
@@ -45,14 +41,6 @@ interface Caller {
   as?: AgentId;
 }
 
-interface MessageOptions extends Caller {
-  /** Extra dollars. */
-  budget?: number;
-  author?: Author;
-  /** Deliver it when the agent has ended its turn, instead of at the next turn boundary. */
-  followUp?: boolean;
-}
-
 const allFinished = <Config>(actors: Actor<Config>[]): Promise<unknown> =>
   Promise.all(actors.map(({ finished }) => finished));
 
@@ -60,23 +48,14 @@ const allFinished = <Config>(actors: Actor<Config>[]): Promise<unknown> =>
 export class Supervisor<Config = unknown> implements AsyncDisposable {
   readonly rootMail: RootMail<Config>;
   readonly driving: Driving<Config>;
+  readonly #parts: Parts<Config>;
   readonly #log: EventLog<Config>;
-  readonly #mailroom: Mailroom<Config>;
-  readonly #slots: Slots;
-  readonly #budgets: Budgets<Config>;
   readonly #actors: Actors<Config>;
-  readonly #questions: Questions<Config>;
-  readonly #waits: Waits<Config>;
 
   constructor(options: SupervisorOptions<Config>) {
-    const parts = wire(options);
+    const parts = (this.#parts = wire(options));
     this.#log = parts.log;
-    this.#mailroom = parts.mailroom;
-    this.#slots = parts.slots;
-    this.#budgets = parts.budgets;
     this.#actors = parts.actors;
-    this.#questions = parts.questions;
-    this.#waits = parts.waits;
     this.rootMail = new RootMail(this.tree.root, parts.mailroom, parts.questions);
     this.driving = new Driving(parts);
     this.setLimits(options.limits ?? {});
@@ -95,7 +74,7 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   setLimits(limits: Partial<Limits>, labels: LimitLabels = {}): void {
     this.#log.limits = checkLimits(limits, labels);
     this.#log.limitLabels = labels;
-    this.#slots.setLimits(this.limits);
+    this.#parts.slots.setLimits(this.limits);
   }
 
   /** A listener that throws harms nobody. Returns the function that unsubscribes. */
@@ -152,10 +131,10 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     // The agent may be continued between its settling and the end of the wait.
     for (;;) {
       const owner = recipientOf(agent);
-      const taken = (await this.#waits.claim(owner, [agent], { signal })).letters.map(({ id }) => id);
+      const taken = (await this.#parts.waits.claim(owner, [agent], { signal })).letters.map(({ id }) => id);
       const result = currentResult(agent);
-      if (result && taken.includes(result.letter)) this.#mailroom.confirm(owner, [result.letter]);
-      this.#mailroom.putBack(owner, taken);
+      if (result && taken.includes(result.letter)) this.#parts.mailroom.confirm(owner, [result.letter]);
+      this.#parts.mailroom.putBack(owner, taken);
       if (result) return result;
     }
   }
@@ -163,53 +142,37 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** The first half of `wait`, for a caller that must store the results before they count as delivered. */
   async claim(references: readonly Reference[] | undefined, options: Caller & WaitOptions): Promise<Claim<Config>> {
     const agents = references?.map((reference) => this.find(reference, options));
-    return this.#waits.claim(this.#caller(options), agents, options);
+    return this.#parts.waits.claim(this.#caller(options), agents, options);
   }
 
   /** The second half of `wait`: the caller has stored the letters, so they are delivered. */
   confirmClaim(letters: Letter[], caller: Caller = {}): void {
     const ids = letters.map(({ id }) => id);
-    this.#mailroom.confirm(this.#caller(caller), ids);
+    this.#parts.mailroom.confirm(this.#caller(caller), ids);
   }
 
   /** Steers an agent, answers its question, or continues it if it is settled or paused. */
-  async message(
-    reference: Reference,
-    text: string,
-    options: MessageOptions = {},
-  ): Promise<"answered" | "sent" | "continued"> {
+  async message(reference: Reference, text: string, options: Caller & MessageOptions = {}): Promise<Delivery> {
     const agent = this.find(reference, options);
-    const { id } = agent;
-    const { budget, author = "parent", followUp } = options;
-    checkText("message", text);
-    checkNumber("budget", budget, "amount");
-    if (budget === Infinity) throw new SupervisorError("invalid", "Extra budget must be a finite number.");
+    checkMessage(text, options);
     // An agent that is ending settles first, so that the message continues the agent and is not lost with it.
     for (let leaving; (leaving = this.#actors.leaving(agent) ?? this.#actors.leavingStep(agent));)
       await leaving.finished;
-    this.#actors.checkOpen();
     // It may have been delivered and forgotten in the meantime.
-    this.find(id, options);
-    admission.checkMailbox(this.tree, agent);
-    const wasAwake = this.#actors.has(agent);
-    const wasSettled = isSettled(agent.status);
-    if (wasSettled) {
-      admission.checkCalls(this.#log);
-      this.#budgets.checkContinuation(agent, budget);
-    }
-    if (budget)
-      this.#log.record({ type: "funded", id, budget: Math.max(agent.budget ?? 0, agent.total.cost) + budget });
-    const isAnswer = !followUp && this.#questions.answer(agent, text);
-    // The letter comes first: after a crash in between, an agent must not be open with nothing to do.
-    if (!isAnswer) this.#mailroom.post(agent, { kind: "message", from: options.as ?? ROOT, author, text, followUp });
-    if (budget) this.#tellOfFunds(agent, followUp);
-    if (isAnswer) return "answered";
-    if (wasSettled) this.#log.record({ type: "reopened", id });
-    this.resume([agent, ...(wasSettled ? this.#actors.awaitedBy(agent) : [])]);
-    this.#actors.of(agent).cancelHandBack();
-    if (wasSettled) this.#actors.restartStepsAfter(agent);
-    if (!followUp) this.#waits.interrupt(agent);
-    return wasAwake ? "sent" : "continued";
+    return deliverMessage(this.#parts, this.find(agent, options), { ...options, from: options.as ?? ROOT, text });
+  }
+
+  /** Runs a settled agent again with no message, for a run that makes no model request. It counts as no call. */
+  reopen(agent: Agent<Config>): void {
+    this.#actors.checkOpen();
+    if (!isSettled(agent.status)) throw new SupervisorError("invalid", `${agent.name} has not ended.`);
+    this.#log.record({ type: "reopened", id: agent.id, isFree: true });
+    this.#actors.of(agent);
+  }
+
+  /** Stores facts with an agent, whether or not it has a run. */
+  note(agent: Agent<Config>, facts: Facts): void {
+    this.#log.record({ type: "noted", id: agent.id, facts });
   }
 
   /** Stops the agents with their descendants, and resolves once all have settled. Their results are owed as usual. */
@@ -227,34 +190,34 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   async ask(asker: Agent<Config>, text: string, signal?: AbortSignal): Promise<string | undefined> {
     checkText("question", text);
     const owner = recipientOf(asker);
-    const answer = this.#questions.ask(asker, text, signal);
-    this.#waits.interrupt(owner);
+    const answer = this.#parts.questions.ask(asker, text, signal);
+    this.#parts.waits.interrupt(owner);
     const escalatesQuestions =
-      owner.status === "paused" || this.#waits.escalatesQuestions(owner) || this.#actors.get(owner)?.isHandedBack;
-    if (escalatesQuestions) this.#questions.escalate(owner, true);
+      owner.status === "paused" || this.#parts.waits.escalatesQuestions(owner) || this.#actors.get(owner)?.isHandedBack;
+    if (escalatesQuestions) this.#parts.questions.escalate(owner, true);
     return this.block(asker, "answer", answer);
   }
 
   /** Tells an agent something in the supervisor's name. Unlike `message`, this continues and resumes nothing. */
   notify(agent: Agent<Config>, text: string, more: Partial<Message> = {}): void {
-    this.#mailroom.post(agent, { kind: "message", from: agent.id, author: "supervisor", text, ...more });
+    this.#parts.mailroom.post(agent, { kind: "message", from: agent.id, author: "supervisor", text, ...more });
   }
 
   /** The letters in an agent's mailbox that have not been taken. */
   unreadMail(agent: Agent): Letter[] {
-    return this.#mailroom.peek(agent);
+    return this.#parts.mailroom.peek(agent);
   }
 
   /** Takes back an unread message, as if it had never been sent. */
   withdrawMessage(agent: Agent, letter: string): void {
-    this.#mailroom.withdraw(agent, letter);
+    this.#parts.mailroom.withdraw(agent, letter);
   }
 
   /** Gives a continued agent a child's result that it had ended without reading. */
   returnResult(agent: Agent<Config>, result: Result): void {
     if (this.tree.mailOf(agent).has(result.letter)) return;
     // The letter keeps its id, so that a wait for the child finds it.
-    this.#mailroom.post(agent, { kind: "result", from: result.id, result }, result.letter);
+    this.#parts.mailroom.post(agent, { kind: "result", from: result.id, result }, result.letter);
   }
 
   // Shorthands for `rootMail` and `driving`.
@@ -296,12 +259,12 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   /** Throws if the calls or the budget of the whole tree are used up. */
   checkRoom(): void {
     admission.checkCalls(this.#log);
-    this.#budgets.checkFunds(this.tree.root);
+    this.#parts.budgets.checkFunds(this.tree.root);
   }
 
   /** A reply outside the tree, such as the root's own, was billed this many output tokens that it did not show. */
   noteHiddenReasoning(model: string, tokens: number): void {
-    this.#budgets.reasoning.hint(model, tokens);
+    this.#parts.budgets.reasoning.hint(model, tokens);
   }
 
   /** Starts the call count over, unless an agent is live. `carried` spend counts against the tree's caps. */
@@ -329,18 +292,12 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
 
   #register(spec: AgentSpec<Config>, parent: Agent<Config>): Agent<Config> {
     const admitted = admission.admitSpec(spec, parent, this.#log);
-    this.#budgets.checkFunds(parent);
+    this.#parts.budgets.checkFunds(parent);
     const id = admission.nextId(this.tree);
     this.#log.record({ type: "spawned", id, parent: parent.id, spec: admitted });
     const agent = this.#caller({ as: id });
     this.#actors.of(agent);
     return agent;
-  }
-
-  #tellOfFunds(agent: Agent<Config>, followUp?: boolean): void {
-    const { id, warning } = agent;
-    if (warning?.limit === "budget") this.#log.record({ type: "raised", id });
-    this.#mailroom.post(agent, { ...messageWith({ kind: "limitRaised", limit: "budget" }, agent), followUp });
   }
 
   #caller({ as = ROOT }: Caller): Agent<Config> {

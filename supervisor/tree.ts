@@ -196,7 +196,7 @@ export class Tree<Config> {
         return this.#settle(agent, event);
       case "reopened":
         // A step that never ran was counted when it was spawned.
-        if (!event.restartedFor) this.calls++;
+        if (!event.restartedFor && !event.isFree) this.calls++;
         this.delivered.delete(agent);
         this.#move(agent, event.at, "queued");
         if (!agent.inputs) this.#depend(agent);

@@ -166,3 +166,17 @@ test("a muted letter wakes nobody, and the others still do", async () => {
   await p.exit("heard");
   expect([p.wakes.length, p.read().length]).toEqual([1, 2]);
 });
+
+test("an agent is reopened with no message, whatever is used up, and keeps what is noted of it", async () => {
+  const p = puppets({ limits: { maxCalls: 1 } });
+  const agent = await p.spawn("a", { budget: 1 });
+  expect(() => p.supervisor.reopen(agent)).toThrow("has not ended");
+  (await p.link("a").permit({ prompt: dollars(0), reply: dollars(1) })).done(dollars(1));
+  await p.exit("a");
+  p.supervisor.note(agent, { wish: "land" });
+  p.supervisor.reopen(agent);
+  await p.clock.run(0);
+  expect(p.link("a").start).toMatchObject({ resume: true, mail: [] });
+  await p.exit("a", "again");
+  expect([agent.result.output, agent.facts, p.supervisor.tree.calls]).toEqual(["again", { wish: "land" }, 1]);
+});
