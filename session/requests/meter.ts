@@ -44,6 +44,7 @@ export class Meter {
       onPayload: async (...args) => {
         const payload = await options.onPayload?.(...args);
         this.#isSent = true;
+        this.#permit.sent();
         return payload;
       },
       onProviderStreamEvent: async (...args) => {
