@@ -21,16 +21,25 @@ const negated = <Message extends Up | Down>(message: Message): Message =>
 
 /** The part of one run that takes place in the host, whichever runner the agent has. */
 export class HostSide {
-  readonly link: Link;
   readonly openCalls = new OpenCalls();
   readonly #models: ModelRuntime;
   readonly #locks = new Map<string, () => void>();
+  readonly #openLink: () => Link;
+  #link?: Link;
+  #isStopped = false;
   #gate?: RequestGate;
   #standIn?: OpenSession;
 
   constructor(start: Start, send: (message: Up) => void, models: ModelRuntime) {
-    this.link = new Link(start, (message) => notActing(() => send(negated(message))));
+    this.#openLink = () => new Link(start, (message) => notActing(() => send(negated(message))));
     this.#models = models;
+  }
+
+  /** Opened on first use: most runs never need it, and stopping a link costs more than the rest of closing. */
+  get link(): Link {
+    this.#link ??= this.#openLink();
+    if (this.#isStopped) this.#link.receive({ type: "stop" });
+    return this.#link;
   }
 
   /** The gate for model requests that extensions make for the agent, so that they count against its budget. */
@@ -50,7 +59,8 @@ export class HostSide {
   /** Handles a message that concerns this side. Returns true if the runner must not get it too. */
   takes(message: Down): boolean {
     const isOwn = "request" in message && message.request < 0;
-    if (isOwn || message.type === "stop") this.link.receive(negated(message));
+    if (isOwn) this.link.receive(negated(message));
+    else if (message.type === "stop") this.#stop();
     return isOwn;
   }
 
@@ -97,8 +107,13 @@ export class HostSide {
   close(): void {
     this.openCalls.endAll();
     for (const callId of this.#locks.keys()) this.unlock(callId);
-    this.link.receive({ type: "stop" });
+    this.#stop();
     const session = this.#standIn?.session;
     if (session) void announceShutdown(session).finally(() => session.dispose());
+  }
+
+  #stop(): void {
+    this.#isStopped = true;
+    this.#link?.receive({ type: "stop" });
   }
 }

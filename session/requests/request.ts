@@ -89,10 +89,9 @@ class Attempt {
       return new Response(body, { status, statusText, headers });
     }
     if (!response.ok || !body) return response;
-    return new Response(
-      tapped(body, () => this.#alive()),
-      response,
-    );
+    // A new `Response` would cost as much as the rest of the watching. The tap locks the body, so it waits to be asked for.
+    let watched: ReadableStream<Uint8Array> | undefined;
+    return Object.defineProperty(response, "body", { get: () => (watched ??= tapped(body, () => this.#alive())) });
   }
 
   #responded(status: number, headers: Record<string, string>): void {
