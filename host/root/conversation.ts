@@ -14,6 +14,7 @@ import type { Attachment } from "../connection.ts";
 import type { SessionPresets } from "../spawn/presets.ts";
 import type { RootMailbox } from "./mailbox.ts";
 import { rosterOf } from "../roster.ts";
+import type { Pacer } from "../run/pacer.ts";
 import type { UserSetup } from "../setup.ts";
 
 interface Parts {
@@ -22,6 +23,7 @@ interface Parts {
   mailbox: RootMailbox;
   billing: Pick<Billing, "flush">;
   presets: Pick<SessionPresets, "warmSoon">;
+  launches?: Pick<Pacer, "drained">;
 }
 
 /** Tells the host's parts how the main conversation's runs go. */
@@ -33,7 +35,7 @@ export class MainConversation {
   }
 
   follow({ pi, signal }: Attachment): void {
-    const { mailbox, supervisor, billing, presets } = this.#parts;
+    const { mailbox, supervisor, billing, presets, launches } = this.#parts;
     const { root } = supervisor.tree;
     const subscriptions = [
       pi.on("input", ({ source, streamingBehavior }) => {
@@ -42,6 +44,8 @@ export class MainConversation {
       }),
       pi.on("turn_start", () => mailbox.confirm()),
       pi.on("turn_start", () => presets.warmSoon()),
+      // The agents that the last turn started have the work to do, so their requests leave before this turn's.
+      pi.on("turn_start", () => launches?.drained()),
       pi.on("message_end", ({ message }) => supervisor.rootMail.putBack(mailbox.receipts.stamp(message))),
       pi.on("message_end", ({ message }) => {
         if (message.role !== "assistant" || message.usage.output === 0) return;

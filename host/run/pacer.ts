@@ -24,4 +24,9 @@ export class Pacer {
     }
     return mine;
   }
+
+  /** Resolves once the launches that are waiting have sent their first requests. */
+  async drained(): Promise<void> {
+    if (this.#inBurst > 1) await this.#turn.then(twoTurns);
+  }
 }
