@@ -27,7 +27,7 @@ import { type Place, startsAgents, withholdingOf } from "./withholding.ts";
 
 export interface PolicyParts extends AgentServices {
   connection: PiConnection;
-  userExtensions(): UserExtensions;
+  userExtensions(): Pick<UserExtensions, "all" | "shared" | "worktreeTools">;
   mayCall(agent: TreeAgent, tool: string): boolean;
 }
 
