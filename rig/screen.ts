@@ -1,5 +1,6 @@
 // pi's real terminal UI, in a private tmux server.
 import { execFileSync, spawnSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished, TestRunner } from "vitest";
@@ -17,6 +18,8 @@ export interface ScreenOptions {
 export interface Screen {
   text: () => string;
   shows: (pattern: RegExp, ms?: number) => Promise<void>;
+  /** From now on, keeps all that pi writes to the terminal. Returns the function that reads it. */
+  record: () => () => string;
   resize: (columns: number, rows: number) => void;
   /** Keys by their tmux names: "Enter", "Down", "C-c", "M-a". */
   press: (...keys: string[]) => Promise<void>;
@@ -43,6 +46,12 @@ export async function openScreen(home: Home, options: ScreenOptions = {}): Promi
       await until(String(pattern), () => pattern.test(screen.text()), ms).catch((cause: unknown) => {
         throw new Error(`${String(pattern)} is not on the screen:\n${screen.text()}`, { cause });
       });
+    },
+    record() {
+      const file = join(home.root, "output");
+      writeFileSync(file, "");
+      tmux("pipe-pane", `cat >> '${file}'`);
+      return () => readFileSync(file, "utf8");
     },
     resize: (width, height) => void tmux("resize-window", "-x", `${width}`, "-y", `${height}`),
     async press(...keys) {

@@ -5,7 +5,13 @@ import { join } from "node:path";
 import { setImmediate as tick } from "node:timers/promises";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { AssistantMessage } from "@earendil-works/pi-ai";
-import { type FileEntry, SessionManager, type Theme, initTheme } from "@earendil-works/pi-coding-agent";
+import {
+  type FileEntry,
+  type ModelRuntime,
+  SessionManager,
+  type Theme,
+  initTheme,
+} from "@earendil-works/pi-coding-agent";
 import type { TUI } from "@earendil-works/pi-tui";
 import { type AgentSpec, NO_USAGE } from "../domain.ts";
 import type { Up } from "../supervisor/runner.ts";
@@ -16,6 +22,7 @@ import type { AgentConfig, TreeAgent } from "../host/config.ts";
 import { Dialogs } from "../host/run/dialogs.ts";
 import { MemoryJournal } from "../host/files/memory-journal.ts";
 import { Results } from "../host/files/results.ts";
+import { SessionModels } from "../host/models.ts";
 import { UserSetup } from "../host/setup.ts";
 import { Store } from "../storage/store.ts";
 import { Transcripts } from "../host/files/transcripts.ts";
@@ -115,6 +122,7 @@ export function stage(): Stage {
   const parts = { supervisor, connection, billing, journal, setup: new UserSetup(connection) };
   const services: ViewServices = {
     connection,
+    models: new SessionModels({ getAvailableSnapshot: () => [] } as unknown as ModelRuntime, parts.setup),
     // No view spawns or waits by itself.
     commands: new Commands(parts as unknown as ConstructorParameters<typeof Commands>[0]),
     state: {

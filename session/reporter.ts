@@ -1,6 +1,5 @@
-import { relative } from "node:path";
+import { isAbsolute, relative } from "node:path";
 import type { AgentMessage, AgentToolResult } from "@earendil-works/pi-agent-core";
-import { contentText } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import type { FileChange, Progress } from "../domain.ts";
 import { oneLine } from "../format.ts";
@@ -18,7 +17,6 @@ interface Call {
   name: string;
   args: Record<string, unknown>;
   parent?: string;
-  lastLine?: string;
 }
 
 /** Tells the supervisor what a session is doing: its activity, its latest words and the files that it changes. */
@@ -80,7 +78,7 @@ export class Reporter {
       case "compaction_start":
         return this.#report({ activity: "compacting" });
       case "auto_retry_start":
-        return this.#report({ activity: `retrying: ${oneLine(event.errorMessage)}` });
+        return this.#report({ activity: "retrying" });
       default:
     }
   }
@@ -125,14 +123,10 @@ export class Reporter {
   #flush(): void {
     this.#timer = undefined;
     if (this.#pending.size === 0) return;
-    for (const detail of this.#pending.values()) {
-      this.#link.send({ type: "detail", detail });
-      const call = detail.kind === "tool" && this.#calls.get(detail.callId);
-      if (call) call.lastLine = lastLineOf(contentText(detail.result.content, ""));
-    }
-    const reply = this.#pending.has("reply") && { activity: lastLineOf(textOf(this.#streaming)) || "thinking" };
+    for (const detail of this.#pending.values()) this.#link.send({ type: "detail", detail });
+    const isReplying = this.#pending.has("reply");
     this.#pending.clear();
-    this.#report(reply ? { ...reply, ...(this.output && { output: this.output }) } : {});
+    if (isReplying) this.#report({ activity: wordFor(this.#streaming), ...(this.output && { output: this.output }) });
   }
 
   #report(progress: Progress = {}): void {
@@ -142,17 +136,24 @@ export class Reporter {
     const working = calls.filter(([id]) => !parents.has(id));
     const newest = working.at(-1)?.[1];
     const tools = this.#isVetting ? 1 : working.length;
-    this.#link.send({ type: "progress", progress: { activity: newest ? activityOf(newest) : "", tools, ...progress } });
+    const activity = newest ? activityOf(newest, this.#link.start.config.cwd) : "";
+    this.#link.send({ type: "progress", progress: { activity, tools, ...progress } });
   }
 }
 
-const lastLineOf = (text: string): string => oneLine(text.slice(-400).trimEnd().split("\n").at(-1) ?? "");
+/** A word for a reply that is streaming. Its latest words would mean little in a row, and never stand still. */
+function wordFor(reply: AgentMessage | undefined): string {
+  const part = reply?.role === "assistant" ? reply.content.at(-1) : undefined;
+  return !part || part.type === "thinking" ? "thinking" : "writing";
+}
 
-function activityOf({ name, args, lastLine }: Call): string {
-  const subject = [args.command, args.pattern, args.path, args.question, args.name, args.id].find(
+function activityOf({ name, args }: Call, cwd: string): string {
+  const { path } = args;
+  const file = typeof path === "string" && isAbsolute(path) && isInside(cwd, path) ? relative(cwd, path) : path;
+  const subject = [args.command, args.pattern, file, args.question, args.name, args.id].find(
     (value) => typeof value === "string",
   );
-  return oneLine(`${name === "bash" ? "$" : name} ${subject ?? ""}`) + (lastLine ? ` · ${lastLine}` : "");
+  return oneLine(`${name === "bash" ? "$" : name} ${subject ?? ""}`);
 }
 
 function changeOf(

@@ -1,6 +1,7 @@
 import type { AssistantMessage, ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
 import {
   AssistantMessageComponent,
+  BashExecutionComponent,
   CompactionSummaryMessageComponent,
   type CompactionEntry,
   type ToolRenderers,
@@ -18,6 +19,7 @@ import {
 import type { Component } from "@earendil-works/pi-tui";
 import type { Letter } from "../domain.ts";
 import { plain } from "../format.ts";
+import type { ShellRun } from "../session/cues.ts";
 import type { Board } from "./board.ts";
 import { callRenderers, isTreeTool } from "./calls.ts";
 import { mailCards } from "./cards.ts";
@@ -32,6 +34,7 @@ export type Block =
   /** An output without `isError` is not final. */
   | { kind: "tool"; call: ToolCall; output?: ToolOutput }
   | { kind: "letter"; letter: Letter }
+  | { kind: "shell"; run: ShellRun; isPrivate?: boolean }
   | { kind: "compaction"; entry: CompactionEntry };
 
 export interface Display {
@@ -81,8 +84,8 @@ function cleaned<Value>(value: Value): Value {
 
 export function drawBlock(board: Board, block: Block, cwd: string, display: Display, width: number): string[] {
   const lines = componentOf(board, block.kind === "letter" ? block : cleaned(block), cwd, display).render(width);
-  // Replies and tool calls bring their own blank line.
-  const gap = block.kind === "reply" || block.kind === "tool" ? [] : [""];
+  // Replies, tool calls and commands bring their own blank line.
+  const gap = block.kind === "reply" || block.kind === "tool" || block.kind === "shell" ? [] : [""];
   return [...gap, ...lines.map((line) => line.replace(PROMPT_MARKS, ""))];
 }
 
@@ -91,7 +94,18 @@ function componentOf(board: Board, block: Block, cwd: string, { expanded, hidesT
     case "user":
       return new UserMessageComponent(block.text);
     case "letter":
-      return mailCards(board, [block.letter], { expanded: expanded || block.letter.kind === "message" });
+      return mailCards(board, [block.letter], {
+        expanded: expanded || (block.letter.kind === "message" && !block.letter.cue),
+      });
+    case "shell": {
+      const { command, output, end } = block.run;
+      const shell = new BashExecutionComponent(command, board.tui, block.isPrivate);
+      if (output) shell.appendOutput(output);
+      shell.setExpanded(expanded);
+      // A component that is not complete keeps a timer, and names pi's key for cancelling, which goes back here.
+      shell.setComplete(end?.exitCode, end?.isCancelled ?? false);
+      return shell;
+    }
     case "reply": {
       const reply = new AssistantMessageComponent(undefined, hidesThinking);
       reply.updateContent(block.message, block.isStreaming);

@@ -1,3 +1,4 @@
+import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import type { TUI } from "@earendil-works/pi-tui";
 import { type Result, isSettled } from "../domain.ts";
@@ -7,11 +8,13 @@ import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/run/dialogs.ts";
 import type { Services } from "../host/services.ts";
 import type { TreeState } from "../host/state.ts";
+import type { ShellRun } from "../session/cues.ts";
 import { lineage } from "../supervisor/tree.ts";
 import { Branches } from "./branches.ts";
+import { FanOuts } from "./fan-outs.ts";
 
 /** A view reads `state`, acts through `commands`, and reaches pi through `connection`. */
-export type ViewServices = Pick<Services, "state" | "commands" | "connection">;
+export type ViewServices = Pick<Services, "state" | "commands" | "connection" | "models">;
 
 /** The first line in view: a block of the transcript, and a line of that block. */
 export interface Anchor {
@@ -27,6 +30,7 @@ class Memory {
   readonly folded = new Set<TreeAgent>();
   readonly seen = new WeakSet<Result>();
   lastViewed?: TreeAgent;
+  hidesEnded = false;
 }
 
 const MEMORIES = Symbol.for("pi-supervisor-tree.views");
@@ -39,19 +43,26 @@ export class Board implements ViewServices {
   readonly state: TreeState;
   readonly commands: Services["commands"];
   readonly connection: Services["connection"];
+  readonly models: Services["models"];
   readonly tui: TUI;
   readonly theme: Theme;
   readonly memory: Memory;
   readonly branches = new Branches(() => this.#revise());
   /** Goes up when cards that are already drawn have something new to say. */
   revision = 0;
+  /** Goes up when an agent's state changes. */
+  changes = 0;
+  readonly fanOuts = new FanOuts();
+  /** Each agent's `!command` while it runs, and a `!!command` until the person types something else. */
+  readonly shells = new Map<TreeAgent, { run: ShellRun; isPrivate: boolean; cancel?: () => void }>();
   readonly #writers = new Map<string, Set<TreeAgent>>();
   readonly #failed = new Set<TreeAgent>();
 
-  constructor({ state, commands, connection }: ViewServices, tui: TUI, theme: Theme) {
+  constructor({ state, commands, connection, models }: ViewServices, tui: TUI, theme: Theme) {
     this.state = state;
     this.commands = commands;
     this.connection = connection;
+    this.models = models;
     this.tui = tui;
     this.theme = theme;
     this.memory = memories.get(state) ?? new Memory();
@@ -65,12 +76,18 @@ export class Board implements ViewServices {
   observe(event: AgentEvent): void {
     const agent = this.state.agents.tree.get(event.id);
     if (!agent) return;
+    if (event.type !== "progress" && event.type !== "detail") this.changes++;
     if (event.type === "changed") this.#wrote(agent, event.file.path);
     else if (event.type === "reopened") this.#failed.delete(agent);
     else if (event.type === "settled") {
       this.#noteEnding(agent);
       if (agent.facts.worktree) this.branches.recheck(agent.facts.worktree);
     }
+  }
+
+  /** Takes a message of the main conversation, whole or still streaming. */
+  noteMessage(message: AgentMessage): void {
+    if (this.fanOuts.note(message)) this.#revise();
   }
 
   /** Agents that failed or ran into a limit, and that the person has not looked at since. */

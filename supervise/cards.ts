@@ -4,9 +4,11 @@ import { type Component, Markdown, visibleWidth } from "@earendil-works/pi-tui";
 import type { Letter, Result } from "../domain.ts";
 import { formatChange, formatCost, formatDuration, oneLine, plain, someOf } from "../format.ts";
 import type { Board } from "./board.ts";
+import { crowdLines } from "./crowd.ts";
 import { LOOKS, causeOf } from "./looks.ts";
 import { wayTo } from "./mentions.ts";
 import { cardNotes } from "./notes.ts";
+import { type Told, toldIn } from "./notices.ts";
 import { withFacts } from "./old-results.ts";
 import { MIN_WIDTH, clip, counted, dotted, indent, keyOf, spread, wrap } from "./text.ts";
 
@@ -29,7 +31,7 @@ export function drawn(board: Board, { outputPad = 1 }: CardOptions, draw: (width
   return {
     invalidate: () => (last = undefined),
     render(width) {
-      const key = `${width} ${board.revision}`;
+      const key = [width, board.tui.terminal.rows, board.revision].join();
       if (last?.key === key) return last.lines;
       const lines = indent(draw(Math.max(width, MIN_WIDTH) - outputPad - 1), outputPad);
       last = { key, lines: lines.map((line) => clip(line, width)) };
@@ -38,8 +40,32 @@ export function drawn(board: Board, { outputPad = 1 }: CardOptions, draw: (width
   };
 }
 
-export const cardLines = (board: Board, mail: Letter[], options: CardOptions, width: number): string[] =>
-  mail.flatMap((letter) => ["", ...card(board, letter, options, width)]).slice(1);
+/** Whether a line can stand for the result's card. Only a card has room for notes, and for the results inside it. */
+const fitsALine = (result: Result): boolean =>
+  !result.unread?.length && cardNotes(withFacts(result), false).length === 0;
+
+export function cardLines(board: Board, mail: Letter[], options: CardOptions, width: number): string[] {
+  const brief = mail.flatMap((letter) => (letter.kind === "result" && fitsALine(letter.result) ? letter.result : []));
+  const crowd = new Set(options.expanded || brief.length <= FEW ? [] : brief);
+  const cards = mail
+    .filter((letter) => letter.kind !== "result" || !crowd.has(letter.result))
+    .map((letter) => card(board, letter, options, width));
+  if (crowd.size > 0) cards.unshift(crowdLines(board, [...crowd], (result) => flagsOf(board, result), width));
+  return cards.flatMap((lines) => ["", ...lines]).slice(1);
+}
+
+function flagsOf(board: Board, result: Result): string {
+  const { theme, branches } = board;
+  const { files, worktree } = result;
+  const agent = board.authorOf(result);
+  const state = worktree && files.length > 0 && branches.stateOf(worktree);
+  const isShared = !worktree && agent && files.some(({ path }) => board.otherWriters(agent, path).length > 0);
+  return dotted(
+    state === "unapplied" && theme.fg("warning", "NOT APPLIED"),
+    state === "applied" && theme.fg("muted", "applied"),
+    isShared && theme.fg("warning", "! wrote the same files as others"),
+  );
+}
 
 export const mailCards = (board: Board, mail: Letter[], options: CardOptions): Component =>
   drawn(board, options, (width) => cardLines(board, mail, options, width));
@@ -47,11 +73,22 @@ export const mailCards = (board: Board, mail: Letter[], options: CardOptions): C
 function card(board: Board, letter: Letter, { expanded }: CardOptions, width: number): string[] {
   const { theme } = board;
   if (letter.kind === "result") return resultCard(board, letter.result, expanded, width);
+  const told = letter.kind === "message" && toldIn(letter);
+  if (told) return toldCard(board, told, expanded, width);
   const body = indent(prose(board, letter.text, expanded, width - 2), 2);
   if (letter.kind === "question")
     return [`${theme.fg("warning", "?")} ${theme.bold(oneLine(letter.name))} asks`, ...body];
   const author = { parent: "From its parent", person: "From you", supervisor: "Notice" }[letter.author];
   return [theme.fg("muted", `› ${author}`), ...body];
+}
+
+function toldCard({ theme }: Board, { headline, details = "" }: Told, expanded: boolean, width: number): string[] {
+  const lines = details.trim() ? wrap(details.trimEnd(), width - 2) : [];
+  const shown = expanded ? lines : lines.slice(-FEW);
+  const more = lines.length - shown.length;
+  const hint = more > 0 ? [theme.fg("dim", `+${counted(more, "line")}, ${keyOf("app.tools.expand")}`)] : [];
+  const muted = (line: string): string => theme.fg("muted", line);
+  return [...wrap(`› ${headline}`, width).map(muted), ...indent([...hint, ...shown.map(muted)], 2)];
 }
 
 function resultCard(board: Board, result: Result, expanded: boolean, width: number): string[] {

@@ -1,15 +1,16 @@
-import { CombinedAutocompleteProvider } from "@earendil-works/pi-tui";
 import { type Letter, isLive } from "../domain.ts";
 import { oneLine, plain } from "../format.ts";
 import { isCommand } from "../host/slash-commands.ts";
-import { type TreeAgent, directoryOf } from "../host/config.ts";
+import { type TreeAgent } from "../host/config.ts";
 import { budgetQuestion, parseDollars } from "./actions.ts";
+import { completionFor } from "./completion.ts";
 import { LabelledEditor } from "./editor.ts";
+import { pickModel } from "./model-picker.ts";
 import type { Asked } from "./question.ts";
 import type { Screen } from "./screen.ts";
 import { type Hint, backHint, counted, keyOf, pressed, spread } from "./text.ts";
+import { startShell } from "./user-shell.ts";
 
-const HANDOFF = { name: "handoff", argumentHint: "[note]", description: "Return this agent to its parent" };
 const QUEUED_LINES = 3;
 
 type Message = Extract<Letter, { kind: "message" }>;
@@ -30,7 +31,7 @@ export class Composer {
     this.#agent = agent;
     this.#ask = ask;
     this.editor = new LabelledEditor(board, `to ${agent.name}`, board.memory.drafts.get(agent));
-    this.editor.setAutocompleteProvider(new CombinedAutocompleteProvider([HANDOFF], directoryOf(agent)));
+    this.editor.setAutocompleteProvider(completionFor(board, agent));
     this.editor.onSubmit = (text) => this.#submit(text, false);
   }
 
@@ -53,16 +54,18 @@ export class Composer {
     const { status, held, spec } = this.#agent;
     const enter = keyOf("tui.input.submit");
     const clear: Hint = [keyOf("app.clear"), this.editor.getText() ? "clear" : "interrupt"];
+    if (this.editor.isShellMode) return [[enter, "run"], clear, backHint()];
+    if (this.#cancelShell && !this.editor.getText()) return [[clear[0], "cancel the command"], backHint()];
     const typing: Hint[] = isLive(status)
       ? [[enter, "steer"], [keyOf("app.message.followUp"), "follow up", "minor"], clear]
       : [[enter, status === "idle" ? "send" : "continue"]];
     if (held) typing.splice(1, 0, ["/handoff", "return it"]);
-    return [...typing, backHint(held && !spec.held ? "release" : "back")];
+    return [...typing, backHint(held && !spec.held ? "let it go on" : "back")];
   }
 
   handleInput(data: string): void {
     const { editor } = this;
-    if (pressed(data, "app.clear")) return editor.getText() ? editor.setText("") : this.#interrupt();
+    if (pressed(data, "app.clear")) return this.#clear();
     if (pressed(data, "app.message.dequeue")) return this.#unqueue();
     if (!pressed(data, "app.message.followUp")) return editor.handleInput(data);
     const text = editor.getExpandedText().trim();
@@ -74,7 +77,21 @@ export class Composer {
     const { commands, memory } = this.#screen.board;
     this.#hasLeft = true;
     memory.drafts.set(this.#agent, this.editor.getExpandedText());
-    if (!this.#agent.spec.held) commands.hold(this.#agent, false);
+    if (this.#agent.spec.held) return;
+    // The agent has only replied to a message that came in the middle of its task, and that reply is no report.
+    const isSidetracked = this.#agent.status === "idle" && this.#screen.transcriptOf(this.#agent).endsWithAside;
+    if (isSidetracked) commands.remindOfTask(this.#agent);
+    commands.hold(this.#agent, false);
+  }
+
+  get #cancelShell(): (() => void) | undefined {
+    return this.#screen.board.shells.get(this.#agent)?.cancel;
+  }
+
+  #clear(): void {
+    if (this.editor.getText()) this.editor.setText("");
+    else if (this.#cancelShell) this.#cancelShell();
+    else this.#interrupt();
   }
 
   #submit(text: string, followUp: boolean, budget?: number): void {
@@ -91,10 +108,18 @@ export class Composer {
   }
 
   async #perform(text: string, followUp: boolean, budget?: number): Promise<void> {
-    const { commands, connection } = this.#screen.board;
+    const { board } = this.#screen;
+    const { commands, connection } = board;
     const agent = this.#agent;
+    if (!this.#cancelShell) board.shells.delete(agent);
+    const [, marks, script] = /^(!!?)\s*([^\s!][^]*)$/.exec(text) ?? [];
+    if (script) {
+      this.#screen.transcriptOf(agent).follow();
+      return startShell(board, agent, script, marks === "!!");
+    }
     const [, command, note] = /^\/([\w:-]+)(?:\s+([^]*))?$/.exec(text) ?? [];
-    if (command === HANDOFF.name) {
+    if (command === "model") return pickModel(this.#screen, agent, note ?? "");
+    if (command === "handoff") {
       commands.handBack(agent, note);
       const below = agent.unsettledBelow;
       if (below > 0)
@@ -102,7 +127,7 @@ export class Composer {
       return this.#screen.close();
     }
     if (command && (!note || isCommand(connection.now.pi, command))) {
-      throw new Error(`/${command} belongs to the main conversation. The one command here is /handoff [note].`);
+      throw new Error(`/${command} belongs to the main conversation. The commands here are /handoff and /model.`);
     }
     const question = budget === undefined && budgetQuestion(agent);
     if (question) return this.#askForBudget(question, text);

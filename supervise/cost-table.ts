@@ -1,18 +1,19 @@
-import { formatCost, formatDuration, formatTokens } from "../format.ts";
+import { formatCost, formatDuration, formatTokens, modelName } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import { type Figures, agentFigures, mainFigures } from "../stats/figures.ts";
 import type { ViewServices } from "./board.ts";
-import { timeOf } from "./looks.ts";
+import { shortModelOf, timeOf } from "./looks.ts";
 import { type Row, branchWithin } from "./outline.ts";
-import { clamp, fit, widest } from "./text.ts";
+import { clamp, clip, fit, widest } from "./text.ts";
 
-const COLUMNS = ["state", "time", "in", "out", "cached", "own", "tree", "budget"] as const;
+const COLUMNS = ["state", "model", "time", "in", "out", "cached", "own", "tree", "budget"] as const;
 type Column = (typeof COLUMNS)[number];
 type Cells = Record<Column, string>;
 
 /** The order in which columns are dropped to leave room for the names. */
-const EXPENDABLE: Column[] = ["cached", "out", "in", "time", "budget", "own"];
+const EXPENDABLE: Column[] = ["cached", "out", "in", "time", "budget", "own", "model"];
 const ENOUGH_FOR_A_NAME = 18;
+const MODEL_WIDTH = 22;
 const GAP = 2;
 
 export interface CostTable {
@@ -28,8 +29,9 @@ function percent(share: Figures["budgetShare"]): string {
   return share === "unknown" ? "?" : `${Math.round(100 * share)}%`;
 }
 
-const cellsOf = (state: string, time: string, figures: Figures): Cells => ({
+const cellsOf = (state: string, model: string, time: string, figures: Figures): Cells => ({
   state,
+  model: clip(shortModelOf(model), MODEL_WIDTH),
   time,
   in: formatTokens(figures.inputTokens),
   out: formatTokens(figures.own.output),
@@ -48,8 +50,10 @@ export function costTable(
 ): CostTable {
   const figures = mainFigures(connection.now.ctx, state);
   const head = Object.fromEntries(COLUMNS.map((column) => [column, column])) as Cells;
-  const main = cellsOf("", formatDuration(figures.durationMs), figures);
-  const agents = rows.map(({ agent }) => cellsOf(stateOf(agent), timeOf(agent), agentFigures(agent)));
+  const main = cellsOf("", modelName(connection.now.ctx.model), formatDuration(figures.durationMs), figures);
+  const agents = rows.map(({ agent }) =>
+    cellsOf(stateOf(agent), agent.model ?? "", timeOf(agent), agentFigures(agent)),
+  );
 
   const sizes = new Map(
     COLUMNS.map((column) => [column, widest([head, main, ...agents].map((cells) => cells[column]))]),
@@ -60,7 +64,7 @@ export function costTable(
   const nameWidth = clamp(wanted + GAP, 1, room());
   const line = (name: string, cells: Cells): string => {
     const columns = [...sizes].map(([column, size]) =>
-      column === "state" ? fit(cells.state, size) : cells[column].padStart(size),
+      column === "state" || column === "model" ? fit(cells[column], size) : cells[column].padStart(size),
     );
     return [fit(name, nameWidth), ...columns].join(" ".repeat(GAP)).trimEnd();
   };

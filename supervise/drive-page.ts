@@ -5,7 +5,7 @@ import type { Approval } from "../host/run/dialogs.ts";
 import type { Board } from "./board.ts";
 import { Composer } from "./composer.ts";
 import { GuardScreen } from "./guard-screen.ts";
-import { LOOKS, detailOf, lookOf, stateOf, timeOf, trailOf } from "./looks.ts";
+import { LOOKS, detailOf, lookOf, shortModelOf, stateOf, timeOf, trailOf } from "./looks.ts";
 import { QuestionPanel, askedBy } from "./question.ts";
 import type { Page, Screen } from "./screen.ts";
 import { type Hint, dotted, fill, keyOf, pressed, pressedBack, spread } from "./text.ts";
@@ -111,7 +111,14 @@ export class DrivePage implements Page {
     const { color, glyph } = lookOf(this.#board, agent);
     const state = theme.fg(color, `${glyph} ${stateOf(this.#board, agent)}`);
     const yours = agent.held && agent.status !== "idle" && theme.fg("accent", "yours");
-    const figures = dotted(state, yours, width >= 60 && timeOf(agent), spendOf(agent));
+    const model = width >= 80 && shortModelOf(agent.model);
+    const figures = dotted(
+      state,
+      yours,
+      model && theme.fg("muted", model),
+      width >= 60 && timeOf(agent),
+      spendOf(agent),
+    );
     const trail = `main › ${trailOf(agent)}`;
     const fits = visibleWidth(trail + figures) + 3 <= width;
     return spread(` ${theme.bold(fits ? trail : agent.name)}`, figures, width);
@@ -151,7 +158,7 @@ export class DrivePage implements Page {
     const { state, memory } = this.#board;
     if (pressed(data, "app.clear")) {
       if (panel.editor?.getText()) return panel.editor.setText("");
-      approval?.answer(undefined);
+      for (const each of [approval, ...panel.others]) each?.answer(undefined);
       this.#dismiss();
     } else if (panel.putsOff(data)) {
       this.#dismiss();

@@ -17,6 +17,10 @@ export class LabelledEditor extends Editor {
     this.setText(text);
   }
 
+  get isShellMode(): boolean {
+    return this.getText().trimStart().startsWith("!");
+  }
+
   protected override renderTopBorder(width: number, hiddenLines: number): string {
     return rule(this.#board.theme, this.#label + (hiddenLines > 0 ? ` · ↑ ${hiddenLines} more` : ""), width);
   }

@@ -32,6 +32,7 @@ function safe(line: string): string {
 export class GuardScreen {
   readonly pager = new Pager();
   readonly editor = undefined;
+  readonly others: Approval[] = [];
   readonly #board: Board;
   readonly #asked: Asked;
   #component?: Component & { dispose?(): void };

@@ -1,6 +1,6 @@
 import type { ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Result, type Status, isLive, isSettled } from "../domain.ts";
-import { formatDuration, formatRateLimit, formatState, oneLine, someOf } from "../format.ts";
+import { formatDuration, formatRateLimit, formatState, oneLine, someOf, splitModelName } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/run/dialogs.ts";
 import type { Board } from "./board.ts";
@@ -88,6 +88,9 @@ export const tiesOf = (board: Board, agent: TreeAgent): string =>
 /** How long the agent's task has taken. The clock runs only while the agent is live. */
 export const timeOf = ({ status, since, currentTask }: TreeAgent): string =>
   formatDuration(Math.max(0, (isLive(status) ? Date.now() : since) - currentTask.startedAt));
+
+/** A model's id, without its provider. */
+export const shortModelOf = (model = ""): string => oneLine(splitModelName(model)[1] || model, 40);
 
 export const trailOf = (agent: TreeAgent): string =>
   agent.parent?.parent ? `${trailOf(agent.parent)} › ${agent.name}` : agent.name;

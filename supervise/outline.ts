@@ -18,9 +18,15 @@ export interface Outline {
 const sizeOf = (agent: TreeAgent): number => agent.children.reduce((size, child) => size + 1 + sizeOf(child), 0);
 
 /** The tree as rows, in the order of spawning. With `isRooted`, lines also join the top agents to `root`. */
-export function outlineOf(root: TreeAgent, isRooted: boolean, folded: ReadonlySet<TreeAgent> = new Set()): Outline {
+export function outlineOf(
+  root: TreeAgent,
+  isRooted: boolean,
+  folded: ReadonlySet<TreeAgent> = new Set(),
+  only?: ReadonlySet<TreeAgent>,
+): Outline {
   const outline: Outline = { rows: [], width: 0 };
-  const add = ({ children }: TreeAgent, stem: string | undefined): void => {
+  const add = (parent: TreeAgent, stem: string | undefined): void => {
+    const children = only ? parent.children.filter((child) => only.has(child)) : parent.children;
     for (const agent of children) {
       const isLast = agent === children.at(-1);
       const branch = stem === undefined ? "" : stem + (isLast ? "└ " : "├ ");

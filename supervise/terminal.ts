@@ -8,6 +8,7 @@ import type { TreeAgent } from "../host/config.ts";
 import { asLetter } from "../prompts/mail.ts";
 import { focusedIn } from "../session/pi-private.ts";
 import type { MailDetails } from "../session/receipts.ts";
+import { Attention } from "./attention.ts";
 import { Board, type ViewServices } from "./board.ts";
 import { type CallRenderers, callRenderers } from "./calls.ts";
 import { type CardOptions, mailCards } from "./cards.ts";
@@ -49,25 +50,37 @@ export class Terminal {
     this.#board = this.#showWidget();
     const refresh = (): void => this.#refresh();
     const confirmLeaving = (): Promise<{ cancel: boolean }> => this.#confirmLeaving();
-    state.approvals.on("change", refresh);
+    const attention = new Attention(ui, this.#board.tui);
+    const onApprovals = (): void => {
+      attention.update(state.approvals.pending);
+      refresh();
+    };
+    state.approvals.on("change", onApprovals);
+    for (const entry of ctx.sessionManager.getBranch())
+      if (entry.type === "message") this.#board.noteMessage(entry.message);
     const undo = [
       state.agents.subscribe((event) => this.#observe(event)),
       ui.onTerminalInput((data) => (this.#isStray(data) || this.#intercepts(data) ? { consume: true } : undefined)),
       pi.on("tool_execution_end", ({ toolName }) =>
         toolName === "bash" ? this.#board.branches.recheckAll() : undefined,
       ),
-      pi.on("message_end", ({ message }) => this.#showScriptMail(message)),
+      pi.on("message_update", ({ message }) => this.#board.noteMessage(message)),
+      pi.on("message_end", ({ message }) => {
+        this.#board.noteMessage(message);
+        this.#showScriptMail(message);
+      }),
       pi.on("session_before_switch", confirmLeaving),
       pi.on("session_before_fork", confirmLeaving),
     ];
     signal.addEventListener("abort", () => {
       this.#screen?.close();
       for (const each of undo) each();
-      state.approvals.off("change", refresh);
+      state.approvals.off("change", onApprovals);
+      attention.update([]);
       clearTimeout(this.#frame);
       clearTimeout(this.#tick);
     });
-    refresh();
+    onApprovals();
   }
 
   mail(details: MailDetails | undefined, options: CardOptions): Component {

@@ -49,7 +49,7 @@ export const widest = (texts: readonly string[]): number =>
 
 export const dotted = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(" · ");
 
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+export { counted } from "../format.ts";
 
 export const clamp = (value: number, least: number, most: number): number => Math.max(least, Math.min(most, value));
 

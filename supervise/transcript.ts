@@ -1,8 +1,9 @@
 import { contentText } from "@earendil-works/pi-ai";
 import type { FileEntry, ThemeColor } from "@earendil-works/pi-coding-agent";
-import { isLive } from "../domain.ts";
+import { type Letter, isLive } from "../domain.ts";
 import { formatDuration } from "../format.ts";
 import { type TreeAgent, directoryOf } from "../host/config.ts";
+import { asLetter } from "../prompts/mail.ts";
 import { MAIL_TYPE, type MailDetails } from "../session/receipts.ts";
 import { ownEntries } from "../session/transcript.ts";
 import { type Block, type Display, drawBlock } from "./blocks.ts";
@@ -11,6 +12,12 @@ import { LOOKS, causeOf } from "./looks.ts";
 import { dotted, indent, spread, wrap } from "./text.ts";
 
 const FRESH = "A fresh agent, which has not seen the main conversation. Type its task, and /handoff when you are done.";
+
+function blockOf(letter: Letter): Block {
+  if (letter.kind === "message" && letter.cue?.kind === "shell") return { kind: "shell", run: letter.cue.run };
+  const isYours = letter.kind === "message" && letter.author === "person";
+  return isYours ? { kind: "user", text: letter.text } : { kind: "letter", letter };
+}
 
 /** One agent's conversation in a window. Only the blocks that are in view are ever drawn. */
 export class TranscriptView {
@@ -37,6 +44,12 @@ export class TranscriptView {
 
   get isFollowing(): boolean {
     return !this.#board.memory.anchors.has(this.#agent);
+  }
+
+  /** Whether the person wrote while the agent was using tools, and the agent has used none since. */
+  get endsWithAside(): boolean {
+    const since = this.blocks.slice(this.blocks.findLastIndex(({ kind }) => kind === "tool") + 1 || Infinity);
+    return since.find(({ kind }) => kind === "user" || kind === "reply")?.kind === "user";
   }
 
   append(entries: FileEntry[]): void {
@@ -79,13 +92,19 @@ export class TranscriptView {
 
   #addMail(details: unknown): void {
     for (const letter of (details as MailDetails | undefined)?.mail ?? []) {
-      const isYours = letter.kind === "message" && letter.author === "person";
-      this.blocks.push(isYours ? { kind: "user", text: letter.text } : { kind: "letter", letter });
+      this.blocks.push(blockOf(letter));
     }
   }
 
+  /** The model gets its task with its inputs, role and contract worded around it. A person sees the task and cards. */
+  #addUserText(text: string): void {
+    const { spec, inputs = [] } = this.#agent;
+    if (this.blocks.length > 0 || !spec.prompt) return void this.blocks.push({ kind: "user", text });
+    this.blocks.push({ kind: "user", text: spec.prompt }, ...inputs.map((input) => blockOf(asLetter(input))));
+  }
+
   #addMessage({ message, timestamp }: Extract<FileEntry, { type: "message" }>): void {
-    if (message.role === "user") this.blocks.push({ kind: "user", text: contentText(message.content) });
+    if (message.role === "user") this.#addUserText(contentText(message.content));
     else if (message.role === "toolResult") {
       const index = this.#open.get(message.toolCallId) ?? -1;
       const block = this.blocks[index];
@@ -93,6 +112,7 @@ export class TranscriptView {
       if (block?.kind === "tool") this.blocks[index] = { ...block, output: message };
     } else if (message.role === "assistant") {
       this.blocks.push({ kind: "reply", message });
+      this.#board.fanOuts.note(message);
       this.#open.clear();
       this.#openedAt = Date.parse(timestamp);
       if (message.stopReason === "error" || message.stopReason === "aborted") return;
@@ -115,11 +135,24 @@ export class TranscriptView {
   /** The index after the stored blocks holds the reply that is still streaming. */
   #linesOf(index: number): string[] {
     const block = this.blocks[index];
-    if (!block) return this.#underWay();
+    if (!block) return [...this.#underWay(), ...this.#shells()];
     const isOpen = block.kind === "tool" && this.#open.get(block.call.id) === index;
     const live = isOpen && this.#board.state.transcripts.unstoredOf(this.#agent)?.tools.get(block.call.id);
     if (!isOpen || !live) return this.#draw(block, block);
     return this.#draw(live, { ...block, output: { ...live.result, isError: live.isError } });
+  }
+
+  /** The person's commands that the agent has not read yet, and the one that is running. */
+  #shells(): string[] {
+    const { state, shells, theme } = this.#board;
+    const unread = [...state.agents.tree.mailOf(this.#agent).values()].flatMap((letter) => {
+      const block = blockOf(letter);
+      return block.kind === "shell" ? this.#draw(letter, block) : [];
+    });
+    const shell = shells.get(this.#agent);
+    if (!shell) return unread;
+    const running = shell.cancel ? [theme.fg("muted", " Running…")] : [];
+    return [...unread, ...this.#draw(shell, { kind: "shell", run: shell.run, isPrivate: shell.isPrivate }), ...running];
   }
 
   #underWay(): string[] {

@@ -1,23 +1,21 @@
 import { matchesKey } from "@earendil-works/pi-tui";
 import { isSettled } from "../domain.ts";
-import { descendantsOf, formatCost, someOf } from "../format.ts";
+import { descendantsOf, formatCost, oneLine, someOf } from "../format.ts";
 import { STOPPED_BY_PERSON } from "../prompts/status.ts";
 import type { TreeAgent } from "../host/config.ts";
-import { lineage } from "../supervisor/tree.ts";
 import { resume } from "./actions.ts";
 import type { Board } from "./board.ts";
 import { ChangesPage } from "./changes-page.ts";
 import { costTable } from "./cost-table.ts";
 import { DrivePage } from "./drive-page.ts";
 import { helpPage, inspectPage, sandboxOf } from "./fact-pages.ts";
-import { detailOf, lookOf, stateOf } from "./looks.ts";
-import { type Outline, type Row, outlineOf } from "./outline.ts";
+import { detailOf, lookOf, shortModelOf, stateOf } from "./looks.ts";
+import type { Row } from "./outline.ts";
 import { stepOf } from "./pager.ts";
 import type { Page, Screen } from "./screen.ts";
 import {
   type Hint,
   backHint,
-  clamp,
   clip,
   counted,
   dotted,
@@ -26,153 +24,187 @@ import {
   indent,
   keyOf,
   pressed,
+  pressedBack,
   pressedCancel,
   spread,
   wrap,
 } from "./text.ts";
+import { TreeList } from "./tree-list.ts";
 import { hasUnappliedWork, treeLines } from "./tree-rows.ts";
+import { widgetAgents } from "./widget.ts";
 
 const PREVIEW_FROM = 100;
-const NO_AGENTS = "No agents yet. Ask pi to delegate something, or start one yourself with /split.";
+/** Beside a preview, the share of the width that the rows take. */
+const LIST_SHARE = 0.55;
+const NO_AGENTS =
+  "No agents yet. Ask pi to delegate something, or start one yourself with /split. /agents history shows those of earlier sessions.";
 
-/** Every agent, as `/agents` with a preview or as `/agent-stat` with costs. The selection is the last one viewed. */
+/** The agent that the widget had on top. Without a widget: work to review, or the agent that was last viewed. */
+function firstToShow(board: Board): TreeAgent | undefined {
+  const { state, memory } = board;
+  const unreviewed = (): TreeAgent | undefined =>
+    descendantsOf(state.root).findLast(
+      (agent) => agent.result && !memory.seen.has(agent.result) && hasUnappliedWork(board, agent),
+    );
+  return widgetAgents(board)[0] ?? unreviewed() ?? board.paused[0] ?? memory.lastViewed;
+}
+
+/** Every agent, as `/agents` with a preview or as `/agent-stat` with costs. */
 export class TreePage implements Page {
   readonly #screen: Screen;
   readonly #board: Board;
-  #showsCosts: boolean;
-  #outline?: Outline & { key: string };
-  #top = 0;
-  #pageSize = 1;
-  /** The agent whose stop the next key confirms or cancels. */
-  #toStop?: TreeAgent;
+  readonly #list: TreeList;
+  /** What the next key confirms or cancels. */
+  #intent?: { question: string; verb: string; act(): unknown };
 
   constructor(screen: Screen, showsCosts: boolean) {
     const board = (this.#board = screen.board);
     this.#screen = screen;
-    this.#showsCosts = showsCosts;
-    const { state, memory } = board;
-    const unreviewed = descendantsOf(state.root).findLast(
-      (agent) => agent.result && !memory.seen.has(agent.result) && hasUnappliedWork(board, agent),
-    );
-    const [first] = state.agents.tree.unsettled;
-    memory.lastViewed =
-      state.approvals.pending[0]?.agent ?? board.unseen[0] ?? unreviewed ?? memory.lastViewed ?? first;
+    this.#list = new TreeList(board, showsCosts);
+    const first = firstToShow(board);
+    if (first && first !== board.memory.lastViewed && isSettled(first.status)) board.memory.hidesEnded = false;
+    board.memory.lastViewed = first;
   }
 
-  get #selected(): TreeAgent | undefined {
-    return (this.#board.memory.lastViewed ??= this.#board.state.root.children.at(-1));
+  get #showsCosts(): boolean {
+    return this.#list.isRooted;
   }
 
   render(width: number, height: number): string[] {
     const { theme, state } = this.#board;
-    const agent = this.#selected;
-    const question = indent(this.#toStop ? wrap(stopQuestion(this.#toStop), width - 2) : []).slice(0, height - 1);
-    const sandbox = height > 8 && question.length === 0 && !this.#showsCosts ? this.#sandbox(width) : [];
-    const room = height - question.length - sandbox.length;
+    const agent = this.#list.selected;
+    const foot = this.#foot(width, height).slice(0, height - 1);
+    const room = height - foot.length;
     let lines: string[];
     if (this.#showsCosts) lines = this.#costs(width, room);
-    else if (!agent) lines = indent([theme.bold("Agents"), "", ...wrap(NO_AGENTS, width - 2)]);
-    else if (width < PREVIEW_FROM) lines = this.#list(width - 1, room, formatCost(state.root.total), false);
+    else if (state.root.children.length === 0)
+      lines = indent([theme.bold("Agents"), "", ...wrap(NO_AGENTS, width - 2)]);
+    else if (!agent || width < PREVIEW_FROM) lines = this.#rows(width - 1, room, false);
     else {
-      const left = clamp(this.#rows().width + 44, Math.floor(width * 0.4), Math.floor(width / 2));
+      const left = Math.floor(width * LIST_SHARE);
       const preview = this.#preview(agent, width - left - 2, room);
-      const list = fill(this.#list(left, room, formatCost(state.root.total), true), room);
+      const list = fill(this.#rows(left, room, true), room);
       lines = list.map((line, row) => `${fit(line, left)} ${theme.fg("borderMuted", "│")}${preview[row] ?? ""}`);
     }
-    return [...fill(lines, room), ...sandbox, ...question.map((line) => theme.fg("warning", line))];
+    return [...fill(lines, room), ...foot];
   }
 
   hints(): Hint[] {
+    const board = this.#board;
     const enter = keyOf("tui.select.confirm");
-    const agent = this.#selected;
-    if (this.#toStop) return [[enter, "stop"], backHint("cancel")];
-    if (!agent) return [backHint("close")];
-    const when = (holds: boolean, hint: Hint): Hint[] => (holds ? [hint] : []);
+    const { selected: agent, filter } = this.#list;
+    if (this.#intent) return [[enter, this.#intent.verb], backHint("cancel")];
+    if (filter.focused) return [[enter, "keep"], backHint("clear")];
+    const back = backHint(filter.getValue() ? "clear filter" : "close");
+    const hide: Hint = ["h", board.memory.hidesEnded ? "show ended" : "hide ended", "minor"];
+    if (!agent) return board.memory.hidesEnded ? [hide, back] : [back];
+    const when = (holds: boolean, ...hints: Hint[]): Hint[] => (holds ? hints : []);
     return [
-      ...when(this.#board.paused.length > 0, ["r", "resume"]),
-      [enter, this.#board.approvalOf(agent) ? "answer" : "drive"],
+      ...when(board.paused.length > 0, ["r", "resume"]),
+      [enter, board.approvalOf(agent) ? "answer" : "drive"],
       ...when(!isSettled(agent.status), ["x", "stop", "minor"]),
-      ["d", "changes", hasUnappliedWork(this.#board, agent) ? undefined : "minor"],
+      ["d", "changes", hasUnappliedWork(board, agent) ? undefined : "minor"],
+      ["/", "filter", "minor"],
       [keyOf("tui.input.tab"), this.#showsCosts ? "agents" : "costs", "minor"],
+      hide,
       ["i", "inspect", "minor"],
       ["?", "keys"],
-      backHint("close"),
+      back,
     ];
   }
 
   handleInput(data: string): void {
     const screen = this.#screen;
-    const agent = this.#selected;
-    const doomed = this.#toStop;
-    this.#toStop = undefined;
-    if (doomed) return pressed(data, "tui.select.confirm") ? this.#stop(doomed) : undefined;
-    if (pressedCancel(data) || matchesKey(data, "alt+a")) screen.back();
-    else if (pressed(data, "tui.input.tab")) this.#showsCosts = !this.#showsCosts;
+    const { memory } = this.#board;
+    const list = this.#list;
+    const intent = this.#intent;
+    this.#intent = undefined;
+    if (intent) return pressed(data, "tui.select.confirm") ? screen.attempt(() => intent.act()) : undefined;
+    if (list.filter.focused) return this.#typeFilter(data);
+    if (pressedCancel(data) && list.filter.getValue()) list.filter.setValue("");
+    else if (pressedCancel(data) || matchesKey(data, "alt+a")) screen.back();
+    else if (pressed(data, "tui.input.tab")) list.isRooted = !list.isRooted;
     else if (matchesKey(data, "?")) screen.push(helpPage(screen));
-    else if (!agent) return;
-    else if (pressed(data, "tui.select.confirm")) screen.push(new DrivePage(screen, agent, true));
-    else if (pressed(data, "app.tree.foldOrUp") || matchesKey(data, "left")) this.#fold(agent);
-    else if (pressed(data, "app.tree.unfoldOrDown") || matchesKey(data, "right")) this.#unfold(agent);
+    else if (matchesKey(data, "/")) list.filter.focused = true;
+    else if (matchesKey(data, "h")) memory.hidesEnded = !memory.hidesEnded;
+    else if (list.selected) this.#actOn(list.selected, data);
+  }
+
+  scroll(lines: number): void {
+    this.#list.move(lines);
+  }
+
+  #actOn(agent: TreeAgent, data: string): void {
+    const screen = this.#screen;
+    if (pressed(data, "tui.select.confirm")) screen.push(new DrivePage(screen, agent, true));
+    else if (pressed(data, "app.tree.foldOrUp") || matchesKey(data, "left")) this.#list.fold(agent);
+    else if (pressed(data, "app.tree.unfoldOrDown") || matchesKey(data, "right")) this.#list.unfold(agent);
     else if (matchesKey(data, "x")) this.#askToStop(agent);
     else if (matchesKey(data, "d")) screen.push(new ChangesPage(screen, agent));
     else if (matchesKey(data, "i")) screen.push(inspectPage(screen, agent));
     else if (matchesKey(data, "r")) screen.say(resume(this.#board), "success");
-    else this.scroll(stepOf(data, this.#pageSize));
+    else this.scroll(stepOf(data, this.#list.pageSize));
   }
 
-  scroll(lines: number): void {
-    const { rows } = this.#rows();
-    this.#board.memory.lastViewed = rows[clamp(this.#indexIn(rows) + lines, 0, rows.length - 1)]?.agent;
+  #typeFilter(data: string): void {
+    const { filter } = this.#list;
+    const isDropped = pressedBack(data) || pressed(data, "app.clear");
+    if (isDropped) filter.setValue("");
+    if (isDropped || pressed(data, "tui.select.confirm")) filter.focused = false;
+    else if (matchesKey(data, "up")) this.scroll(-1);
+    else if (matchesKey(data, "down")) this.scroll(1);
+    else {
+      filter.handleInput(data);
+      this.#list.selectFirstMatch();
+    }
   }
 
-  #indexIn(rows: Row[]): number {
-    const selected = this.#selected;
-    return rows.findIndex(({ agent }) => agent === selected);
-  }
-
-  #rows(): Outline {
-    const { state, memory } = this.#board;
-    const parent = this.#selected?.parent;
-    for (const above of parent ? lineage(parent) : []) memory.folded.delete(above);
-    const key = [state.agents.tree.spawned, this.#showsCosts, ...[...memory.folded].map(({ id }) => id)].join();
-    if (this.#outline?.key !== key) this.#outline = { key, ...outlineOf(state.root, this.#showsCosts, memory.folded) };
-    return this.#outline;
-  }
-
-  /** The rows that fit, kept around the selection, and the selection's position if some rows don't fit. */
-  #window(size: number): { rows: Row[]; place: string } {
-    const { rows } = this.#rows();
-    const index = this.#indexIn(rows);
-    this.#pageSize = Math.max(1, size);
-    this.#top = clamp(clamp(this.#top, index - this.#pageSize + 1, index), 0, rows.length - this.#pageSize);
-    const shown = rows.slice(this.#top, this.#top + this.#pageSize);
-    for (const { agent } of shown) this.#board.see(agent);
-    return { rows: shown, place: shown.length < rows.length ? `${index + 1} of ${rows.length}` : "" };
+  /** Under the rows: a question to confirm, or else what the selected row has no room for; and the filter. */
+  #foot(width: number, height: number): string[] {
+    const { theme } = this.#board;
+    const { selected: agent, filter } = this.#list;
+    if (this.#intent) return indent(wrap(this.#intent.question, width - 2)).map((line) => theme.fg("warning", line));
+    const lines: string[] = [];
+    if (agent && height > 8 && !this.#showsCosts) {
+      const sandbox = sandboxOf(agent);
+      if (sandbox) lines.push(theme.fg(agent.facts.sandbox?.isOn ? "muted" : "warning", oneLine(`Sandbox ${sandbox}`)));
+      if (agent.spec.prompt) lines.push(theme.fg("muted", `Task: ${oneLine(agent.spec.prompt, width)}`));
+    }
+    if (filter.focused) lines.push(...filter.render(width - 2));
+    else if (filter.getValue()) lines.push(theme.fg("accent", `/${oneLine(filter.getValue())}`));
+    return indent(lines.map((line) => clip(line, width - 2)));
   }
 
   #withCursor(rows: Row[], lines: string[]): string[] {
     const { theme } = this.#board;
-    const index = this.#indexIn(rows);
+    const index = this.#list.indexIn(rows);
     return lines.map((line, row) => (row === index ? ` ${theme.fg("accent", "›")} ${theme.bold(line)}` : `   ${line}`));
   }
 
-  #list(width: number, height: number, total: string, hasPreview: boolean): string[] {
+  #asides(place: string): string[] {
     const { theme } = this.#board;
-    const { rows, place } = this.#window(height - 1);
-    const title = spread(` ${dotted(theme.bold("Agents"), place && theme.fg("dim", place))}`, total, width);
-    return [title, ...this.#withCursor(rows, treeLines(this.#board, rows, this.#rows().width, width - 3, hasPreview))];
+    const { narrowing } = this.#list;
+    return [place && theme.fg("dim", place), narrowing && theme.fg("accent", narrowing)];
+  }
+
+  #rows(width: number, height: number, hasPreview: boolean): string[] {
+    const board = this.#board;
+    const { rows, place } = this.#list.window(height - 1);
+    const title = dotted(board.theme.bold("Agents"), ...this.#asides(place));
+    const lines = treeLines(board, rows, this.#list.outline.width, width - 3, hasPreview);
+    return [spread(` ${title}`, formatCost(board.state.root.total), width), ...this.#withCursor(rows, lines)];
   }
 
   #costs(width: number, height: number): string[] {
     const board = this.#board;
     const { theme } = board;
-    const { rows, place } = this.#window(height - 4);
-    const { head, main, lines, sum } = costTable(board, rows, this.#rows().width, width - 4, (agent) => {
+    const { rows, place } = this.#list.window(height - 4);
+    const { head, main, lines, sum } = costTable(board, rows, this.#list.outline.width, width - 4, (agent) => {
       const { color, word } = lookOf(board, agent);
       return theme.fg(color, word);
     });
     const table = [`   ${theme.bold(head)}`, `   ${main}`, ...this.#withCursor(rows, lines)];
-    return [...table, "", `   ${dotted(sum, place && theme.fg("dim", place))}`];
+    return [...table, "", `   ${dotted(sum, ...this.#asides(place))}`];
   }
 
   #preview(agent: TreeAgent, width: number, height: number): string[] {
@@ -180,48 +212,25 @@ export class TreePage implements Page {
     const { theme } = board;
     const { contextPercent } = agent.progress;
     const facts = dotted(
-      agent.model?.replace(/^[^/]*\//, ""),
+      shortModelOf(agent.model),
       contextPercent !== undefined && `context ${Math.round(contextPercent)}%`,
     );
     const state = theme.fg(lookOf(board, agent).color, stateOf(board, agent));
-    const title = ` ${dotted(theme.bold(clip(agent.name, width - 20)), state, theme.fg("muted", wrap(facts, 200)[0] ?? ""))}`;
+    const title = ` ${dotted(theme.bold(clip(agent.name, width - 20)), state, facts && theme.fg("muted", facts))}`;
     const asks = board.approvalOf(agent) ? ["", ...indent(wrap(`? ${detailOf(board, agent)}`, width - 2))] : [];
     const transcript = this.#screen.transcriptOf(agent).render(width, height - 1 - asks.length, false);
     return [title, ...transcript, ...asks.map((line) => theme.fg("warning", line))];
   }
 
-  /** A line under the tree, at every width, while an agent in a worktree is selected. */
-  #sandbox(width: number): string[] {
-    const agent = this.#selected;
-    const state = agent && sandboxOf(agent);
-    if (!state) return [];
-    const [line = ""] = wrap(`Sandbox ${state}`, width - 2);
-    return indent([this.#board.theme.fg(agent.facts.sandbox?.isOn ? "muted" : "warning", line)]);
-  }
-
-  #fold(agent: TreeAgent): void {
-    const { memory } = this.#board;
-    if (agent.children.length > 0 && !memory.folded.has(agent)) memory.folded.add(agent);
-    else if (agent.depth > 1) memory.lastViewed = agent.parent;
-  }
-
-  #unfold(agent: TreeAgent): void {
-    const { memory } = this.#board;
-    if (!memory.folded.delete(agent)) memory.lastViewed = agent.children[0] ?? agent;
-  }
-
   #askToStop(agent: TreeAgent): void {
-    if (isSettled(agent.status) && agent.unsettledBelow === 0) this.#screen.say(`${agent.name} has already ended.`);
-    else this.#toStop = agent;
+    if (isSettled(agent.status) && agent.unsettledBelow === 0)
+      return this.#screen.say(`${agent.name} has already ended.`);
+    const below = descendantsOf(agent).flatMap(({ status, name }) => (isSettled(status) ? [] : name));
+    const others = below.length > 0 ? ` and ${counted(below.length, "agent")} under it (${someOf(below, 8)})` : "";
+    this.#intent = {
+      question: `Stop ${agent.name}${others}? The work so far is kept.`,
+      verb: "stop",
+      act: () => this.#board.commands.stop([agent.id], { cause: STOPPED_BY_PERSON, stoppedBy: "person" }),
+    };
   }
-
-  #stop({ id }: TreeAgent): void {
-    this.#screen.attempt(() => this.#board.commands.stop([id], { cause: STOPPED_BY_PERSON, stoppedBy: "person" }));
-  }
-}
-
-function stopQuestion(agent: TreeAgent): string {
-  const below = descendantsOf(agent).flatMap(({ status, name }) => (isSettled(status) ? [] : name));
-  const others = below.length > 0 ? ` and ${counted(below.length, "agent")} under it (${someOf(below, 8)})` : "";
-  return `Stop ${agent.name}${others}? The work so far is kept.`;
 }

@@ -1,12 +1,13 @@
+import { visibleWidth } from "@earendil-works/pi-tui";
 import { isSettled } from "../domain.ts";
-import { formatCost } from "../format.ts";
+import { formatCost, oneLine } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Board } from "./board.ts";
 import { detailOf, lookOf, stateOf, tiesOf, timeOf } from "./looks.ts";
 import { type Row, branchWithin } from "./outline.ts";
-import { clamp, dotted, fit, widest } from "./text.ts";
+import { clamp, clip, dotted, fit, widest } from "./text.ts";
 
-const STATE_WIDTH = "waiting on 2".length;
+const STATE_WIDTH = "needs you".length;
 const MIN_NOTE_WIDTH = 8;
 
 export const hasUnappliedWork = ({ branches }: Board, { status, result }: TreeAgent): boolean =>
@@ -15,18 +16,25 @@ export const hasUnappliedWork = ({ branches }: Board, { status, result }: TreeAg
   result.files.length > 0 &&
   branches.stateOf(result.worktree) === "unapplied";
 
-/** Beside a preview, which shows what a running agent does, the row keeps its room for the rest. */
-function noteOf(board: Board, agent: TreeAgent, hasPreview: boolean): string {
+/**
+ * What the agent does or why it ended, and then its task. When both don't fit, each gets half. Beside a preview, which
+ * shows what a running agent does, the row keeps its room for the task.
+ */
+function noteOf(board: Board, agent: TreeAgent, hasPreview: boolean, width: number): string {
+  const { theme } = board;
   const isShownElsewhere = agent.on === "inputs" || (hasPreview && agent.status === "running" && !agent.progress.delay);
-  const note = dotted(
+  const detail = dotted(
     agent.held && agent.status !== "idle" && "yours",
     !isShownElsewhere && detailOf(board, agent),
     tiesOf(board, agent),
   );
-  return dotted(
-    hasUnappliedWork(board, agent) && board.theme.fg("warning", "NOT APPLIED"),
-    note && board.theme.fg("dim", note),
+  const note = dotted(
+    hasUnappliedWork(board, agent) && theme.fg("warning", "NOT APPLIED"),
+    detail && theme.fg("muted", detail),
   );
+  const task = oneLine(agent.spec.prompt, width);
+  const room = Math.max(width - visibleWidth(task) - 3, Math.ceil(width / 2), "NOT APPLIED · …".length);
+  return dotted(clip(note, room), task && theme.fg("dim", task));
 }
 
 /** The rows of `/agents`, less the cursor. Narrow rows drop the time first, and then the note. */
@@ -37,13 +45,13 @@ export function treeLines(board: Board, rows: Row[], labelWidth: number, width: 
   const stateWidth = Math.max(width < 36 ? 0 : STATE_WIDTH, widest(states));
   const room = width - stateWidth - costWidth - 5;
   const nameWidth = clamp(labelWidth, 1, Math.max(Math.min(room, 24), room / 2) | 0);
-  const timeWidth = room - nameWidth >= 32 ? widest(rows.map(({ agent }) => timeOf(agent))) + 2 : 0;
+  const timeWidth = room - nameWidth >= 40 ? widest(rows.map(({ agent }) => timeOf(agent))) + 2 : 0;
   const noteWidth = room - nameWidth - timeWidth;
   return rows.map((row, index) => {
     const { agent, label } = row;
     const { glyph, color } = lookOf(board, agent);
     const name = `${theme.fg("dim", branchWithin(row, nameWidth))}${theme.fg(color, glyph)} ${label}`;
-    const note = noteWidth > MIN_NOTE_WIDTH ? ` ${noteOf(board, agent, hasPreview)}` : "";
+    const note = noteWidth > MIN_NOTE_WIDTH ? ` ${noteOf(board, agent, hasPreview, noteWidth - 1)}` : "";
     const time = timeWidth > 0 ? theme.fg("dim", `${timeOf(agent)} `.padStart(timeWidth)) : "";
     const state = theme.fg(color, fit(states[index] ?? "", stateWidth));
     return `${fit(name, nameWidth + 2)}  ${state}${fit(note, noteWidth)}${time} ${formatCost(agent.total).padStart(costWidth)}`;

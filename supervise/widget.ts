@@ -6,20 +6,34 @@ import { MIN_WIDTH, clip, dotted, fit, keyOf, spread, widest } from "./text.ts";
 import { visibleWidth } from "@earendil-works/pi-tui";
 
 const MAX_AGENTS = 4;
+const MAX_AGENTS_IF_SHORT = 3;
+const TALL_FROM = 30;
 const { asking, failed, stopped, idle, limited, running, waiting, queued, paused } = LOOKS;
 const BY_URGENCY: Look[] = [asking, failed, stopped, idle, limited, running, waiting, queued, paused];
 
 type Groups = [Look, TreeAgent[]][];
 
+function groupsOf(board: Board): Groups {
+  // Those who ask come in the order of their questions.
+  const askers = board.state.approvals.pending.map(({ agent }) => agent);
+  const agents = new Set([...askers, ...board.state.agents.tree.unsettled, ...board.unseen]);
+  const byLook = Map.groupBy(agents, (agent) => lookOf(board, agent));
+  return BY_URGENCY.flatMap((look) => (byLook.has(look) ? [[look, byLook.get(look) ?? []]] : []));
+}
+
+const rowsOf = (groups: Groups): TreeAgent[] => groups.flatMap(([look, members]) => (look === paused ? [] : members));
+
+/** The agents that the widget has rows for, the most urgent first. */
+export const widgetAgents = (board: Board): TreeAgent[] => rowsOf(groupsOf(board));
+
 /** The lines above the editor. There are none while no agent is at work, paused or newly failed. */
 export function renderWidget(board: Board, columns: number, rows: number): string[] {
-  const agents = Map.groupBy([...board.state.agents.tree.unsettled, ...board.unseen], (agent) => lookOf(board, agent));
-  const groups: Groups = BY_URGENCY.flatMap((look) => (agents.has(look) ? [[look, agents.get(look) ?? []]] : []));
+  const groups = groupsOf(board);
   if (groups.length === 0) return [];
   const width = Math.max(columns, MIN_WIDTH) - 1;
   const isTight = columns < 60 || rows < 24;
-  const listed = groups.flatMap(([look, members]) => (look === paused ? [] : members.slice(0, MAX_AGENTS)));
-  const lines = isTight ? [] : agentLines(board, listed.slice(0, MAX_AGENTS), width);
+  const listed = rowsOf(groups).slice(0, rows < TALL_FROM ? MAX_AGENTS_IF_SHORT : MAX_AGENTS);
+  const lines = isTight ? [] : agentLines(board, listed, width);
   return [summary(board, groups, width, isTight), ...lines].map((line) => clip(line, columns));
 }
 

@@ -33,6 +33,13 @@ export const agentData = ({ id, name, status, parent, model, total }: TreeAgent)
   tokens: tokensOf(total),
 });
 
+/** How an agent stood when a tool looked at it. The terminal shows this in place of the text for the model. */
+export type Sighting = Pick<TreeAgent, "name" | "status" | "total">;
+
+export const sightingsOf = (agents: TreeAgent[]): { seen: Sighting[] } => ({
+  seen: agents.map(({ name, status, total }) => ({ name, status, total })),
+});
+
 export const RESULTS = Type.Record(
   Type.String(),
   Type.Object({

@@ -43,7 +43,8 @@ export const askParent = treeTool({
   parameters: Type.Object({ question: Type.String() }),
   outputSchema: Type.Object({ answer: Type.String() }),
   async run({ question }, { commands, caller, signal }) {
-    const answer = (await commands.ask(caller, question, signal)) ?? NOBODY_ANSWERS;
-    return { text: answer, data: { answer } };
+    const given = await commands.ask(caller, question, signal);
+    const answer = given ?? NOBODY_ANSWERS;
+    return { text: answer, data: { answer }, details: { isUnanswered: given === undefined } };
   },
 });

@@ -8,7 +8,7 @@ import { NOTHING_TO_WAIT_FOR, NO_RESULT_YET, whereResultIs, whyNoResult } from "
 import { WORDING } from "../prompts/tools.ts";
 import { checkNumber } from "../supervisor/checks.ts";
 import type { Claim } from "../supervisor/waits.ts";
-import { RESULTS, resultsData } from "./shapes.ts";
+import { RESULTS, resultsData, sightingsOf } from "./shapes.ts";
 
 const CLAIM_SCHEMA = Type.Object({ results: RESULTS });
 
@@ -28,7 +28,8 @@ export function answerClaim(
     return `${agentLine(agent)}. ${whereResultIs(agent, state.results.pathOf(result), caller, isOwed)}`;
   });
   const text = [describeMail(letters), ...others].filter(Boolean).join("\n") || NOTHING_TO_WAIT_FOR;
-  return { text, letters, data: { results: resultsData(state, agents, inScript) } };
+  const details = sightingsOf(agents.filter((agent) => !delivered.has(currentResult(agent)?.letter ?? "")));
+  return { text, letters, data: { results: resultsData(state, agents, inScript) }, details };
 }
 
 export const waitForAgent = treeTool({

@@ -23,11 +23,12 @@ test("steer, unqueue, interrupt, chat, release, and continue a settled agent", a
     auth: [
       calls(bash("echo LIVE-$((40+1)); sleep 301")),
       "SECOND-REPLY",
+      "THE-REPORT",
       "THIRD-REPLY",
       calls(["handoff", { result: "HANDED" }], bash("true")),
     ],
   });
-  await screen.shows(/auth +\$ echo.* · LIVE-41/);
+  await screen.shows(/auth +\$ echo LIVE.*sleep 301 +0:/);
   await screen.press("Down", "Enter");
   await screen.shows(/main › auth[^]*LIVE-41/);
   await screen.submit("REGRET");
@@ -39,22 +40,24 @@ test("steer, unqueue, interrupt, chat, release, and continue a settled agent", a
   expect(s.running("sleep 301")).toEqual([]);
   await screen.submit("use zod");
   await screen.shows(/◆ yours[^]*SECOND-REPLY/);
-  await screen.submit("/model");
+  await screen.submit("/compact");
   await screen.shows(/belongs to the main conversation/);
   expect(s.heard()).not.toContain("SECOND-REPLY");
   await screen.press("C-c", "Escape");
-  await s.told("SECOND-REPLY");
+  await s.told("THE-REPORT");
+  expect(s.of("auth")[2].fresh).toContain("Go on with your task");
   expect([s.heard().includes("use zod"), s.heard().includes("REGRET")]).toEqual([true, false]);
 
   await screen.press("Enter");
   await screen.submit("one more thing");
-  await screen.shows(/◆ yours[^]*THIRD-REPLY/);
-  expect(s.of("auth")[2].tools).toContain("handoff");
+  await screen.shows(/◆ yours[^]*Told to go on with its task[^]*THIRD-REPLY/);
+  expect(screen.text()).not.toContain("The user has left");
+  expect(s.of("auth")[3].tools).toContain("handoff");
   await screen.submit("hand it back");
   await s.told("HANDED");
   await screen.press("Escape", "Escape");
   await screen.shows(/✓ auth done.*steered by you\n +HANDED/);
-  expect([s.of("auth").length, s.heard().includes("THIRD-REPLY")]).toEqual([4, false]);
+  expect([s.of("auth").length, s.heard().includes("THIRD-REPLY")]).toEqual([5, false]);
 });
 
 test("approvals queue without taking the focus, and go when their asker is stopped", async () => {

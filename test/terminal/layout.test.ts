@@ -116,13 +116,18 @@ async function crowded(text) {
     const tool = callRenderers(board, "message_agent");
     const inline = [
       mailCards(board, mail, context),
+      mailCards(
+        board,
+        range(12).map((n) => asLetter({ ...[failed, done][n % 2].result })),
+        context,
+      ),
       tool.renderCall({ id: text, message: text, budget: text }, board.theme, context),
       tool.renderResult({ content: [{ type: "text", text }] }, context, board.theme, context),
     ];
     const screens = pages.map((page) => (screen.push(page), screen.render(width)));
     expect(screens.map(({ length }) => length)).toEqual(pages.map(() => rows));
     const widget = renderWidget(board, width, rows);
-    expect(widget.length).toBe(width < 60 || rows < 24 ? 1 : 5);
+    expect(widget.length).toBe(width < 60 || rows < 24 ? 1 : rows < 30 ? 4 : 5);
     expect(faultsIn([...widget, ...screens.flat(), ...inline.flatMap((each) => each.render(width))], width)).toEqual(
       [],
     );

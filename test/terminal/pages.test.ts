@@ -2,52 +2,29 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as tick } from "node:timers/promises";
-import { stripTerminalSequences } from "@earendil-works/pi-tui";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { NO_USAGE } from "../../domain.ts";
 import { asLetter } from "../../prompts/mail.ts";
 import { range } from "../../rig/script.ts";
-import { reply, stage, toolTurn } from "../../rig/stage.ts";
+import { reply, toolTurn } from "../../rig/stage.ts";
 import { cardLines } from "../../supervise/cards.ts";
 import { DrivePage } from "../../supervise/drive-page.ts";
-import { completeAgents } from "../../supervise/mentions.ts";
 import { TreePage } from "../../supervise/tree-page.ts";
-import { renderWidget } from "../../supervise/widget.ts";
-
-const [ENTER, ESC, UP, DOWN, RIGHT, LEFT] = ["\r", "\u001B", "\u001B[A", "\u001B[B", "\u001B[C", "\u001B[D"];
-const [PAGE_UP, PAGE_DOWN, FOLLOW, NEXT_AGENT, END] = [
-  "\u001B[5~",
-  "\u001B[6~",
-  "\u001B[1;5F",
-  "\u001B[1;2B",
-  "\u001B[F",
-];
-
-function seated() {
-  const s = stage();
-  let now = 0;
-  const clock = vi.spyOn(performance, "now").mockImplementation(() => now);
-  onTestFinished(() => (clock.mockRestore(), s[Symbol.asyncDispose]()));
-  const text = (width = 80) => stripTerminalSequences(s.screen.render(width).join("\n"));
-  const pressEvery = async (ms, ...keys) => {
-    for (const key of keys) {
-      text();
-      now += ms;
-      s.screen.handleInput(key);
-      await tick();
-    }
-  };
-  const ask = async (agent, dialog) => {
-    const asking = { answer: "none", withdrawal: new AbortController() };
-    void s.dialogs.ask(agent, dialog, asking.withdrawal.signal).then((answer) => (asking.answer = answer));
-    await tick();
-    return asking;
-  };
-  const widget = () => stripTerminalSequences(renderWidget(s.board, 80, 40).join("\n"));
-  return { ...s, text, ask, widget, pressEvery, press: (...keys) => pressEvery(1000, ...keys) };
-}
-
-const RISKY = { kind: "confirm", title: "Run it?", message: "rm -rf build" };
+import {
+  DOWN,
+  END,
+  ENTER,
+  ESC,
+  FOLLOW,
+  LEFT,
+  NEXT_AGENT,
+  PAGE_DOWN,
+  PAGE_UP,
+  RIGHT,
+  RISKY,
+  UP,
+  seated,
+} from "./kit.ts";
 
 test("no stray Enter approves: not a repeated one, not one that ends a message, not one meant for another question", async () => {
   const s = seated();
@@ -135,8 +112,8 @@ test("a command of pi's own is not sent to the agent, while a sentence that star
   const s = seated();
   const a = await s.spawn({ name: "a" });
   s.screen.push(new DrivePage(s.screen, a));
-  await s.press(..."/model mini".split(""), ENTER);
-  expect(s.text()).toMatch(/\/model mini[^]*belongs to the main conversation/);
+  await s.press(..."/thinking high".split(""), ENTER);
+  expect(s.text()).toMatch(/\/thinking high[^]*belongs to the main conversation/);
   s.screen.replace(new DrivePage(s.screen, await s.spawn({ name: "b" })));
   await s.press(..."/tmp is full".split(""), ENTER);
   expect(s.supervisor.tree.root.children.map(({ currentTask }) => currentTask.steering)).toEqual([
@@ -185,19 +162,6 @@ test("a card does not offer @name for an agent that is named like a folder, whic
   expect(cardLines(s.board, mail, { expanded: false }, 80).join("\n")).toMatch(
     /\/agents docs to continue[^]*@cart to continue/,
   );
-});
-
-test("@ offers a running agent before any number of newer ones that have ended", async () => {
-  const s = seated();
-  await s.spawn({ name: "auth" });
-  for (const n of range(10)) await s.supervisor.stop([await s.spawn({ name: `n${n}` })]);
-  const { items } = await completeAgents(s.services, { getSuggestions: async () => null }).getSuggestions(
-    ["@"],
-    0,
-    1,
-    {},
-  );
-  expect(items.slice(0, 2).map(({ value }) => value)).toEqual(["@auth", "@n9"]);
 });
 
 test("a minified file in a transcript is abridged, and says so", async () => {
