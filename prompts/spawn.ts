@@ -39,5 +39,5 @@ export const NOTES = {
   unreadSkill: (name: string, cause: string): string =>
     `It runs without the skill ${oneLine(name)}, which could not be read. ${oneLine(cause)}`,
   unpriced: (model: string): string => `${model} has no prices, so a dollar budget cannot be enforced on it.`,
-  remoteChild: "It runs on a worker like you, in a worktree of your files as they are when it starts.",
+  remoteChild: "It runs on a worker like its parent, in a worktree of its parent's files as they are when it starts.",
 };

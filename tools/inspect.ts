@@ -7,7 +7,7 @@ import { inert, quoteOutput } from "../prompts/mail.ts";
 import { NO_AGENTS, endedAgents, listTotal, listedAgent, whereResultIs, whyNoResult } from "../prompts/status.ts";
 import { LISTING } from "../prompts/spawn.ts";
 import { WORDING } from "../prompts/tools.ts";
-import { AGENT_FIELDS, agentData } from "./shapes.ts";
+import { AGENT_FIELDS, agentData, sightingsOf } from "./shapes.ts";
 
 const LATEST_OUTPUT_CHARS = 2000;
 const SKILL = fileURLToPath(new URL("../skills/using-subagents/SKILL.md", import.meta.url));
@@ -36,7 +36,11 @@ export const checkAgent = treeTool({
       !isToCome && output && quoteOutput(output),
       result ? whereResultIs(agent, state.results.pathOf(result), caller, isOwed) : whyNoResult(agent),
     ];
-    return { text: lines.filter(Boolean).join("\n"), data: { ...agentData(agent), activity, output } };
+    return {
+      text: lines.filter(Boolean).join("\n"),
+      data: { ...agentData(agent), activity, output },
+      details: sightingsOf([agent]),
+    };
   },
 });
 
@@ -58,6 +62,7 @@ export const listAgent = treeTool({
       return {
         text: `${text}\n\n${LISTING.skill(SKILL)}`,
         data: { presets: presets.map(({ name, description, source }) => ({ name, description, source })), problems },
+        details: { presets: presets.map(({ name }) => name) },
       };
     }
     const agents = descendantsOf(caller);
@@ -65,9 +70,14 @@ export const listAgent = treeTool({
     const skipped = new Set(
       agents.filter(({ status }) => isSettled(status)).slice(0, Math.max(0, agents.length - MAX_LISTED)),
     );
-    const lines = agents.filter((agent) => !skipped.has(agent)).map((agent) => inert(listedAgent(agent, caller)));
+    const listed = agents.filter((agent) => !skipped.has(agent));
+    const lines = listed.map((agent) => inert(listedAgent(agent, caller)));
     if (skipped.size > 0) lines.unshift(endedAgents(skipped.size));
     if (agents.length > 0) lines.push(listTotal(agents, caller));
-    return { text: lines.join("\n") || NO_AGENTS, data: { agents: agents.map(agentData) } };
+    return {
+      text: lines.join("\n") || NO_AGENTS,
+      data: { agents: agents.map(agentData) },
+      details: sightingsOf(listed),
+    };
   },
 });

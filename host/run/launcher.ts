@@ -51,7 +51,7 @@ type Task = Pick<Launch, "role" | "forkRole" | "contract">;
 /** Turns the journaled config of an agent into a launch, and starts the launch on the agent's runner. */
 export class Launcher {
   readonly #parts: Parts;
-  readonly #pacer = new Pacer();
+  readonly pacer = new Pacer();
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -70,7 +70,7 @@ export class Launcher {
     const launch = async (): Promise<void> => {
       const backend = await backends.get(start.config.runner);
       const launched = await this.#prepare(agent, start, { backend, side, send });
-      await this.#pacer.wait();
+      await this.pacer.wait();
       if (early.some(({ type }) => type === "stop")) return send({ type: "exit", exit: { kind: "terminated" } });
       down = backend.run(launched, send);
       for (const message of early) down(message);
