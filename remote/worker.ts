@@ -1,11 +1,11 @@
-import { mkdirSync, realpathSync, writeSync } from "node:fs";
+import { realpathSync, writeSync } from "node:fs";
 import { hostname } from "node:os";
-import { join } from "node:path";
 import * as pi from "@earendil-works/pi-coding-agent";
 import { messageOf, oneLine } from "../format.ts";
 import { credentialsSaved } from "../session/pi-private.ts";
 import { Reaper } from "../system/reaper.ts";
 import { git } from "../workspace/git.ts";
+import { useClones } from "./caches.ts";
 import { hidePasswords, withoutPasswords } from "./environment.ts";
 import { Job, type WorkerContext } from "./job.ts";
 import { PREFIX, QUEUE, type Ticket } from "./protocol.ts";
@@ -56,8 +56,7 @@ async function createContext(onWaiting: () => void): Promise<WorkerContext> {
   if (modelRuntime.getAvailableSnapshot().length === 0) {
     throw new Error("pi has no model credentials on this machine. Run pi and use /login, or set a provider's API key.");
   }
-  const cache = join(pi.getAgentDir(), "agent-clones");
-  mkdirSync(cache, { recursive: true, mode: 0o700 });
+  const cache = useClones(pi.getAgentDir());
   return {
     name: `${hostname()}:${process.pid}`,
     connection,

@@ -1,0 +1,14 @@
+#!/usr/bin/env node
+// The package's command. It needs no pi, except to run a worker.
+import module from "node:module";
+
+const args = process.argv.slice(2);
+if (!module.registerHooks && !process.versions.bun) {
+  process.stderr.write(`This needs Node 22.19 or later, as pi does, and this is Node ${process.versions.node}.\n`);
+  process.exitCode = 2;
+} else if (args.includes("worker") && !args.includes("history") && !args.includes("clean")) {
+  await import("./remote/cli.js");
+} else {
+  (await import("./system/strip-types.js")).stripTypes();
+  await import("./history/history-cli.ts");
+}

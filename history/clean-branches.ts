@@ -1,0 +1,126 @@
+/** Removes a project's applied branches, and what is left of closed worktrees. */
+import { rm } from "node:fs/promises";
+import { dirname } from "node:path";
+import { isSettled } from "../domain.ts";
+import { physical } from "../system/paths.ts";
+import { refOf, updateRefs } from "../workspace/branch.ts";
+import { WIPE } from "../workspace/checkout.ts";
+import { git } from "../workspace/git.ts";
+import { cloneOf } from "../workspace/layout.ts";
+import { withLock } from "../workspace/lock.ts";
+import { migrateBranches } from "../workspace/migrate.ts";
+import { noteRemoved } from "../workspace/removed.ts";
+import { lastReceipt, receiptsOf } from "../workspace/undo.ts";
+import { type History, type PastAgent, type StrayBranch, worktreesFolderOf } from "./history.ts";
+import { holderOf } from "./journal.ts";
+import { type Branch, Repository, WorkReader, isCheckedOut } from "./work.ts";
+
+/** Why an applied branch stays. */
+export type Hold = "inUse" | "leftovers" | "onlyInParent" | "builtOn" | "unknown";
+
+export interface Cleaned {
+  branch: string;
+  kept?: Hold;
+}
+
+/** Decides on each applied branch of the project's repository, and removes those that nothing holds. */
+export async function cleanBranches(history: History, isDryRun: boolean): Promise<Cleaned[]> {
+  const { gitDir } = history.project;
+  if (!gitDir) return [];
+  const holds = new Map<string, Hold | undefined>();
+  const owners = new Map(history.agents.map((agent) => [agent.worktree?.dir, agent]));
+  const branches: Branch[] = [...history.strays];
+  for (const agent of history.agents) {
+    const { branch, repository } = agent.work ?? {};
+    if (!branch || repository?.gitDir !== gitDir) continue;
+    branches.push(branch);
+    // A session's folder can be copied, and then every copy must let the branch go.
+    if (branch.isApplied) holds.set(branch.branch, holds.get(branch.branch) ?? holdOn(agent, owners, gitDir));
+  }
+  for (const stray of history.strays) if (stray.isApplied) holds.set(stray.branch, await holdOnStray(stray, gitDir));
+
+  const isFree = ({ branch }: Branch): boolean => holds.has(branch) && !holds.get(branch);
+  const needed = await commitsOf(
+    gitDir,
+    branches.filter((branch) => !isFree(branch)),
+  );
+  for (const { branch, tip } of branches.filter(isFree)) if (needed.has(tip)) holds.set(branch, "builtOn");
+  const free = [...new Map(branches.filter(isFree).map((each) => [each.branch, each])).values()];
+  if (!isDryRun && free.length > 0) for (const branch of await remove(gitDir, free)) holds.set(branch, "inUse");
+  return [...holds].map(([branch, kept]) => ({ branch, kept }));
+}
+
+function holdOn(agent: PastAgent, owners: Map<string | undefined, PastAgent>, gitDir: string): Hold | undefined {
+  if (!isSettled(agent.status) || agent.work?.hasCheckout) return "inUse";
+  if (agent.hasLeftovers) return "leftovers";
+  return hasReachedUser(agent, owners, gitDir) ? undefined : "onlyInParent";
+}
+
+/** A nested agent's work is applied to its parent's worktree, and is in the user's files only once that is applied too. */
+function hasReachedUser(agent: PastAgent, owners: Map<string | undefined, PastAgent>, gitDir: string): boolean {
+  const { worktree, changes } = agent;
+  if (!worktree || changes !== "applied") return false;
+  if (worktree.outer.length === 0 || lastReceipt(gitDir, worktree.branch) > 0) return true;
+  const parent = owners.get(worktree.repo);
+  return parent !== undefined && parent !== agent && hasReachedUser(parent, owners, gitDir);
+}
+
+/**
+ * With no journal, only a receipt shows that the branch was applied to the user's own files. And a merge in its history
+ * may hold work that was set aside.
+ */
+async function holdOnStray({ branch, base, tip, checkout }: StrayBranch, gitDir: string): Promise<Hold | undefined> {
+  if (checkout) return "inUse";
+  const isPlain =
+    lastReceipt(gitDir, branch) > 0 && !(await git(gitDir, ["rev-list", "-1", "--merges", tip, `^${base}`]));
+  return isPlain ? undefined : "unknown";
+}
+
+/** Applying a branch goes by what was applied of the branches that it started from, so those must outlive it. */
+async function commitsOf(gitDir: string, branches: Branch[]): Promise<Set<string>> {
+  const tips = branches.map(({ tip }) => `${tip}\n`).join("");
+  return new Set(
+    tips ? (await git(gitDir, ["rev-list", "--ignore-missing", "--stdin", "^HEAD"], tips)).split("\n") : [],
+  );
+}
+
+/** Returns the branches that stay after all: those that changed meanwhile, and those that the user has checked out. */
+async function remove(gitDir: string, branches: Branch[]): Promise<string[]> {
+  await migrateBranches(gitDir);
+  // No apply or undo may come between the last look and the removal.
+  return withLock(gitDir, "apply", async () => {
+    const now = await Repository.read(gitDir);
+    const isAsBefore = ({ branch, tip }: Branch): boolean =>
+      now.branch(branch)?.isApplied === true && now.branch(branch)?.tip === tip && !now.isAmongUsersBranches(branch);
+    const going = branches.filter(isAsBefore);
+    noteRemoved(gitDir, going);
+    const kinds = ["tip", "base", "applied"] as const;
+    await updateRefs(
+      gitDir,
+      going.flatMap(({ branch }) => kinds.map((kind): [string] => [refOf(kind, branch)])),
+    );
+    for (const { branch } of going) await rm(receiptsOf(gitDir, branch), WIPE);
+    return branches.flatMap((each) => (isAsBefore(each) ? [] : each.branch));
+  });
+}
+
+/**
+ * Removes what closing a worktree left on disk, once its agent has ended and its branch is gone. Returns the
+ * directories.
+ */
+export async function cleanRemains(history: History, cleaned: Cleaned[], isDryRun: boolean): Promise<string[]> {
+  const removed = new Set(cleaned.flatMap(({ branch, kept }) => (kept ? [] : branch)));
+  const folder = physical(worktreesFolderOf(history.project));
+  const reader = new WorkReader();
+  const dirs = new Set<string>();
+  for (const { worktree, work, status, session } of history.agents) {
+    if (!worktree || !work?.repository || !reader.hasRemains(worktree)) continue;
+    const isOver = isSettled(status) && !holderOf(session.folder) && (!work.branch || removed.has(worktree.branch));
+    // A journal can name any path, and only those in our own folder are ours to delete.
+    const isOurs = dirname(physical(worktree.dir)) === folder;
+    if (!isOver || !isOurs || isCheckedOut(worktree)) continue;
+    dirs.add(worktree.dir);
+    if (!isDryRun) await Promise.all([rm(worktree.dir, WIPE), rm(cloneOf(worktree.dir), WIPE)]);
+  }
+  return [...dirs];
+}

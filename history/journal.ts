@@ -1,0 +1,143 @@
+/** Reads the journal of a session that may be open in another pi. It takes no lock and writes nothing. */
+import { existsSync, readFileSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
+import { type AgentId, type Status, type Usage, isSettled } from "../domain.ts";
+import { type AgentConfig, type TreeAgent, configOf, worktreeOwnerOf } from "../host/config.ts";
+import type { Note } from "../notes.ts";
+import { FACT_RULES } from "../session/facts.ts";
+import { HEADER, SESSION_FILE, SESSION_LOCK, parse } from "../storage/journal.ts";
+import { Lock } from "../storage/lock.ts";
+import type { StoredEvent } from "../supervisor/events.ts";
+import { statusAfter } from "../supervisor/restart.ts";
+import { Tree } from "../supervisor/tree.ts";
+import type { Worktree } from "../workspace/record.ts";
+
+const TASK_LENGTH = 100;
+const STATUS_LINE = '{"type":"status"';
+
+/** The notes on work that applying the branch does not bring into the user's files. */
+const LEFTOVERS = new Set<Note["kind"]>(["setAside", "editedCopies"]);
+
+export interface StoredAgent {
+  id: AgentId;
+  name: string;
+  parent?: AgentId;
+  preset: string;
+  model?: string;
+  status: Status;
+  own: Usage;
+  startedAt: number;
+  /** The start of its prompt. */
+  task: string;
+  cwd: string;
+  worktree?: Worktree;
+  /** The worktree of an ancestor that it works in. */
+  sharedWorktree?: Worktree;
+  /** Whether it is known to have changed a file. A shell's changes are known only once a worktree is closed. */
+  hasEdits: boolean;
+  hasLeftovers: boolean;
+}
+
+export interface Journal {
+  agents: StoredAgent[];
+  /** The header or a line before the last is garbled, so an agent or its worktree may be missing. */
+  isDamaged: boolean;
+}
+
+type Spent = Extract<StoredEvent, { type: "spent" }>;
+
+/** What the tree forgets when an agent is continued. */
+type Past = Pick<StoredAgent, "startedAt" | "hasEdits" | "hasLeftovers">;
+
+/** The pi that has the session open. */
+export const holderOf = (folder: string): number | undefined => new Lock(join(folder, SESSION_LOCK)).holder();
+
+/** Throws if the file cannot be read, or is in a format that this version does not know. */
+export function readJournal(folder: string, onSpent?: (event: Spent) => void): Journal {
+  const file = join(folder, SESSION_FILE);
+  const text = existsSync(file) ? readFileSync(file, "utf8") : "";
+  const closed = replay(text, false, onSpent);
+  const isAtWork = closed.agents.some(({ status }) => status === "paused") && holderOf(folder) !== undefined;
+  return isAtWork ? replay(text, true) : closed;
+}
+
+function replay(text: string, isOpen: boolean, onSpent?: (event: Spent) => void): Journal {
+  const tree = new Tree<AgentConfig>(FACT_RULES, false);
+  const pasts = new Map<AgentId, Past>();
+  let [hasHeader, isTorn, isDamaged] = [false, false, false];
+  for (let start = 0, end; start < text.length; start = end + 1) {
+    end = text.indexOf("\n", start);
+    if (end < 0) end = text.length;
+    // Statuses count only while a pi runs the agents, so most are never parsed.
+    if (!isOpen && text.startsWith(STATUS_LINE, start)) continue;
+    const line = text.slice(start, end).trim();
+    if (!line) continue;
+    isDamaged ||= isTorn;
+    const event = parse(line) as (StoredEvent<AgentConfig> & Partial<typeof HEADER>) | undefined;
+    if (event?.format) {
+      checkHeader(event);
+      hasHeader = true;
+    } else if (event && fold(tree, pasts, event)) {
+      if (event.type === "spent" && pasts.has(event.id)) onSpent?.(event);
+    } else isTorn = true;
+  }
+  const agents: StoredAgent[] = [];
+  for (const [id, past] of pasts) {
+    const agent = tree.get(id);
+    if (agent) agents.push(stored(agent, past, isOpen));
+  }
+  return { agents, isDamaged: isDamaged || !hasHeader };
+}
+
+function checkHeader({ format, version }: Partial<typeof HEADER>): void {
+  if (format !== HEADER.format) throw new Error("It is not a journal of pi-supervisor-tree.");
+  if (version !== HEADER.version) throw new Error("A newer pi-supervisor-tree wrote it. Update this one.");
+}
+
+/** Returns false for a line that is JSON, but lacks what an event of its type has. */
+function fold(tree: Tree<AgentConfig>, pasts: Map<AgentId, Past>, event: StoredEvent<AgentConfig>): boolean {
+  try {
+    if (!Number.isFinite(event.at) || (event.type === "spawned" && !event.spec.config?.cwd)) return false;
+    if (event.type === "spent" && !Number.isFinite(event.usage.cost)) return false;
+    tree.apply(event);
+    if (event.type === "spawned") pasts.set(event.id, { startedAt: event.at, hasEdits: false, hasLeftovers: false });
+    const past = pasts.get(event.id);
+    if (past && event.type === "changed" && !tree.get(event.id)?.facts.worktree) past.hasEdits = true;
+    if (past && event.type === "settled") {
+      const { files = [], hostNotes = [] } = event.outcome;
+      // A path is absolute only if the file is outside the worktree.
+      past.hasEdits ||= files.some(({ path }) => !isAbsolute(path));
+      past.hasLeftovers ||= hostNotes.some(({ kind }) => LEFTOVERS.has(kind));
+    }
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function stored(agent: TreeAgent, { startedAt, hasEdits, hasLeftovers }: Past, isOpen: boolean): StoredAgent {
+  const { id, name, parent, model, own, spec, facts } = agent;
+  const { preset, cwd } = configOf(agent);
+  return {
+    id,
+    name,
+    parent: parent?.parent ? parent.id : undefined,
+    preset,
+    model,
+    status: isOpen ? agent.status : statusWhenClosed(agent),
+    own,
+    startedAt,
+    task: spec.prompt.slice(0, TASK_LENGTH).toWellFormed(),
+    cwd,
+    worktree: facts.worktree,
+    sharedWorktree: hasEdits ? worktreeOwnerOf(agent)?.facts.worktree : undefined,
+    hasEdits,
+    hasLeftovers,
+  };
+}
+
+/** The status that an agent will have when its session is next opened. */
+function statusWhenClosed({ status, stopping }: TreeAgent): Status {
+  if (isSettled(status)) return status;
+  return stopping ? statusAfter(stopping.kind) : "paused";
+}

@@ -1,0 +1,74 @@
+/** `session.json` says whose a folder of agents is. Only it can tell a deleted session from one that pi never saved. */
+import { closeSync, existsSync, openSync, readSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parse } from "../storage/journal.ts";
+import { isRecord, readJsonObject } from "../system/files.ts";
+
+export const LABEL_FILE = "session.json";
+export const FOLDER_SUFFIX = ".agents";
+/** Room for a header with the longest path that a system allows, twice. */
+const HEADER_BYTES = 16_384;
+
+export interface Label {
+  id: string;
+  cwd: string;
+  /** Where the session's file has been seen. Unset until pi has saved the session. */
+  savedAs?: string;
+}
+
+/** The paths that a folder's session may have. `pi --session` takes a file of any name. */
+export function filesOf(folder: string): [usual: string, bare: string] {
+  const stem = folder.slice(0, -FOLDER_SUFFIX.length);
+  return [`${stem}.jsonl`, stem];
+}
+
+function asLabel(value: unknown): Label | undefined {
+  const { id, cwd, savedAs } = isRecord(value) ? value : {};
+  if (typeof id !== "string" || typeof cwd !== "string") return undefined;
+  return typeof savedAs === "string" ? { id, cwd, savedAs } : { id, cwd };
+}
+
+/** Undefined if the label is missing or damaged. */
+export function readLabel(folder: string): Label | undefined {
+  try {
+    return asLabel(readJsonObject(join(folder, LABEL_FILE)));
+  } catch {
+    return undefined;
+  }
+}
+
+const headerBytes = Buffer.alloc(HEADER_BYTES);
+
+/** The label that follows from the first line of a session's file. Undefined if there is no such session. */
+export function labelFrom(file: string): Label | undefined {
+  try {
+    const handle = openSync(file, "r");
+    try {
+      const start = headerBytes.toString("utf8", 0, readSync(handle, headerBytes));
+      const header = parse(start.trimStart().split("\n", 1)[0] ?? "");
+      return isRecord(header) && header.type === "session" ? asLabel({ ...header, savedAs: file }) : undefined;
+    } finally {
+      closeSync(handle);
+    }
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * Brings a folder's label up to date with its session's file. `unsaved` labels a folder that has neither yet. Returns
+ * whether the label now names the file.
+ */
+export function updateLabel(folder: string, unsaved?: Label): boolean {
+  const [usual, bare] = filesOf(folder);
+  const known = readLabel(folder);
+  if (known?.savedAs === usual && existsSync(usual)) return true;
+  const label = labelFrom(usual) ?? labelFrom(bare) ?? (known ? undefined : unsaved);
+  try {
+    if (label) writeFileSync(join(folder, LABEL_FILE), `${JSON.stringify(label)}\n`, { mode: 0o600 });
+    return label?.savedAs !== undefined;
+  } catch {
+    // A folder without a label is never removed, and the journal reports a disk that takes no writes.
+    return false;
+  }
+}
