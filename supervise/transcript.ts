@@ -111,6 +111,8 @@ export class TranscriptView {
       this.#open.delete(message.toolCallId);
       if (block?.kind === "tool") this.blocks[index] = { ...block, output: message };
     } else if (message.role === "assistant") {
+      // A run that is stopped between two requests, as for another model, leaves a reply that never began.
+      if (message.stopReason === "aborted" && message.content.length === 0) return;
       this.blocks.push({ kind: "reply", message });
       this.#board.fanOuts.note(message);
       this.#open.clear();
