@@ -1,5 +1,6 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { failAfter } from "../system/deadline.ts";
+import { lazily } from "../system/lazy.ts";
 import { SELF_CHANNEL, answerSelf } from "../session/self.ts";
 import { type Session, answer } from "./requests.ts";
 import type { Hosting } from "../host/lifecycle.ts";
@@ -25,7 +26,8 @@ const FOR_AN_AGENT = "This call is an agent's, and an agent starts, messages and
 export function serveExtensions(pi: ExtensionAPI, hosting: Hosting): void {
   const started = Promise.withResolvers<Session>();
 
-  hosting.onStart((services, _ctx, stale) => {
+  hosting.onStart(async (services, ctx, stale) => {
+    if (ctx.mode === "json") (await lazily(() => import("./json-mode.ts"))).printEvents({ ...services, stale });
     started.resolve({ ...services, stale });
     pi.events.emit("agent-tree:ready", {});
   });

@@ -14,7 +14,7 @@ export interface Session extends Pick<Services, "state" | "commands"> {
   stale: AbortSignal;
 }
 
-const WATCHED = new Set<AgentEvent["type"]>([
+export const WATCHED = new Set<AgentEvent["type"]>([
   "spawned",
   "status",
   "progress",
@@ -40,7 +40,8 @@ function published(result: Result): Result {
 /**
  * Describes an agent. Like everything returned from this file it is a copy, so that no extension can change the tree.
  */
-function describe({ id, name, parent, status, on, model, own, total, progress, result }: TreeAgent): object {
+export function describe(agent: TreeAgent): Record<string, unknown> & { result?: Result } {
+  const { id, name, parent, status, on, model, own, total, progress, result } = agent;
   const usage = { own: { ...own }, total: { ...total } };
   const latest = isSettled(status) && result ? published(result) : undefined;
   return { id, name, parent: parent?.id, status, on, model, activity: progress.activity, ...usage, result: latest };

@@ -15,6 +15,7 @@ import { fromPiUsage } from "../session/usage.ts";
 import { checkText } from "../supervisor/checks.ts";
 import { type Bill, writePrompt } from "./prompt.ts";
 import type { Services } from "../host/services.ts";
+import { limitEntries } from "../host/session-limits.ts";
 
 type Parts = Pick<Services, "state" | "commands" | "connection" | "models">;
 
@@ -142,9 +143,15 @@ export class Handoff {
   ): Promise<void> {
     this.#checkNothingIsLeft();
     const state: HandoffState = { ...carried, thinking: this.#pi.getThinkingLevel(), bill: this.#bill };
+    // The limits go where the spend that counts against them goes.
+    const changedLimits = carried.limits ? limitEntries(ctx.sessionManager.getEntries()) : [];
     const { cancelled } = await ctx.newSession({
       parentSession: ctx.sessionManager.getSessionFile(),
-      setup: (session) => Promise.resolve(void session.appendCustomEntry(this.#entryType, state)),
+      setup: (session) => {
+        session.appendCustomEntry(this.#entryType, state);
+        for (const { customType, data } of changedLimits) session.appendCustomEntry(customType, data);
+        return Promise.resolve();
+      },
       async withSession(next) {
         const { ui, hasUI } = next;
         // The conversation has just vanished from the screen, maybe without the person having asked for it.

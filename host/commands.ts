@@ -1,10 +1,14 @@
-import { type AgentId, type Letter, type Message, type Result, type Usage, isSettled } from "../domain.ts";
+import { type AgentId, type Letter, type Message, type Result, type Usage, ROOT, isSettled } from "../domain.ts";
+import { capRaised } from "../prompts/commands.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import type { Claim } from "../supervisor/waits.ts";
 import type { MailAllowance } from "./allowance.ts";
 import type { Billing } from "./root/billing.ts";
-import type { AgentConfig, TreeAgent } from "./config.ts";
+import { type AgentConfig, type TreeAgent, configOf } from "./config.ts";
 import type { PiConnection } from "./connection.ts";
+import { OwnResults } from "./own-results.ts";
+import { unreadResults } from "./raised-caps.ts";
+import { LIMIT_ENTRY, type LimitChange } from "./session-limits.ts";
 import type { RootMailbox } from "./root/mailbox.ts";
 import type { UserSetup } from "./setup.ts";
 import type { SpawnRequest } from "./spawn/arguments.ts";
@@ -20,7 +24,7 @@ interface Parts {
   mailbox: Pick<RootMailbox, "confirm">;
   billing: Pick<Billing, "flush">;
   journal: { readOnly?: string; claim(): void };
-  setup: Pick<UserSetup, "settings">;
+  setup: Pick<UserSetup, "settings" | "limits">;
 }
 
 interface WaitOptions {
@@ -36,9 +40,11 @@ interface WaitOptions {
 /** The one door to the supervisor, for tools, views, teams and other extensions. */
 export class Commands {
   readonly #parts: Parts;
+  readonly #ownResults: OwnResults;
 
   constructor(parts: Parts) {
     this.#parts = parts;
+    this.#ownResults = new OwnResults(parts.supervisor);
   }
 
   /**
@@ -46,13 +52,18 @@ export class Commands {
    * here.
    */
   #writable(author?: string): Core {
-    const { supervisor, journal, setup } = this.#parts;
+    const { supervisor, journal } = this.#parts;
     journal.claim();
-    const refusal = journal.readOnly ?? setup.settings.problem;
-    if (refusal) throw new Error(refusal);
+    this.#checkUsable();
     // A person's request resets the count of calls, as a prompt does.
     if (author === "person") supervisor.renew();
     return supervisor;
+  }
+
+  #checkUsable(): void {
+    const { journal, setup } = this.#parts;
+    const refusal = journal.readOnly ?? setup.settings.problem;
+    if (refusal) throw new Error(refusal);
   }
 
   async spawn(
@@ -71,6 +82,7 @@ export class Commands {
 
   /** Sends an agent a message. Unless the agent is ending, it has the message, and is reopened, before this returns. */
   message(agent: TreeAgent, text: string, options: Parameters<Core["message"]>[2] = {}): ReturnType<Core["message"]> {
+    if (options.author !== "person") this.#ownResults.delete(agent.id);
     return this.#writable(options.author).message(agent.id, text, options);
   }
 
@@ -84,7 +96,7 @@ export class Commands {
     const { supervisor, journal } = this.#parts;
     if (journal.readOnly) return;
     await supervisor.stop(ids);
-    supervisor.muteMail();
+    supervisor.rootMail.mute();
   }
 
   /** Takes the agents' results, as the caller will be shown them. They count as delivered once its transcript has them. */
@@ -93,6 +105,7 @@ export class Commands {
     const { caller, signal, timeoutMs, inScript, onQuestion } = options;
     const as = caller.id;
     const agents = references?.map((reference) => supervisor.find(reference, { as }));
+    if (!caller.parent) for (const { id } of agents ?? supervisor.tree.unsettled) this.#ownResults.delete(id);
     // Without a UI no person could ever hand a held agent back.
     if (!connection.current?.ctx.hasUI) for (const agent of agents ?? []) this.hold(agent, false);
     const claim = await this.#waiting(agents).claim(references, { as, signal, timeoutMs, onQuestion });
@@ -120,27 +133,59 @@ export class Commands {
     this.#writable().resume(agents);
   }
 
+  /** Continues agents whose cap has been raised. Parents come first, so that each is open for its children's results. */
+  async continueFreed(agents: TreeAgent[]): Promise<void> {
+    const supervisor = this.#writable("person");
+    const sent = agents.map((agent) => {
+      const text = capRaised(agent.children.filter((child) => agents.includes(child)));
+      return supervisor.message(agent.id, text, { author: "supervisor", more: { cue: { kind: "capRaised" } } });
+    });
+    for (const agent of agents.filter(({ status }) => !isSettled(status))) {
+      for (const result of unreadResults(agent, agents)) supervisor.returnResult(agent, result);
+      if (agent.spec.held) this.hold(agent, true);
+    }
+    await Promise.all(sent);
+  }
+
+  /** Changes a limit for as long as pi's session lasts. */
+  changeLimit(change: LimitChange): void {
+    const { supervisor, connection, setup } = this.#parts;
+    this.#checkUsable();
+    connection.now.pi.appendEntry(LIMIT_ENTRY, change);
+    const { limits, labels } = setup.limits;
+    supervisor.setLimits(limits, labels);
+  }
+
+  /** Whether the agent's result is the user's own, and so starts no turn of the main conversation. */
+  isOwn(id: AgentId): boolean {
+    return this.#ownResults.has(id);
+  }
+
+  makeOwn(agent: TreeAgent): void {
+    this.#ownResults.add(agent.id);
+  }
+
   /** Undefined means that nobody answers. */
   ask(asker: TreeAgent, question: string, signal?: AbortSignal): Promise<string | undefined> {
     return this.#parts.supervisor.ask(asker, question, signal);
   }
 
   hold(agent: TreeAgent, isHeld: boolean): void {
-    this.#parts.supervisor.hold(agent, isHeld);
+    this.#parts.supervisor.driving.hold(agent, isHeld);
   }
 
   interrupt(agent: TreeAgent): void {
-    this.#parts.supervisor.interrupt(agent);
+    this.#parts.supervisor.driving.interrupt(agent);
   }
 
   /** Once nobody holds the agent, it is told to go on with its task. */
   remindOfTask(agent: TreeAgent): void {
-    this.#parts.supervisor.remindOfTask(agent);
+    this.#parts.supervisor.driving.remindOfTask(agent);
   }
 
   /** By `provider/id`. It holds from the agent's next request. */
   switchModel(agent: TreeAgent, model: string): void {
-    this.#writable().switchModel(agent, model);
+    this.#writable().driving.switchModel(agent, model);
   }
 
   /** Gives the agent something to read with its next turn, and starts none. */
@@ -150,11 +195,18 @@ export class Commands {
 
   /** Returns false if the agent has no run to take it. */
   sendDetail(agent: TreeAgent, detail: unknown): boolean {
-    return this.#writable().sendDetail(agent, detail);
+    return this.#writable().driving.sendDetail(agent, detail);
   }
 
+  /** An agent with a check or a landing is only let go: it must end through those, as `done` means that they passed. */
   handBack(agent: TreeAgent, note?: string): void {
-    this.#writable().handBack(agent, note);
+    const supervisor = this.#writable();
+    const { contract, apply } = configOf(agent);
+    this.#ownResults.delete(agent.id);
+    if (isSettled(agent.status) || !(contract?.verify || apply)) return supervisor.driving.handBack(agent, note);
+    if (note) supervisor.notify(agent, note, { from: ROOT, author: "person" });
+    supervisor.resume([agent]);
+    this.hold(agent, false);
   }
 
   /** Takes back messages that the agent has not read. */

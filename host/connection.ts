@@ -46,6 +46,7 @@ export interface Attachment {
 
 /** The only way to pi, so that nothing can hold on to a stale context. */
 export class PiConnection {
+  hasScriptFailed = false;
   #current?: Attachment;
   #connectedAt = 0;
   #next = Promise.withResolvers<Attachment>();
@@ -95,6 +96,15 @@ export class PiConnection {
     const ctx = this.#current?.ctx;
     if (ctx?.hasUI) ctx.ui.notify(plain(message), "warning");
     else process.stderr.write(`${plain(message)}\n`);
+  }
+
+  /** A command has failed. A script exits with 1 and skips its later arguments, which may have relied on the command. */
+  fail(message: string): void {
+    this.warn(message);
+    if (!this.#current || this.#current.ctx.hasUI) return;
+    process.exitCode = 1;
+    this.hasScriptFailed = true;
+    this.#current.pi.on("input", () => ({ action: "handled" }));
   }
 
   connect(attachment: Attachment): void {

@@ -39,9 +39,10 @@ export class Opener {
     const { connection, setup, supervisor, journal, billing, mailbox, presets } = this.#parts;
     connection.connect(attachment);
     setup.reload();
-    const { limits, limitLabels, problem } = setup.settings;
+    const { problem } = setup.settings;
+    const { limits, labels } = setup.limits;
     // Agents that are running keep the limits that they have.
-    if (!problem) supervisor.setLimits(limits, limitLabels);
+    if (!problem) supervisor.setLimits(limits, labels);
     const warning = journal.readOnly ?? problem;
     if (warning) connection.warn(warning);
     this.#tellOfRenamedCommands(attachment);
@@ -64,7 +65,7 @@ export class Opener {
     const { tree } = supervisor;
     mailbox.confirm();
     // Mail left from before the session closed starts no turn. It is delivered with the next prompt.
-    if (!this.#handedOver?.length) supervisor.muteMail();
+    if (!this.#handedOver?.length) supervisor.rootMail.mute();
     if (journal.readOnly) return void supervisor.pause(journal.readOnly);
     billing.catchUp(tree.root.total, ctx.sessionManager.getEntries(), tree.root.children.at(-1)?.model);
     supervisor.finishStops();

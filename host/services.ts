@@ -10,7 +10,7 @@ export interface Services {
   state: TreeState;
   commands: Commands;
   connection: PiConnection;
-  presets: Pick<SessionPresets, "search" | "listings">;
+  presets: Pick<SessionPresets, "search" | "listings" | "has" | "all">;
   models: SessionModels;
   capabilities: Pick<Capabilities, "rootTools" | "ceilingOf">;
 }

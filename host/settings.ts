@@ -26,6 +26,8 @@ export interface TreeSettings {
   limits: Partial<Limits>;
   /** The setting that each limit came from, for messages. */
   limitLabels?: LimitLabels;
+  /** The same, for only the limits that the user has set. */
+  sources?: LimitLabels;
   allowedModels?: string[];
   confirmProjectAgents: boolean;
   /** Describes a malformed value. While it is set nothing is spawned, so that a mistake never means "unlimited". */
@@ -71,10 +73,11 @@ export function readSettings(settings: object, env: NodeJS.ProcessEnv): TreeSett
     for (const key of ["excludeExtensions", "includeExtensions", "worktreeTools"]) textList(section, key);
     flag(section, "sandbox");
     text(section, "worktreeSetup");
-    const { limits, limitLabels } = readLimits(section, env);
+    const { limits, limitLabels, sources } = readLimits(section, env);
     return {
       limits: { ...limits, stallSeconds: limits.stallSeconds ?? defaultStallSeconds(settings) },
       limitLabels,
+      sources,
       allowedModels: textList(section, "allowedModels"),
       confirmProjectAgents: flag(section, "confirmProjectAgents") ?? true,
     };
@@ -94,25 +97,28 @@ function defaultStallSeconds(settings: object): number {
 }
 
 /** Parses a plain number. Anything else stays text, for the error message to show. */
-const numberOrText = (text: string): number | string => (/^(?:\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : text);
+export const numberOrText = (text: string): number | string =>
+  /^(?:\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : text;
 
 /** `maxDepth` is `TEAM_MAX_DEPTH`. */
-const variableOf = (key: LimitKey): string => `TEAM_${key.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
+export const variableOf = (key: LimitKey): string => `TEAM_${key.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
 
 /** The environment overrides the settings. */
 function readLimits(
   section: Record<string, unknown>,
   env: NodeJS.ProcessEnv,
-): Pick<TreeSettings, "limits" | "limitLabels"> {
+): Pick<TreeSettings, "limits" | "limitLabels" | "sources"> {
   const limits: Record<string, unknown> = { providerLimits: section.providerLimits };
   const limitLabels: LimitLabels = { providerLimits: "agentTree.providerLimits" };
+  const sources: LimitLabels = {};
   for (const key of LIMIT_KEYS) {
     const variable = variableOf(key);
     const value = env[variable]?.trim();
     limits[key] = value ? numberOrText(value) : section[key];
-    if (value) limitLabels[key] = variable;
-    else limitLabels[key] = key in section ? `agentTree.${key}` : `${variable} or agentTree.${key}`;
+    if (value) sources[key] = variable;
+    else if (key in section) sources[key] = `agentTree.${key}`;
+    limitLabels[key] = sources[key] ?? `${variable} or agentTree.${key}`;
   }
   checkLimits(limits, limitLabels);
-  return { limits, limitLabels };
+  return { limits, limitLabels, sources };
 }

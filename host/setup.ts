@@ -1,5 +1,6 @@
 import type { PiConnection } from "./connection.ts";
 import { Inheritor } from "./run/inheritance.ts";
+import { type SessionLimits, withChanges } from "./session-limits.ts";
 import { type TreeSettings, readSettings } from "./settings.ts";
 
 /** What the user has configured, as of the latest start or `/reload`. */
@@ -14,6 +15,11 @@ export class UserSetup {
 
   get inheritor(): Inheritor {
     return (this.#inheritor ??= new Inheritor(this.#connection.now));
+  }
+
+  /** The limits of the settings, with what `/agents limit` has changed. */
+  get limits(): SessionLimits {
+    return withChanges(this.settings, this.#connection.now.ctx.sessionManager.getEntries());
   }
 
   reload(): void {

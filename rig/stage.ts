@@ -128,6 +128,7 @@ export function stage(): Stage {
     state: {
       root: supervisor.tree.root,
       agents: supervisor,
+      setup: parts.setup,
       transcripts,
       results: new Results(store),
       approvals: dialogs,

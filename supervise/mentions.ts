@@ -2,15 +2,16 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { InputEvent, InputEventResult } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
-import { isSettled } from "../domain.ts";
-import { descendantsOf, messageOf, oneLine, pathOf } from "../format.ts";
+import { descendantsOf, messageOf, oneLine, pathOf, plain } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
+import type { Services } from "../host/services.ts";
 import type { TreeState } from "../host/state.ts";
 import { budgetQuestion, parseDollars } from "./actions.ts";
 import type { ViewServices } from "./board.ts";
-import { LOOKS } from "./looks.ts";
+import { agentChoices, presetChoices, startingWith } from "./choices.ts";
+import { startPreset, startedText } from "./start.ts";
 
-/** `@name message` in the main editor. */
+/** `@name message` and `@preset task` in the main editor. */
 
 const MAX_SUGGESTIONS = 8;
 const OUTCOMES = { answered: "Answered", sent: "Sent to", continued: "Continued" };
@@ -36,21 +37,26 @@ function nameIn(services: ViewServices, text: string): string | undefined {
   return name && !isFile(services, name) ? name : undefined;
 }
 
-/** A name alone opens the agent. What cannot be sent goes back into the editor. */
+function isPresetIn(services: Services, text: string): boolean {
+  const [name = ""] = text.slice(1).split(/\s/, 1);
+  return name !== "" && !isFile(services, name) && services.presets.has(name);
+}
+
+/** An agent's name alone opens the agent. What cannot be sent goes back into the editor. */
 export async function routeMention(
-  services: ViewServices,
+  services: Services,
   { text, images }: InputEvent,
   terminal: { drive(agent: TreeAgent): void } | undefined,
 ): Promise<InputEventResult | undefined> {
   const name = nameIn(services, text);
-  if (!name) return undefined;
+  if (!name && !isPresetIn(services, text)) return undefined;
   const { ui } = services.connection.now.ctx;
   try {
-    const agent = agentCalled(services.state, name);
-    const message = text.slice(name.length + 1).trim();
     if (images?.length) throw new Error("Only text can be sent to an agent. Name the image's file instead.");
-    if (message) await deliver(services, agent, message);
-    else terminal?.drive(agent);
+    const message = name && text.slice(name.length + 1).trim();
+    if (!name) ui.notify(plain(startedText(await startPreset(services, text))));
+    else if (message) await deliver(services, agentCalled(services.state, name), message);
+    else terminal?.drive(agentCalled(services.state, name));
   } catch (error) {
     ui.notify(oneLine(messageOf(error), 400), "warning");
     ui.setEditorText(text);
@@ -68,19 +74,13 @@ async function deliver(services: ViewServices, agent: TreeAgent, message: string
   ui.notify(`${OUTCOMES[outcome]} ${agent.name}: ${oneLine(message)}`);
 }
 
-/** The agents that a name could become: those that have not ended, and then the newest. */
-export function completeMention(services: ViewServices, typed: string): AutocompleteItem[] {
+/** What `@` and this text could become: agents, and then the presets whose names no agent has. */
+export function completeMention(services: Services, typed: string): AutocompleteItem[] {
   if (!services.connection.current) return [];
-  const newest = new Map(descendantsOf(services.state.root).map((agent) => [pathOf(agent), agent]));
-  return [...newest]
-    .filter(([path, { name }]) => [path, name].some((each) => each.toLowerCase().startsWith(typed.toLowerCase())))
-    .toReversed()
-    .toSorted(([, a], [, b]) => Number(isSettled(a.status)) - Number(isSettled(b.status)))
-    .slice(0, MAX_SUGGESTIONS)
-    .filter(([path]) => !isFile(services, path))
-    .map(([path, { status }]) => ({
-      value: `@${path}`,
-      label: `@${path}`,
-      description: `agent, ${LOOKS[status].word}`,
-    }));
+  const taken = new Set(descendantsOf(services.state.root).map(({ name }) => name));
+  const presets = presetChoices(services).filter(({ value }) => !taken.has(value));
+  return [agentChoices(services), presets]
+    .flatMap((choices) => startingWith(choices, typed).slice(0, MAX_SUGGESTIONS))
+    .filter(({ value }) => !isFile(services, value))
+    .map(({ value, description }) => ({ value: `@${value}`, label: `@${value}`, description }));
 }

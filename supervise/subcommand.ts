@@ -19,6 +19,6 @@ export interface Subcommand {
   takes?: string;
   does: string;
   run(args: string, place: Place): Answer;
-  /** What its first argument may be. */
-  choices?(services: Services): AutocompleteItem[];
+  /** What the next word may be, given the arguments before it. */
+  choices?(services: Services, before: string): AutocompleteItem[];
 }

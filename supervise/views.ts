@@ -1,23 +1,25 @@
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { AutocompleteProvider, Component } from "@earendil-works/pi-tui";
+import type { AutocompleteItem, AutocompleteProvider, Component } from "@earendil-works/pi-tui";
 import { messageOf } from "../format.ts";
 import type { Hosting } from "../host/lifecycle.ts";
 import type { Services } from "../host/services.ts";
 import { lazily } from "../system/lazy.ts";
 import { MAIL_TYPE, type MailDetails } from "../session/receipts.ts";
+import type { Card } from "./settled.ts";
 import type { Terminal } from "./terminal.ts";
 
 const COMMANDS = {
-  agents: "See and drive the agents. Also: resume, presets [search], or an agent's name",
+  agents: "See and drive the agents. Also run, stop, resume, limit and more: /agents help",
   "agent-stat": "Tokens, time and cost of every agent",
-  split: "Open a fresh agent beside this conversation, until /handoff",
+  split: "Open an agent to talk to until /handoff: [preset] [model] [--fork] [--worktree] [task]",
 };
 const TOOLS = /^((create|wait_for|check|list|terminate|message)_agent|ask_parent|handoff|team_(activate|delegate))$/;
 const CARD_TYPE = "agent-card";
 
 export type Command = keyof typeof COMMANDS;
 
-const mentions = (): Promise<typeof import("./mentions.ts")> => lazily(() => import("./mentions.ts"));
+const commandCode = (): Promise<typeof import("./commands.ts")> => lazily(() => import("./commands.ts"));
+const mentionCode = (): Promise<typeof import("./mentions.ts")> => lazily(() => import("./mentions.ts"));
 
 /** Puts agents and presets before files when a prompt starts with `@`. */
 const withMentions = (services: Services, base: AutocompleteProvider): AutocompleteProvider => ({
@@ -28,7 +30,7 @@ const withMentions = (services: Services, base: AutocompleteProvider): Autocompl
     const files = await base.getSuggestions(lines, row, column, options);
     const prefix = row === 0 ? /^@\S*$/.exec(lines[0]?.slice(0, column) ?? "")?.[0] : undefined;
     if (!prefix) return files;
-    const items = (await mentions()).completeMention(services, prefix.slice(1));
+    const items = (await mentionCode()).completeMention(services, prefix.slice(1));
     return items.length > 0 ? { prefix, items: [...items, ...(files?.prefix === prefix ? files.items : [])] } : files;
   },
 });
@@ -39,6 +41,29 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
   let terminal: Terminal | undefined;
   let load: (() => Promise<Terminal | undefined>) | undefined;
   let isWanted = false;
+  let shown: Promise<void> | undefined;
+  /** Letters that have a card of their own, and get no second one when the main conversation reads them. */
+  const carded = new Set<string>();
+
+  /** With a UI only the user's own results need showing here. A script is also told of every agent that has trouble. */
+  function showResults(services: Services, ctx: ExtensionContext, signal: AbortSignal): void {
+    const { state, commands, connection } = services;
+    const showing = { ...services, ctx, cardType: CARD_TYPE };
+    const later = (show: (module: typeof import("./settled.ts")) => void): void => {
+      shown = lazily(() => import("./settled.ts"))
+        .then(show)
+        .catch((error: unknown) => connection.warn(messageOf(error)));
+    };
+    const unsubscribe = state.agents.subscribe((event) => {
+      if (event.type !== "settled") return;
+      const result = state.agents.tree.get(event.id)?.result;
+      const isOwn = commands.isOwn(event.id);
+      if (result && (isOwn || !ctx.hasUI)) later(({ showResult }) => showResult(showing, result, isOwn));
+    });
+    signal.addEventListener("abort", unsubscribe);
+    const hasOwnMail = state.agents.unreadMail(state.root).some(({ from }) => commands.isOwn(from));
+    if (hasOwnMail && ctx.mode === "tui") later(({ showMissedResults }) => showMissedResults(showing));
+  }
 
   /** pi's renderers are synchronous, and may draw an old session before the session has started. */
   const whenLoaded = (make: (terminal: Terminal) => Component): Component => {
@@ -57,6 +82,7 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
   hosting.onStart(async (services, ctx, signal) => {
     const { state, connection } = services;
     mode = ctx.mode;
+    showResults(services, ctx, signal);
     if (mode !== "tui") return;
     const leaveCard = (details: MailDetails): void => pi.appendEntry(CARD_TYPE, details);
     let loading: Promise<Terminal | undefined> | undefined;
@@ -75,16 +101,23 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
 
   pi.on("input", async (event) => {
     if (mode !== "tui" || event.source !== "interactive" || !event.text.startsWith("@")) return undefined;
-    const { routeMention } = await mentions();
+    const { routeMention } = await mentionCode();
     return routeMention(await hosting.services(), event, await load?.());
   });
 
   const run = async (command: Command, args: string, ctx: ExtensionCommandContext): Promise<void> => {
-    const { runCommand } = await lazily(() => import("./commands.ts"));
+    const { runCommand } = await commandCode();
     await runCommand(command, args.trim(), { ...(await hosting.services()), ctx, terminal: await load?.() });
+    await shown;
   };
+  const complete = async (command: Command, typed: string): Promise<AutocompleteItem[]> =>
+    (await commandCode()).completeCommand(command, typed, await hosting.services());
   for (const [command, description] of Object.entries(COMMANDS)) {
-    pi.registerCommand(command, { description, handler: (args, ctx) => run(command as Command, args, ctx) });
+    pi.registerCommand(command, {
+      description,
+      handler: (args, ctx) => run(command as Command, args, ctx),
+      getArgumentCompletions: (typed) => complete(command as Command, typed).catch(() => null),
+    });
   }
   pi.registerShortcut("alt+a", {
     description: "Open the agents",
@@ -94,12 +127,15 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
     },
   });
 
-  pi.registerMessageRenderer<MailDetails>(MAIL_TYPE, ({ details }, options) =>
-    whenLoaded((loaded) => loaded.mail(details, options)),
-  );
-  pi.registerEntryRenderer<MailDetails>(CARD_TYPE, ({ data }, options) =>
-    whenLoaded((loaded) => loaded.mail(data, options)),
-  );
+  pi.registerMessageRenderer<MailDetails>(MAIL_TYPE, ({ details }, options) => {
+    const mail = details?.mail.filter(({ id }) => !carded.has(id)) ?? [];
+    return whenLoaded((loaded) => loaded.mail({ mail }, options));
+  });
+  pi.registerEntryRenderer<Card>(CARD_TYPE, ({ data }, options) => {
+    if (!data?.isOwn) return whenLoaded((loaded) => loaded.mail(data, options));
+    for (const { id } of data.mail) carded.add(id);
+    return whenLoaded((loaded) => loaded.mail(data, { ...options, expanded: true }));
+  });
   pi.registerToolRenderer((name, next) => {
     if (!TOOLS.test(name) || (mode && mode !== "tui")) return next();
     return {
@@ -110,5 +146,8 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
   });
 
   // This handler runs after the host's own handler, which has paused the agents by then.
-  pi.on("session_shutdown", ({ reason }) => (reason === "quit" ? terminal?.sayGoodbye() : undefined));
+  pi.on("session_shutdown", async ({ reason }) => {
+    await shown;
+    if (reason === "quit") terminal?.sayGoodbye();
+  });
 }

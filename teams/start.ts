@@ -47,12 +47,7 @@ export async function startTeams(
   const warn = (error: unknown): void => connection.warn(messageOf(error));
 
   // Under pi -p the next argument is the leader's task, which must not run without the leader's limits.
-  const fail = (error: unknown, ctx: ExtensionCommandContext): void => {
-    warn(error);
-    if (ctx.hasUI) return;
-    process.exitCode = 1;
-    pi.on("input", () => ({ action: "handled" }));
-  };
+  const fail = (error: unknown): void => connection.fail(messageOf(error));
 
   const lead = async (team: Team, task: string, ctx: ExtensionCommandContext): Promise<void> => {
     await ctx.waitForIdle();
@@ -71,7 +66,7 @@ export async function startTeams(
     if (isCommand(pi, name)) return false;
     const handler: Command = (task, ctx) =>
       start(task.trim(), ctx).catch((error: unknown) => {
-        fail(error, ctx);
+        fail(error);
         if (ctx.mode === "tui" && task) ctx.ui.setEditorText(`/${name} ${task}`);
       });
     pi.registerCommand(name, { description: oneLine(description), handler });
@@ -104,7 +99,7 @@ export async function startTeams(
     await mode.exit().finally(showStatus);
     tell(ctx, team ? `Left ${team.id}.` : "No team is active.");
   };
-  return (args, ctx) => run(args.trim(), ctx).catch((error: unknown) => fail(error, ctx));
+  return (args, ctx) => run(args.trim(), ctx).catch((error: unknown) => fail(error));
 }
 
 function teamActivate(teams: Team[], find: (id: string) => Team, enter: (team: Team) => Promise<void>): TreeTool {

@@ -1,0 +1,95 @@
+/** Agents that the user starts: `@preset task`, `/agents run` and `/split`. */
+import { descendantsOf, modelName, oneLine, someOf } from "../format.ts";
+import type { Services } from "../host/services.ts";
+import type { SpawnRequest } from "../host/spawn/arguments.ts";
+import type { Spawned } from "../host/spawn/spawner.ts";
+
+export const OPTIONS = {
+  "--model": "On this model",
+  "--fork": "With a copy of this conversation",
+  "--worktree": "In a git worktree of its own",
+};
+
+const FIRST_WORD = /^(\S*)\s*/;
+const SWITCHES = ["fork", "worktree"] as const;
+
+const switchCalled = (word: string): (typeof SWITCHES)[number] | undefined =>
+  SWITCHES.find((name) => word === `--${name}`);
+
+export const modelNames = ({ models }: Pick<Services, "models">): string[] => models.choices().available.map(modelName);
+
+/** Reads a preset, a model and options, in any order, and then the task. After `--` all is the task. */
+export function requestIn(services: Pick<Services, "presets" | "models">, text: string): SpawnRequest {
+  const request: SpawnRequest = { prompt: text.trim() };
+  const peek = (): string => FIRST_WORD.exec(request.prompt)?.[1] ?? "";
+  const take = (): string => {
+    const word = peek();
+    request.prompt = request.prompt.replace(FIRST_WORD, "");
+    return word;
+  };
+  for (let word = peek(); word; word = peek()) {
+    const name = word.replace(/^@/, "");
+    const option = switchCalled(word);
+    if (word === "--") {
+      take();
+      return request;
+    }
+    if (option) request[option] = take() !== "";
+    else if (/^--model(=|$)/.test(word)) request.model = checkedModel(take().slice("--model=".length) || take());
+    else if (/^--\w/.test(word)) throw unknownOption(word);
+    else if (!request.model && modelNames(services).includes(word)) request.model = take();
+    else if (!request.agent && services.presets.has(name)) request.agent = take().replace(/^@/, "");
+    else break;
+  }
+  return withLastSwitches(request);
+}
+
+/** A `--worktree` at the end must not become part of the task, and so leave the agent in the user's files. */
+function withLastSwitches(request: SpawnRequest): SpawnRequest {
+  const option = SWITCHES.find((name) => !request[name] && request.prompt.endsWith(` --${name}`));
+  if (!option) return request;
+  return withLastSwitches({ ...request, [option]: true, prompt: request.prompt.slice(0, -option.length - 2).trim() });
+}
+
+function checkedModel(word: string): string {
+  if (word && !word.startsWith("--")) return word;
+  throw new Error("--model needs a model, such as provider/id.");
+}
+
+const unknownOption = (word: string): Error =>
+  new Error(
+    `There is no option ${oneLine(word, 40)}. These are: ${Object.keys(OPTIONS).join(", ")}. Put -- before a task that starts like one.`,
+  );
+
+function freeName({ state }: Pick<Services, "state">, wanted: string): string {
+  const taken = new Set([state.root, ...descendantsOf(state.root)].map(({ name }) => name));
+  let name = wanted;
+  for (let number = 2; taken.has(name); number++) name = `${wanted}-${number}`;
+  return name;
+}
+
+/** Starts the preset that the text names, on the task that follows. No other preset stands in for a mistyped one. */
+export async function startPreset(services: Services, text: string): Promise<Spawned> {
+  const { state, commands, presets } = services;
+  const request = requestIn(services, text);
+  const { agent: preset, prompt } = request;
+  if (!preset) {
+    const [word] = prompt.split(/\s/, 1);
+    const problem = word ? `There is no preset "${oneLine(word, 60)}".` : "Name a preset and a task.";
+    throw new Error(`${problem} The presets are: ${someOf(presets.all().map(({ name }) => oneLine(name, 60)))}.`);
+  }
+  if (!prompt) throw new Error(`${oneLine(preset)} needs a task: write it after the name.`);
+  // An earlier spawn may be about to take the name.
+  await commands.spawnsSettled(state.root);
+  // The main conversation has never seen the task, so it could answer no question about it.
+  const options = { author: "person", byPerson: true, asking: false } as const;
+  return commands.spawn(state.root, { ...request, name: freeName(services, preset.toLowerCase()) }, options);
+}
+
+export function split(services: Services, text: string): Promise<Spawned> {
+  const request = { ...requestIn(services, text), name: freeName(services, "split") };
+  return services.commands.spawn(services.state.root, request, { held: true, author: "person" });
+}
+
+export const startedText = ({ agent, notes }: Spawned): string =>
+  [`Started ${agent.name}: ${oneLine(agent.spec.prompt)}`, ...notes].join("\n");
