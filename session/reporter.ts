@@ -34,7 +34,7 @@ export class Reporter {
   constructor(link: Link<Launch>, session: AgentSession) {
     this.#link = link;
     this.#session = session;
-    session.subscribe((event) => this.#observe(event));
+    session.subscribe((event) => this.observe(event));
     // pi announces a message's calls one by one as it vets them, and runs none until it has vetted all.
     watchVetting(session, (isVetting) => this.#setVetting(isVetting));
   }
@@ -53,7 +53,7 @@ export class Reporter {
     clearTimeout(this.#timer);
   }
 
-  #observe(event: AgentSessionEvent): void {
+  observe(event: AgentSessionEvent): void {
     switch (event.type) {
       case "message_update":
         this.#streaming = event.message;

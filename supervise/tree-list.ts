@@ -14,7 +14,7 @@ export class TreeList {
   pageSize = 1;
   readonly #board: Board;
   #outline?: Outline & { key: string; filtered?: Filtered };
-  #top = 0;
+  #top?: number;
 
   constructor(board: Board, isRooted: boolean) {
     this.#board = board;
@@ -80,7 +80,8 @@ export class TreeList {
     const { rows } = this.outline;
     const index = this.indexIn(rows);
     this.pageSize = Math.max(1, size);
-    this.#top = clamp(clamp(this.#top, index - this.pageSize + 1, index), 0, rows.length - this.pageSize);
+    const top = this.#top ?? index - Math.floor(size / 2);
+    this.#top = clamp(clamp(top, index - this.pageSize + 1, index), 0, rows.length - this.pageSize);
     const shown = rows.slice(this.#top, this.#top + this.pageSize);
     for (const { agent } of shown) this.#board.see(agent);
     return { rows: shown, place: shown.length < rows.length ? `${index + 1} of ${rows.length}` : "" };

@@ -182,9 +182,12 @@ export class TreePage implements Page {
   }
 
   #asides(place: string): string[] {
-    const { theme } = this.#board;
+    const { theme, state } = this.#board;
     const { narrowing } = this.#list;
-    return [place && theme.fg("dim", place), narrowing && theme.fg("accent", narrowing)];
+    const { spawned, unsettled } = state.agents.tree;
+    // The line of hints has no room for this key on a small screen, which is where it matters.
+    const offer = place && !narrowing && unsettled.size < spawned && "h hides the ended";
+    return [place && theme.fg("dim", dotted(place, offer)), narrowing && theme.fg("accent", narrowing)];
   }
 
   #rows(width: number, height: number, hasPreview: boolean): string[] {

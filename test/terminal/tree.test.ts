@@ -44,7 +44,7 @@ test("a filter keeps the matches and the agents above them, and esc clears it be
   await s.press("x", ENTER, ESC, "/", ..."done 329".split(""), ENTER, ENTER);
   expect([s.text().includes("main › old47"), s.kid.status]).toEqual([true, "running"]);
   await s.press(ESC, ESC);
-  expect(s.text()).toMatch(/Agents · 48 of 50 /);
+  expect(s.text()).toMatch(/Agents · 48 of 50 · h hides/);
 });
 
 test("h hides what has ended, also what ends afterwards, but not a failure that the widget shows", async () => {
