@@ -1,5 +1,6 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { serveExtensions } from "./events/index.ts";
+import { earlierSessions } from "./history/index.ts";
 import { hostSession } from "./host/lifecycle.ts";
 import { undiverted } from "./host/policy/acting.ts";
 import { refuseOldPi } from "./session/pi-private.ts";
@@ -24,4 +25,5 @@ export default function supervisorTree(api: ExtensionAPI): void {
   views(pi, hosting);
   serveExtensions(pi, hosting);
   teams(pi, hosting);
+  earlierSessions(pi, hosting);
 }

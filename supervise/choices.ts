@@ -10,10 +10,11 @@ import { OPTIONS, modelNames, requestIn } from "./start.ts";
 export const choice = (value: string, description?: string): AutocompleteItem => ({ value, label: value, description });
 
 /** A path or a model also goes by its last part. */
+const namesOf = ({ value }: AutocompleteItem): string[] =>
+  [value, value.slice(value.lastIndexOf("/") + 1)].map((name) => name.toLowerCase());
+
 export const startingWith = (choices: AutocompleteItem[], typed: string): AutocompleteItem[] =>
-  choices.filter(({ value }) =>
-    [value, value.slice(value.lastIndexOf("/") + 1)].some((each) => each.toLowerCase().startsWith(typed.toLowerCase())),
-  );
+  choices.filter((item) => namesOf(item).some((name) => name.startsWith(typed.toLowerCase())));
 
 /** Those that have not ended come first, and then the newest. */
 export function agentChoices(
@@ -50,6 +51,6 @@ export function completeWord(typed: string, choicesAfter: (before: string) => Au
   const before = typed.slice(0, typed.length - word.length);
   const choices = startingWith(choicesAfter(before), word);
   // While a list is open, Enter chooses from it. After a whole word, Enter must run the command.
-  if (choices.some(({ value }) => value === word)) return [];
+  if (choices.some((item) => namesOf(item).includes(word.toLowerCase()))) return [];
   return choices.map((item) => ({ ...item, value: before + item.value }));
 }

@@ -3,6 +3,7 @@ import { descendantsOf, messageOf, oneLine } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Services } from "../host/services.ts";
 import type { TreeState } from "../host/state.ts";
+import { lazily } from "../system/lazy.ts";
 import { agentChoices, choice, completeWord } from "./choices.ts";
 import { columns } from "./columns.ts";
 import { resume, run, stop } from "./control.ts";
@@ -16,6 +17,11 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
   stop,
   resume,
   limit,
+  history: {
+    takes: "[name]",
+    does: "Show this project's agents across sessions",
+    run: async (name, place) => (await lazily(() => import("./history-command.ts"))).showHistory(name, place),
+  },
   presets: {
     takes: "[search]",
     does: "List the presets, teams and models",
