@@ -30,7 +30,7 @@ const STAND_INS = new Map([
   ),
   ["default", DEFAULT_PRESET],
 ]);
-const HOW_TO_TRUST = "The user can trust the project with /trust, or start pi with --approve.";
+const HOW_TO_TRUST = "A project is trusted with /trust, or with pi's --approve flag.";
 
 /** One session's presets. No file is read until a preset is needed. */
 export class PresetCatalog {

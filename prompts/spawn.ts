@@ -7,7 +7,7 @@ export const LISTING = {
   noPreset: "No preset matches. Search for * to see all.",
   narrowPresets: "Narrow the search with words from a name or description.",
   hiddenPresets: "This project's own presets are hidden, because it is not trusted.",
-  mayAsk: "Using one by name asks the user.",
+  mayAsk: "Using one by name asks for trust first.",
   skill: (path: string): string => `How to delegate well: ${path}`,
   noModel: "No model matches.",
   narrowModels: "Narrow the search with part of an id.",
