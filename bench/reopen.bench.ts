@@ -1,4 +1,5 @@
-// What a session's settled agents add to the time that pi takes to open it. The aim is 100 ms for 1,000.
+// What a session's settled agents add to the time that pi takes to open it.
+// Any agent has the host load before pi answers instead of just after, so the row for 1 agent shows that fixed part.
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { type Home, cleanUp, makeHome } from "../rig/home.ts";
@@ -26,7 +27,7 @@ async function runAgents(home: Home): Promise<string> {
   return data.sessionFile;
 }
 
-export default async function run({ rounds, sizes = [1000] }: Options): Promise<void> {
+export default async function run({ rounds, sizes = [1, 1000] }: Options): Promise<void> {
   const rows: number[][] = [];
   for (const agents of sizes) {
     const model = await scripted(agents);

@@ -16,6 +16,7 @@ import { join, resolve } from "node:path";
 import { messageOf } from "../format.ts";
 
 const NEWLINE = Buffer.from("\n");
+const CHUNK_BYTES = 65_536;
 const DRAFT = ".draft";
 
 /** A folder of files, by default one session's private folder. What the disk refuses is kept in memory, after one warning, and tried again. */
@@ -53,14 +54,14 @@ export class Store {
     return new TextDecoder().decode(this.#bytesOf(name));
   }
 
-  /** The lines that are not blank, trimmed. They are decoded one by one, since a file can outgrow a string. */
+  /** The lines that are not blank, trimmed. They are decoded a chunk at a time, since a file can outgrow a string. */
   *lines(name: string): Iterable<string> {
     const bytes = this.#bytesOf(name);
     for (let start = 0, end; start < bytes.length; start = end + 1) {
-      end = bytes.indexOf("\n", start);
+      end = bytes.indexOf(NEWLINE, start + CHUNK_BYTES);
       if (end < 0) end = bytes.length;
-      const line = bytes.toString("utf8", start, end).trim();
-      if (line) yield line;
+      const lines = bytes.toString("utf8", start, end).split("\n");
+      yield* lines.map((line) => line.trim()).filter(Boolean);
     }
   }
 
@@ -114,10 +115,10 @@ export class Store {
   }
 
   #bytesOf(name: string): Buffer {
-    const stored = existsSync(this.pathOf(name)) ? [readFileSync(this.pathOf(name))] : [];
+    const stored = existsSync(this.pathOf(name)) ? readFileSync(this.pathOf(name)) : Buffer.alloc(0);
     const unwritten = this.#unwritten.get(name) ?? [];
-    const gap = unwritten.length > 0 && !this.#known.has(name) ? [NEWLINE] : [];
-    return Buffer.concat([...stored, ...gap, ...unwritten]);
+    if (unwritten.length === 0) return stored;
+    return Buffer.concat([stored, ...(this.#known.has(name) ? [] : [NEWLINE]), ...unwritten]);
   }
 
   #flush(name: string, chunks: Buffer[]): void {
