@@ -53,6 +53,11 @@ const isSpent = ({ spent, limit }: Cap<unknown>): boolean => spent >= limit - EP
 const mayHaveAnswered = ({ status, progress }: Agent): boolean => status === "running" && !progress.tools;
 const dollarsOf = (usage: Usage): number => usage.cost;
 
+const TREE_CAPS = [
+  { key: "maxBudget", measure: dollarsOf },
+  { key: "maxTokens", measure: tokensOf },
+] as const;
+
 export const hasUsedUpBudget = ({ id, budget, result, total }: Agent): boolean => {
   // A result of an earlier version does not say whose cap it was.
   const hasReachedOwn = result?.reason === "budget" && (result.cap?.owner ?? id) === id;
@@ -85,20 +90,18 @@ export class Budgets<Config> {
   capsOn(agent: Agent<Config>): Cap<Config>[] {
     const { tree, limits, limitLabels } = this.#log;
     const caps: Cap<Config>[] = [];
-    for (const owner of lineage(agent)) {
+    for (let owner: Agent<Config> | undefined = agent; owner; owner = owner.parent) {
       if (owner.budget === undefined) continue;
       const label = `the ${formatDollars(owner.budget)} budget of ${owner.name}`;
       caps.push({ owner, limit: owner.budget, spent: owner.total.cost, measure: dollarsOf, key: "budget", label });
     }
-    const addTreeCap = (key: "maxBudget" | "maxTokens", measure: (usage: Usage) => number): void => {
+    for (const { key, measure } of TREE_CAPS) {
       const limit = limits[key];
-      if (limit === undefined) return;
+      if (limit === undefined) continue;
       const spent = measure(tree.root.total) + measure(tree.carried);
       const label = `the budget of all agents (${limitLabels[key] ?? key}=${limit})`;
       caps.push({ owner: tree.root, limit, spent, measure, key, label });
-    };
-    addTreeCap("maxBudget", dollarsOf);
-    addTreeCap("maxTokens", tokensOf);
+    }
     return caps;
   }
 

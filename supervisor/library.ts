@@ -157,8 +157,8 @@ function withIds<Config>(spec: Spec<Config>): AgentSpec<Config> {
 
 /** JSON has no `Infinity`, so a limit without end is written in a way that means the same after a replay. */
 function withoutInfinity<Config>(spec: AgentSpec<Config>): AgentSpec<Config> {
-  for (const limit of ["budget", "timeoutSeconds", "maxTurns"] as const) {
-    if (spec[limit] === Infinity) spec = { ...spec, [limit]: undefined };
-  }
+  if (spec.budget === Infinity) spec = { ...spec, budget: undefined };
+  if (spec.timeoutSeconds === Infinity) spec = { ...spec, timeoutSeconds: undefined };
+  if (spec.maxTurns === Infinity) spec = { ...spec, maxTurns: undefined };
   return spec.maxRestarts === Infinity ? { ...spec, maxRestarts: Number.MAX_SAFE_INTEGER } : spec;
 }

@@ -37,6 +37,7 @@ export class Mailroom<Config> {
 
   /** Takes all that may go to the owner now. Follow-ups wait until it is `resting`, and quiet mail for a turn. */
   take(owner: Agent, resting: boolean): Letter[] {
+    if (this.#log.tree.mailOf(owner).size === 0) return [];
     const letters = this.peek(owner).filter((letter) => this.#isFree(letter) && (resting || !isFollowUp(letter)));
     return resting && letters.every(isQuiet) ? [] : this.#take(letters);
   }
@@ -68,6 +69,7 @@ export class Mailroom<Config> {
 
   /** Omitting `ids` means all that was taken. Ids of letters that the owner does not have are ignored. */
   confirm(owner: Agent, ids = this.#takenFrom(owner)): void {
+    if (ids.length === 0) return;
     const mailbox = this.#log.tree.mailOf(owner);
     const letters = ids.filter((id) => mailbox.has(id));
     for (const id of ids) {
@@ -152,8 +154,8 @@ export class Mailroom<Config> {
   }
 
   #takenFrom(owner: Agent): string[] {
-    const ids = this.#log.tree.lettersOf(owner).map(({ id }) => id);
-    return ids.filter((id) => this.#taken.has(id));
+    const mailbox = this.#log.tree.mailOf(owner);
+    return mailbox.size === 0 ? [] : [...mailbox.keys()].filter((id) => this.#taken.has(id));
   }
 }
 

@@ -12,6 +12,7 @@ export function outcomeOf(agent: Agent, exit: Exit, mailbox: readonly Letter[]):
   if (exit.cap) outcome.cap = exit.cap;
   if (exit.stoppedBy) outcome.stoppedBy = exit.stoppedBy;
   if (agent.currentTask.wrappedUp) outcome.wrappedUp = agent.currentTask.wrappedUp;
+  if (mailbox.length === 0) return outcome;
   const unread = mailbox.flatMap((letter) => (letter.kind === "result" ? worthPassingOn(letter.result) : []));
   if (unread.length > 0) outcome.unread = unread;
   return outcome;

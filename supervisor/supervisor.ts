@@ -120,10 +120,14 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   async wait(references?: readonly Reference[], options: Caller & WaitOptions = {}): Promise<Result[]> {
     const { agents, letters } = await this.claim(references, options);
     this.confirmClaim(letters, options);
-    const latest = agents.map(currentResult).filter((result) => result !== undefined);
-    const taken = letters.filter((letter) => letter.kind === "result").map(({ result }) => result);
-    const isEarlier = ({ id, letter }: Result): boolean => currentResult(this.#caller({ as: id }))?.letter !== letter;
-    return latest.concat(taken.filter(isEarlier));
+    const results = agents.map(currentResult).filter((result) => result !== undefined);
+    for (const letter of letters) {
+      if (letter.kind !== "result") continue;
+      const sender = this.tree.get(letter.from);
+      const isEarlier = !sender || currentResult(sender)?.letter !== letter.id;
+      if (isEarlier) results.push(letter.result);
+    }
+    return results;
   }
 
   /** Waits, as the agent's parent, for the agent's current result. Any earlier result that is unread stays owed. */

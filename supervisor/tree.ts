@@ -143,7 +143,7 @@ export class Tree<Config> {
     if (!agent) return;
     switch (event.type) {
       case "status": {
-        if (event.status === "running") agent.inputs ??= this.sourcesOf(agent).flatMap(({ result }) => result ?? []);
+        if (event.status === "running") agent.inputs ??= this.#inputsOf(agent);
         // The person who held the agent is gone by the time that it resumes.
         const isLeft = event.status === "paused" && !agent.spec.held;
         return this.#move(agent, event.at, event.status, event.on, agent.held && !isLeft);
@@ -268,6 +268,10 @@ export class Tree<Config> {
   #hasOwnFiles({ facts }: Agent): boolean {
     const { ownFiles } = this.#rules;
     return ownFiles !== undefined && Boolean(facts[ownFiles]);
+  }
+
+  #inputsOf(agent: Agent): Result[] {
+    return agent.spec.after ? this.sourcesOf(agent).flatMap(({ result }) => result ?? []) : [];
   }
 
   #depend(agent: Agent<Config>): void {

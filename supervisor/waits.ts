@@ -122,7 +122,8 @@ export class Waits<Config> {
   #stillToCome(owner: Agent<Config>): Agent<Config>[] {
     const { tree } = this.#log;
     const senders = this.#mailroom.peek(owner).flatMap(({ kind, from }) => (kind === "result" && tree.get(from)) || []);
-    return [...senders, ...[...tree.unsettled].filter((agent) => !agent.held && recipientOf(agent) === owner)];
+    for (const agent of tree.unsettled) if (!agent.held && recipientOf(agent) === owner) senders.push(agent);
+    return senders;
   }
 
   #of(owner: Agent, onQuestion: WaitOptions["onQuestion"]): Wait[] {
