@@ -157,6 +157,8 @@ export interface Progress {
   contextPercent?: number;
   /** Set while the runner has no place to run the agent yet: why not. Until it is "", the agent is `queued`. */
   delay?: string;
+  /** Set while the run is past its last model request and finishes without one. A spent cap does not stop it. */
+  stage?: string;
   /** The pause that it waits on. It counts only while the agent is waiting on `rate_limit`. */
   rateLimit?: { provider: string; until: number };
 }

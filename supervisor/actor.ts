@@ -22,7 +22,7 @@ export interface ActorServices<Config> extends RunServices<Config> {
   /** The agent is to restart after this delay, along with the members that its strategy ties to it. */
   restarting(agent: Agent<Config>, delayMs: number): void;
   /** The agent is ending, and takes its subtree along. */
-  ending(agent: Agent<Config>): void;
+  ending(agent: Agent<Config>, exit: Exit): void;
   /** The agent has settled or paused, and needs no actor any more. */
   finished(agent: Agent<Config>): void;
 }
@@ -100,7 +100,7 @@ export class Actor<Config> implements RunOwner {
       this.#services.log.record({ type: "stopping", id: this.#agent.id, exit: ending });
     }
     this.#run?.stop();
-    if (ending !== "pause") this.#services.ending(this.#agent);
+    if (ending !== "pause") this.#services.ending(this.#agent, ending);
     this.poke();
   }
 
@@ -185,7 +185,7 @@ export class Actor<Config> implements RunOwner {
     const { id, currentTask, spec, model, held } = this.#agent;
     this.#run = this.#resting = undefined;
     const output = exit.output ?? this.#agent.progress.output;
-    log.announce({ type: "progress", id, progress: { output, activity: "", tools: 0, delay: "" } });
+    log.announce({ type: "progress", id, progress: { output, activity: "", tools: 0, delay: "", stage: "" } });
     this.#runSlotCallbacks();
     this.poke();
     if (this.#ending || this.#lastExit || exit.isPlanned) return;

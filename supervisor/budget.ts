@@ -22,6 +22,9 @@ export interface Cap<Config> {
   label: string;
 }
 
+/** Stops `top` with its descendants, because of the cap. `asker` is the agent whose request was turned down. */
+type Exhausted<Config> = (cap: Cap<Config>, top: Agent<Config>, asker?: Agent<Config>) => void;
+
 /** One model request, from asking for a permit to its final usage. */
 export interface ModelRequest<Config> extends Estimate {
   agent: Agent<Config>;
@@ -50,7 +53,8 @@ interface Wait {
 const isSpent = ({ spent, limit }: Cap<unknown>): boolean => spent >= limit - EPSILON;
 
 /** Such an agent is about to settle or to ask for a permit, and both check the cap again. */
-const mayHaveAnswered = ({ status, progress }: Agent): boolean => status === "running" && !progress.tools;
+const mayHaveAnswered = ({ status, progress }: Agent): boolean =>
+  status === "running" && !progress.tools && !progress.stage;
 const dollarsOf = (usage: Usage): number => usage.cost;
 
 const TREE_CAPS = [
@@ -75,13 +79,12 @@ export function costOfRepeating({ cache, reply }: Estimate, usage: Usage): Usage
 export class Budgets<Config> {
   readonly reasoning = new HiddenReasoning();
   readonly #log: EventLog<Config>;
-  readonly #exhausted: (cap: Cap<Config>, top?: Agent<Config>) => void;
+  readonly #exhausted: Exhausted<Config>;
   readonly #caches: PromptCaches;
   readonly #inFlight = new Map<ModelRequest<Config>, Booking>();
   readonly #waiting = new Map<ModelRequest<Config>, Wait>();
 
-  /** `exhausted` stops `top`, by default the cap's owner, with its descendants. */
-  constructor(log: EventLog<Config>, exhausted: (cap: Cap<Config>, top?: Agent<Config>) => void) {
+  constructor(log: EventLog<Config>, exhausted: Exhausted<Config>) {
     this.#log = log;
     this.#exhausted = exhausted;
     this.#caches = new PromptCaches(log.clock);
@@ -128,7 +131,7 @@ export class Budgets<Config> {
     const booking = this.#book(request);
     if (this.#waitsForCache(request, booking, wait)) return;
     for (const cap of this.capsOn(request.agent)) {
-      if (isSpent(cap)) return this.#exhausted(cap);
+      if (isSpent(cap)) return this.#exhausted(cap, cap.owner, request.agent);
       const inFlight = this.#inFlightUnder(cap);
       // A cap may be passed by one request. If that is one in doubt, a retry need not wait for it.
       const doubted = inFlight.filter(([{ isInDoubt }]) => isInDoubt).map((each) => cap.measure(reservation(...each)));
@@ -136,7 +139,7 @@ export class Budgets<Config> {
       if (inFlight.length > doubted.length || !this.#fits(NO_USAGE, cap)) return;
       // A request whose prompt alone is far more than is left would buy nothing. Other agents' requests may still fit.
       const isHopeless = cap.spent > 0 && cap.measure(booking.prompt) > 2 * (cap.limit - cap.spent);
-      if (isHopeless) return this.#exhausted(cap, request.agent);
+      if (isHopeless) return this.#exhausted(cap, request.agent, request.agent);
       booking.isLast = true;
     }
     this.#grant(request, booking);
@@ -194,7 +197,7 @@ export class Budgets<Config> {
   /** When an agent's last reply exhausts a shared cap, stop the other agents now, not at their next model request. */
   settled(agent: Agent<Config>): void {
     for (const cap of this.capsOn(agent).filter(isSpent)) {
-      if (!descendantsOf(cap.owner).some(mayHaveAnswered)) this.#exhausted(cap);
+      if (!descendantsOf(cap.owner).some(mayHaveAnswered)) this.#exhausted(cap, cap.owner);
     }
   }
 
@@ -243,7 +246,7 @@ export class Budgets<Config> {
     for (const cap of this.capsOn(agent)) {
       const requests = this.#inFlightUnder(cap);
       const spent = requests.reduce((sum, each) => sum + Math.max(0, cap.measure(metered(...each))), cap.spent);
-      if (requests.some(([{ isInDoubt }]) => !isInDoubt) && isSpent({ ...cap, spent })) this.#exhausted(cap);
+      if (requests.some(([{ isInDoubt }]) => !isInDoubt) && isSpent({ ...cap, spent })) this.#exhausted(cap, cap.owner);
     }
   }
 

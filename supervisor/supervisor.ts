@@ -167,10 +167,11 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
   }
 
   /** Runs a settled agent again with no message, for a run that makes no model request. It counts as no call. */
-  reopen(agent: Agent<Config>): void {
+  reopen(agent: Agent<Config>, stage?: string): void {
     this.#actors.checkOpen();
     if (!isSettled(agent.status)) throw new SupervisorError("invalid", `${agent.name} has not ended.`);
     this.#log.record({ type: "reopened", id: agent.id, isFree: true });
+    if (stage) this.#log.announce({ type: "progress", id: agent.id, progress: { stage } });
     this.#actors.of(agent);
   }
 

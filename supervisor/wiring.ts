@@ -35,6 +35,9 @@ export interface Parts<Config> extends ActorServices<Config> {
   waits: Waits<Config>;
 }
 
+/** A budget spares an agent that only has paid work to finish. */
+const maySpend = ({ progress }: Agent): boolean => !progress.stage;
+
 export function wire<Config>(options: SupervisorOptions<Config>): Parts<Config> {
   const { runner, keepSettled, clock = systemClock, serve, finalize, askPerson } = options;
   checkNumber("keepSettled", keepSettled, "count");
@@ -42,9 +45,9 @@ export function wire<Config>(options: SupervisorOptions<Config>): Parts<Config> 
   const actors = new Actors<Config>(() => parts);
   const mailroom = new Mailroom(log, (owner) => actors.get(owner)?.poke());
   const questions = new Questions(mailroom, askPerson);
-  const budgets = new Budgets(log, ({ owner, key, limit, label }, top = owner) => {
-    const awake = subtreeOf(top).filter((agent) => actors.has(agent));
-    actors.end(awake, { kind: "budget", cause: `Reached ${label}.`, cap: { key, limit, owner: owner.id } });
+  const budgets = new Budgets(log, ({ owner, key, limit, label }, top, asker) => {
+    const spenders = subtreeOf(top).filter((agent) => actors.has(agent) && (agent === asker || maySpend(agent)));
+    actors.end(spenders, { kind: "budget", cause: `Reached ${label}.`, cap: { key, limit, owner: owner.id } });
   });
   const parts: Parts<Config> = {
     log,
@@ -60,9 +63,11 @@ export function wire<Config>(options: SupervisorOptions<Config>): Parts<Config> 
     finalize,
     turnEnded: (agent) => questions.escalate(agent, false),
     restarting: (agent, delayMs) => actors.restart(agent, delayMs),
-    ending: (agent) => {
+    ending: (agent, { kind }) => {
       questions.drop(agent);
-      if (agent.unsettledBelow > 0) actors.end(descendantsOf(agent), { kind: "parent" });
+      if (agent.unsettledBelow === 0) return;
+      const taken = descendantsOf(agent).filter((below) => kind !== "budget" || maySpend(below));
+      actors.end(taken, { kind: "parent" });
     },
     finished: (agent) => finish(parts, agent),
   };

@@ -116,3 +116,22 @@ test("a last reply that uses up a shared budget also stops those that are in a t
   await p.exit("answered");
   expect(agents.map(({ result }) => result?.reason)).toEqual(["finished", "finished", "budget"]);
 });
+
+test.for(["exits", "asks again"])(
+  "a spent cap spares an agent that is past its last request, and then %s",
+  async (end) => {
+    const p = puppets();
+    const estimate = { prompt: dollars(0), reply: dollars(1) };
+    const parent = await p.spawn("parent", { budget: 1 });
+    const [checked, spender] = [await p.spawn("checked", {}, "parent"), await p.spawn("spender", {}, "parent")];
+    p.link("checked").send({ type: "progress", progress: { stage: "verifying" } });
+    (await p.link("spender").permit(estimate)).done(dollars(1));
+    await expect(p.link("spender").permit(estimate)).rejects.toThrow("Cancelled");
+    await p.clock.run(0);
+    expect([parent, checked, spender].map(({ status }) => status)).toEqual(["waiting", "running", "stopped"]);
+    if (end === "exits") await p.exit("checked");
+    else await expect(p.link("checked").permit(estimate)).rejects.toThrow("Cancelled");
+    await p.clock.run(0);
+    expect([parent.result.reason, checked.result.reason]).toEqual(["budget", end === "exits" ? "finished" : "budget"]);
+  },
+);
