@@ -2,11 +2,12 @@ import { type Agent, type Exit, currentResult, isSettled } from "../domain.ts";
 import { descendantsOf } from "../format.ts";
 import { numberOf } from "./agent.ts";
 import { Actor, type ActorServices } from "./actor.ts";
+import { ChurnMap } from "./churn.ts";
 import { SupervisorError } from "./errors.ts";
 import { isBroken, lineage } from "./tree.ts";
 
 /** The actors, one for each agent that is neither settled nor paused, and the links between them. */
-export class Actors<Config> extends Map<Agent, Actor<Config>> {
+export class Actors<Config> extends ChurnMap<Agent, Actor<Config>> {
   /** Why no actor may be made any more. */
   closed?: string;
   readonly #services: () => ActorServices<Config>;

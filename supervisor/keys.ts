@@ -1,4 +1,5 @@
 import { type Agent, isSettled } from "../domain.ts";
+import { ChurnMap } from "./churn.ts";
 
 /** An unsettled parent may be restarted, and then spawns its keys again. The program itself never settles. */
 export const mayBeSpawnedAgain = ({ spec, parent }: Agent): boolean =>
@@ -8,7 +9,7 @@ export const mayBeSpawnedAgain = ({ spec, parent }: Agent): boolean =>
 export class Keys<Config> {
   /** How many keys are all that is left of a forgotten agent. */
   forgottenCount = 0;
-  readonly #known = new Map<string, Agent<Config>>();
+  readonly #known = new ChurnMap<string, Agent<Config>>();
   readonly #forgotten = new Map<Agent, Set<string>>();
 
   childOf(parent: Agent, key: string): Agent<Config> | undefined {

@@ -1,4 +1,5 @@
 import type { AgentId, Letter } from "../domain.ts";
+import { ChurnMap } from "./churn.ts";
 
 const NO_MAIL: ReadonlyMap<string, Letter> = new Map();
 const NO_LETTERS: readonly Letter[] = [];
@@ -7,9 +8,9 @@ const NO_LETTERS: readonly Letter[] = [];
 export class Mailboxes {
   /** Results that go to the parent after all, because an agent that ran after them did not end `done`. */
   readonly spilled = new Set<string>();
-  readonly #byOwner = new Map<AgentId, Map<string, Letter>>();
+  readonly #byOwner = new ChurnMap<AgentId, Map<string, Letter>>();
   /** How many of each agent's results are in a mailbox. */
-  readonly #owed = new Map<AgentId, number>();
+  readonly #owed = new ChurnMap<AgentId, number>();
   readonly #onAllDelivered: (sender: AgentId) => void;
 
   constructor(onAllDelivered: (sender: AgentId) => void) {
@@ -57,7 +58,7 @@ export class Mailboxes {
 
   #countOwed(sender: AgentId, step: 1 | -1): void {
     const owed = (this.#owed.get(sender) ?? 0) + step;
-    if (owed > 0) return void this.#owed.set(sender, owed);
+    if (owed > 0) return this.#owed.set(sender, owed);
     this.#owed.delete(sender);
     this.#onAllDelivered(sender);
   }

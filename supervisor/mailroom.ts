@@ -1,5 +1,6 @@
 import { nanoid } from "nanoid";
 import type { Agent, Letter } from "../domain.ts";
+import { ChurnMap, ChurnSet } from "./churn.ts";
 import { Deadline } from "./clock.ts";
 import type { EventLog } from "./event-log.ts";
 import { isLetGo } from "./notices.ts";
@@ -18,10 +19,10 @@ type Unaddressed<Kind> = Kind extends unknown ? Omit<Kind, "id"> : never;
 export class Mailroom<Config> {
   readonly #log: EventLog<Config>;
   readonly #onDue: (owner: Agent<Config>) => void;
-  readonly #taken = new Set<string>();
+  readonly #taken = new ChurnSet<string>();
   readonly #muted = new Set<string>();
   /** How many waits have a claim on each agent's result. */
-  readonly #awaited = new Map<Agent, number>();
+  readonly #awaited = new ChurnMap<Agent, number>();
   readonly #lulls = new Map<Agent, { deadline: Deadline; latest: number }>();
 
   constructor(log: EventLog<Config>, onDue: (owner: Agent<Config>) => void) {

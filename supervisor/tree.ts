@@ -17,6 +17,7 @@ import {
 import type { AgentEvent, StoredEvent } from "./events.ts";
 import { descendantsOf } from "../format.ts";
 import { addChange, allChanges, copyState, newAgent, newTask, numberOf, stateOf } from "./agent.ts";
+import { ChurnMap, ChurnSet } from "./churn.ts";
 import { Groups } from "./groups.ts";
 import { Keys } from "./keys.ts";
 import { Mailboxes } from "./mailboxes.ts";
@@ -52,15 +53,15 @@ export const reportersOf = (owner: Agent): Agent[] =>
 /** All durable state, as a fold of events. */
 export class Tree<Config> {
   readonly root: Agent<Config> = { ...newAgent<Config>(ROOT, { prompt: "" }, 0), status: "running" };
-  readonly unsettled = new Set<Agent<Config>>();
+  readonly unsettled = new ChurnSet<Agent<Config>>();
   /** Settled agents whose results have all been delivered, oldest first. Kept only with `tracksDelivery`. */
-  readonly delivered = new Set<Agent<Config>>();
+  readonly delivered = new ChurnSet<Agent<Config>>();
   readonly groups = new Groups<Config>();
   readonly keys = new Keys<Config>();
   calls = 0;
   spawned = 0;
   carried: Usage = NO_USAGE;
-  readonly #agents = new Map([[ROOT, this.root]]);
+  readonly #agents = new ChurnMap<AgentId, Agent<Config>>();
   readonly #mailboxes = new Mailboxes((sender) => this.#noteDelivered(sender));
   readonly #rules: FactRules;
   readonly #tracksDelivery: boolean;
@@ -68,6 +69,7 @@ export class Tree<Config> {
   constructor(rules: FactRules, tracksDelivery: boolean) {
     this.#tracksDelivery = tracksDelivery;
     this.#rules = rules;
+    this.#agents.set(ROOT, this.root);
   }
 
   get size(): number {

@@ -1,5 +1,6 @@
 import { type Agent, type Letter, isSettled } from "../domain.ts";
 import type { Actors } from "./actors.ts";
+import { ChurnMap } from "./churn.ts";
 import type { EventLog } from "./event-log.ts";
 import { type Mailroom, isFollowUp, isQuiet } from "./mailroom.ts";
 import type { Questions } from "./questions.ts";
@@ -38,7 +39,7 @@ export class Waits<Config> {
   readonly #mailroom: Mailroom<Config>;
   readonly #actors: Actors<Config>;
   readonly #questions: Questions<Config>;
-  readonly #byTarget = new Map<Agent, Wait[]>();
+  readonly #byTarget = new ChurnMap<Agent, Wait[]>();
   /** Only the waits that care about mail. */
   readonly #attentive = new Set<Wait>();
 

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 // The supervisor as programs get it.
 import { expect, test } from "vitest";
 import { NO_USAGE, Supervisor, SupervisorError, defineRunner } from "../../supervisor/index.ts";
@@ -350,4 +351,11 @@ test("a rate limit whose delay is no number pauses as if it had none", async () 
     return (await run({ model: "a/1" })).value;
   };
   expect(await pauseAfter(NaN)).toBe(await pauseAfter(undefined));
+});
+
+test("a run sees the async context of its own spawn, whichever agent gave it the slot", async () => {
+  const storage = new AsyncLocalStorage();
+  const { supervisor } = library(() => String(storage.getStore()), { limits: { maxRunning: 1 } });
+  const agents = ["a", "b", "c"].map((name) => storage.run(name, () => supervisor.spawn({ prompt: "x" })));
+  expect((await supervisor.wait(agents)).map(({ output }) => output)).toEqual(["a", "b", "c"]);
 });
