@@ -18,7 +18,32 @@ export type Remark =
   /** These submodules or repositories have work that no branch can hold, so `dir` stays, on `host` if not here. */
   | { kind: "leftOnDisk"; paths: string[]; dir: string; host?: string };
 
+/** Why work that was to land has not. */
+export type Obstacle =
+  /** The parent has no tool that writes files. */
+  | { kind: "readOnly" }
+  /** A guard refused the write of this file. */
+  | { kind: "blocked"; path: string; reason: string }
+  | { kind: "keptChanging" }
+  /** These conflicts are with what git does not see, so no merge can show them to the agent. */
+  | { kind: "inTheWay"; paths: string[] }
+  /** These submodules or repositories have a part of the work. */
+  | { kind: "leftOnDisk"; paths: string[] }
+  /** The same work landed before, and was undone. */
+  | { kind: "undone" }
+  | { kind: "error"; cause: string };
+
 export type Note =
+  /** The user started the agent, so its parent has not seen its task. */
+  | { kind: "byPerson"; task: string }
+  | { kind: "verified"; command: string }
+  /** `output` is the end of what the command printed. */
+  | { kind: "checkFailed"; command: string; output: string }
+  /** The agent's work has landed. The command `undo` takes it back. */
+  | { kind: "applied"; paths: string[]; undo: string }
+  /** An earlier step or a descendant has landed its work. */
+  | { kind: "appliedBy"; agent: Named; paths: string[] }
+  | { kind: "notLanded"; why: Obstacle }
   | { kind: "wrappedUp"; limit: LimitName }
   /** These earlier steps of the agent's chain were told to wrap up. */
   | { kind: "wrappedUpBefore"; steps: Named[] }

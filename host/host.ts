@@ -14,10 +14,13 @@ import { type Attachment, PiConnection } from "./connection.ts";
 import { MainConversation } from "./root/conversation.ts";
 import { Dialogs } from "./run/dialogs.ts";
 import { finalize } from "./run/finalize.ts";
+import { Landings } from "./landing/landings.ts";
+import { stepsEnded } from "./landing/underway.ts";
 import { Launcher } from "./run/launcher.ts";
 import { SessionModels } from "./models.ts";
 import { Opener } from "./opener.ts";
 import { type AnyHost, THIS_CODE } from "./parking.ts";
+import { rehearseSoon } from "./rehearsal.ts";
 import { Policy } from "./policy/policy.ts";
 import { SessionPresets } from "./spawn/presets.ts";
 import { RootMailbox } from "./root/mailbox.ts";
@@ -54,8 +57,8 @@ export function createHost(ctx: ExtensionContext, handover?: Handover): Host {
     journal,
     factRules: FACT_RULES,
     runner: (start, send) => launcher.run(start, send),
-    serve: (...call) => serve({ connection, supervisor, capabilities, policy, dialogs, setup }, ...call),
-    finalize: (agent, outcome) => finalize({ tree, backends, dialogs, transcripts, results }, agent, outcome),
+    serve: (...call) => serve({ connection, supervisor, capabilities, policy, dialogs, setup, landings }, ...call),
+    finalize: (agent, outcome) => finalize({ tree, backends, dialogs, transcripts, results, landings }, agent, outcome),
     askPerson: (...question) => dialogs.askForText(...question),
   });
   const { tree } = supervisor;
@@ -77,6 +80,7 @@ export function createHost(ctx: ExtensionContext, handover?: Handover): Host {
   });
   const allowance = new MailAllowance({ connection, modelRuntime, transcripts, results });
   const backends = new Backends({ modelRuntime, reaper, connection, supervisor });
+  const landings = new Landings({ connection, supervisor, backends, capabilities, policy });
   const shared = { connection, supervisor, backends, capabilities, policy, trust, transcripts };
   const spawner = new Spawner({ ...shared, presets, models });
   const launcher = new Launcher({ ...shared, setup, reaper, allowance });
@@ -84,7 +88,7 @@ export function createHost(ctx: ExtensionContext, handover?: Handover): Host {
   // The main conversation, and the features.
   const billing = new Billing(connection, ctx.sessionManager.getSessionId());
   const mailbox = new RootMailbox({ connection, supervisor, allowance, journal });
-  const conversation = new MainConversation({ supervisor, setup, mailbox, billing, presets });
+  const conversation = new MainConversation({ launches: launcher.pacer, supervisor, setup, mailbox, billing, presets });
   const opener = new Opener({ connection, supervisor, setup, journal, mailbox, billing, presets }, handover?.paused);
   const commands = new Commands({ supervisor, connection, spawner, allowance, mailbox, billing, journal, setup });
   const state = { root, agents: supervisor, setup, transcripts, results, approvals: dialogs, billing, userExtensions };
@@ -93,9 +97,11 @@ export function createHost(ctx: ExtensionContext, handover?: Handover): Host {
   traceAgents(supervisor);
   // Load the default runner now, so that the first spawn need not wait. That spawn reports any failure.
   backends.get(DEFAULT_RUNNER).catch(() => {});
+  rehearseSoon({ ...shared, presets, models, allowance });
 
   async function shutDown(agentsEnded: Promise<void>, isCarried: boolean): Promise<CarriedFiles | undefined> {
     await agentsEnded;
+    for (const agent of tree.unsettled) await stepsEnded(agent);
     await backends.close();
     billing.flush();
     files.close();

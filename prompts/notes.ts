@@ -2,6 +2,7 @@
 import type { Result } from "../domain.ts";
 import { labelOf, oneLine, someOf } from "../format.ts";
 import type { Note } from "../notes.ts";
+import { describeObstacle, quoted } from "./landing.ts";
 
 const listed = (paths: string[]): string => someOf(paths.map((path) => oneLine(path)));
 
@@ -12,6 +13,18 @@ export const noteSentences = ({ notes = [], hostNotes = [] }: Result): string[] 
 
 function describeNote(note: Note): string {
   switch (note.kind) {
+    case "byPerson":
+      return `The user started it, and has seen this result. Its task: ${JSON.stringify(note.task)}`;
+    case "verified":
+      return `Verified: ${oneLine(note.command, 500)}`;
+    case "checkFailed":
+      return `The end of the check's output:\n${quoted(note.output)}`;
+    case "applied":
+      return `Applied: ${listed(note.paths) || "no file, as the checkout had its changes already"}\nNothing is staged or committed. To undo that, run: ${note.undo}`;
+    case "appliedBy":
+      return `Applied: ${listed(note.paths)} (by ${labelOf(note.agent)})`;
+    case "notLanded":
+      return `Its work did not land: ${describeObstacle(note.why)}`;
     case "wrappedUp":
       return `It was told to wrap up as it neared its ${note.limit} limit, so its task may be unfinished.`;
     case "wrappedUpBefore":

@@ -3,6 +3,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { cp, rm } from "node:fs/promises";
 import { hostname } from "node:os";
 import { basename, isAbsolute, join } from "node:path";
+import { type Applied, applyWorktree } from "../workspace/apply.ts";
 import { type Span, record } from "../workspace/branch.ts";
 import { markOpen } from "../workspace/checkout.ts";
 import { makeClone, writeWithFolder } from "../workspace/clone.ts";
@@ -15,11 +16,12 @@ import { cloneOf, recordOf } from "../workspace/layout.ts";
 import { withLock } from "../workspace/lock.ts";
 import type { Remark } from "../notes.ts";
 import { repositoriesWithWork } from "../workspace/repositories.ts";
+import { resetFiles } from "../workspace/reset.ts";
 import { commitUnder } from "../workspace/snapshot.ts";
 import { type Survey, survey } from "../workspace/survey.ts";
 import { commitWork } from "../workspace/work.ts";
 import { variable } from "./environment.ts";
-import type { Branches } from "./protocol.ts";
+import type { ApplyOrder, Branches, Files } from "./protocol.ts";
 import { type Checkpoint, type Code, appliedOf, isUrl, refBeside, transfer } from "./transfer.ts";
 
 /** The git remote may have no LFS server, so what the agent writes to an LFS file is committed as it is. */
@@ -36,8 +38,10 @@ export class Clone {
   /** Where the checkout is kept if it holds work that cannot be pushed, such as changes in a submodule. */
   readonly #keptDir: string;
   readonly #cache: string;
-  readonly #code: Code;
+  #code: Code;
   readonly #received = new Map<string, Span>();
+  /** The files to include even if git ignores them. */
+  readonly #written = new Set<string>();
   #pushed: string;
   #saved?: string;
   #isKept = false;
@@ -82,14 +86,37 @@ export class Clone {
     for (const span of spans) this.#received.set(span.branch, span);
   }
 
+  /** Puts the agent's files on the commit that the root has moved the run's ref to. */
+  async follow({ base, tip, snapshot }: Files): Promise<void> {
+    const { url, ref, branch } = this.#code;
+    const [dir, cwd] = [this.dir, cloneOf(this.dir)];
+    if (tip !== this.#pushed) await transfer("fetch", { cwd, url, refs: [ref] });
+    await Promise.all([
+      resetFiles(dir, { branch, base, tip }),
+      commitUnder(cwd, snapshot).then((under) => writeHooks(dir, [], under)),
+    ]);
+    this.#code = { ...this.#code, base, tip, snapshot };
+    this.#pushed = tip;
+    this.#saved = undefined;
+  }
+
+  /** Call it right after a checkpoint, which is what tells whether the files are still those of the order's `tip`. */
+  async apply({ branch, tip }: ApplyOrder): Promise<Applied> {
+    if (tip && tip !== this.#pushed) return { applied: false, conflicts: [], isOutdated: true };
+    const result = await applyWorktree({ repo: this.dir, outer: [], branch });
+    if (result.applied) for (const path of result.files) this.#written.add(join(this.dir, path));
+    return result;
+  }
+
   /**
    * Pushes the agent's work as it is, and returns a checkpoint if anything has changed. The agent's own index and
-   * branch stay untouched. `written` names files to include even if git ignores them.
+   * branch stay untouched. `written` names files to include from now on, even if git ignores them.
    */
   async checkpoint(message: string, written: string[]): Promise<Checkpoint | undefined> {
     const { url, ref, branch, base, tip, snapshot, start } = this.#code;
     const [dir, cwd] = [this.dir, cloneOf(this.dir)];
-    const look = (): Promise<Survey> => survey(dir, [tip, snapshot], written);
+    for (const path of written) this.#written.add(path);
+    const look = (): Promise<Survey> => survey(dir, [tip, snapshot], [...this.#written]);
     // Try three times: a running command may delete a file just as git goes to read it.
     const left = await look().catch(look).catch(look);
     const [paths, applied] = await Promise.all([

@@ -8,13 +8,14 @@ import { messageOf, oneLine } from "../format.ts";
 import { Deltas } from "../session/deltas.ts";
 import type { Launch } from "../session/launch.ts";
 import { waitAtMost } from "../system/deadline.ts";
+import type { Applied } from "../workspace/apply.ts";
 import { applyProgram } from "../workspace/command.ts";
 import { Channel } from "./channel.ts";
 import type { Fleet } from "./fleet.ts";
 import { HomePaths } from "./home-paths.ts";
 import { Mirror } from "./mirror.ts";
 import { packed } from "./portable.ts";
-import type { Assignment, ToRoot, ToWorker } from "./protocol.ts";
+import type { ApplyOrder, Assignment, ToRoot, ToWorker } from "./protocol.ts";
 import { Sequence } from "./sequence.ts";
 
 /** A run that has not started after this long is shown as queued. The reason is then checked every `POLL_MS`. */
@@ -52,7 +53,8 @@ export class Dispatch {
   readonly #claim = Promise.withResolvers<void>();
   readonly #deltas = new Deltas();
   readonly #inbound = new Sequence((error) => this.#fail("Its work could not be fetched", error));
-  readonly #outbound = new Sequence((error) => this.#fail("A branch could not be sent to it", error));
+  readonly #outbound = new Sequence((error) => this.#fail("Files could not be sent to it", error));
+  readonly #orders = new Map<string, (result: Applied | { error: string }) => void>();
   #fleet?: Fleet;
   #mirror?: Mirror;
   #channel?: Channel<ToWorker, ToRoot>;
@@ -79,6 +81,28 @@ export class Dispatch {
   /** Tells the worker whether the agent is waiting, since a waiting agent does not count against its concurrency. */
   setWaiting(isWaiting: boolean): void {
     if (this.#hasBegun) this.#channel?.send({ type: "waiting", isWaiting });
+  }
+
+  /** Has the worker follow what was done to the worktree here, before the worker gets any later message. */
+  sendFiles(): void {
+    this.#outbound.add(async () => {
+      const files = this.#isOver ? undefined : await this.#mirror?.republish();
+      if (files) this.#channel?.send({ type: "files", ...files });
+    });
+  }
+
+  /** Applies a branch to the agent's files on the worker. */
+  async apply(branch: string, tip?: string): Promise<Applied> {
+    const id = randomUUID();
+    const answer = new Promise<Applied | { error: string }>((resolve) => this.#orders.set(id, resolve));
+    this.#forward({ type: "apply", id, branch, tip });
+    const result = await Promise.race([
+      answer,
+      this.#exit.promise.then(() => ({ error: "The parent's run has ended." })),
+    ]);
+    this.#orders.delete(id);
+    if ("error" in result) throw new Error(result.error);
+    return result;
   }
 
   async #live(): Promise<void> {
@@ -144,7 +168,7 @@ export class Dispatch {
   }
 
   /** Sends a message to the worker, once a worker has claimed the run. */
-  #forward(message: Down | Assignment): void {
+  #forward(message: Down | Assignment | ApplyOrder): void {
     this.#outbound.add(async () => {
       await this.#claim.promise;
       if (this.#isOver) return;
@@ -164,6 +188,7 @@ export class Dispatch {
     this.#hasBegun = true;
     this.#showDelay("");
     if (frame.type === "checkpoint") return this.#mirror?.advance(frame);
+    if (frame.type === "applied") return this.#orders.get(frame.id)?.(frame.result);
     if (frame.type === "exit") return this.#finish(frame.exit);
     if (frame.type === "noted") return this.#send({ type: "noted", facts: workersFacts(frame.facts) });
     this.#send(this.#worker?.home.toRoot(frame) ?? frame);

@@ -6,6 +6,7 @@ import type { Down } from "../supervisor/runner.ts";
 import { labelOf, messageOf } from "../format.ts";
 import { type ChildEnvironment, childRunner } from "../session/child.ts";
 import { prepareClone } from "../session/confinement/setup.ts";
+import { WorkerShell } from "../session/shell.ts";
 import { Deltas } from "../session/deltas.ts";
 import type { Reaper } from "../system/reaper.ts";
 import { applyProgram } from "../workspace/command.ts";
@@ -15,7 +16,7 @@ import { hiddenUrls } from "./environment.ts";
 import { censor } from "./censor.ts";
 import { type Pair, reversed, translator } from "./paths.ts";
 import { type Machine, unpacked } from "./portable.ts";
-import type { Assignment, Branches, Ticket, ToRoot, ToWorker } from "./protocol.ts";
+import type { ApplyOrder, Assignment, Branches, Ticket, ToRoot, ToWorker } from "./protocol.ts";
 import type { Connection } from "./redis.ts";
 import { reporter } from "./report.ts";
 import { Sequence } from "./sequence.ts";
@@ -43,6 +44,7 @@ export class Job {
   readonly #inbound = new Sequence((error) => this.#abandon("could not get the code", error));
   readonly #outbound = new Sequence((error) => this.#abandon("could not push its work", error));
   #label?: string;
+  #name = "";
   #clone?: Clone;
   /** Branches that arrived before the assignment, kept until the clone exists. */
   #branches?: Branches;
@@ -113,6 +115,8 @@ export class Job {
     }
     this.#inbound.add(async () => {
       if (frame.type === "start") return this.#begin(frame);
+      if (frame.type === "files") return this.#clone?.follow(frame);
+      if (frame.type === "apply") return this.#outbound.add(() => this.#apply(frame));
       if (frame.type !== "branches") return this.#child?.down(frame);
       if (this.#clone) await this.#clone.receive(frame);
       else this.#branches = frame;
@@ -122,6 +126,7 @@ export class Job {
   async #begin({ start, code, paths }: Assignment): Promise<void> {
     const worker = this.#worker;
     this.#label = labelOf(start);
+    this.#name = start.name;
     worker.log(`${this.#label} ${start.resume ? "resumes" : "starts"} on ${start.model}, branch ${code.branch}`);
     const clone = new Clone(code, { cache: worker.folders.cache, run: join(worker.folders.runs, this.#run) });
     await (this.#clone = clone).open();
@@ -139,10 +144,7 @@ export class Job {
     const report = reporter({
       launch: config,
       steps: this.#outbound,
-      checkpoint: async (keep) => {
-        const saved = await clone.checkpoint(`Work of the agent ${start.name}`, inward(keep));
-        if (saved) this.#channel.send({ type: "checkpoint", ...saved });
-      },
+      checkpoint: (keep) => this.#checkpoint(inward(keep)),
       send: (message) =>
         message.type === "exit" ? this.#exit(message.exit) : this.#channel.send(deltas.pack(message)),
     });
@@ -164,7 +166,22 @@ export class Job {
       if (message.type === "exit") exited.resolve();
       report(outward(message));
     });
-    this.#child = { down: (message) => down(inward(message)), exited: exited.promise };
+    const shell = new WorkerShell(launch, (message) => report(outward(message)), this.#stopped.signal);
+    const take = (message: Down): void => (message.type === "detail" ? shell.take(message.detail) : down(message));
+    this.#child = { down: (message) => take(inward(message)), exited: exited.promise };
+  }
+
+  async #checkpoint(written: string[] = []): Promise<void> {
+    const saved = await this.#clone?.checkpoint(`Work of the agent ${this.#name}`, written);
+    if (saved) this.#channel.send({ type: "checkpoint", ...saved });
+  }
+
+  /** The root hears of a landing only once the root has the files too. */
+  async #apply(order: ApplyOrder): Promise<void> {
+    await this.#checkpoint();
+    const result = await this.#clone?.apply(order).catch((error: unknown) => ({ error: messageOf(error) }));
+    await this.#checkpoint();
+    if (result) this.#channel.send({ type: "applied", id: order.id, result });
   }
 
   async #cleanUp(): Promise<void> {

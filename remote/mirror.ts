@@ -9,11 +9,14 @@ import { type Span, record, refOf, spanOf } from "../workspace/branch.ts";
 import { askGit, contains, git, inBytes, records } from "../workspace/git.ts";
 import { cloneOf } from "../workspace/layout.ts";
 import type { Remark } from "../notes.ts";
-import { keepRemarks, moveTo, remarksOf } from "../workspace/save.ts";
+import { pinnedIn } from "../workspace/pin.ts";
+import { moveTo } from "../workspace/reset.ts";
+import { keepRemarks, remarksOf } from "../workspace/save.ts";
+import { snapshotUnder } from "../workspace/snapshot.ts";
 import { differences } from "../workspace/trees.ts";
 import { variable, withoutPasswords } from "./environment.ts";
 import { branchesNeededFor } from "./needed-branches.ts";
-import type { Assignment, Branches } from "./protocol.ts";
+import type { ApplyOrder, Assignment, Branches, Files } from "./protocol.ts";
 import { type Checkpoint, type Code, appliedOf, isUrl, refBeside, transfer, transferOnce } from "./transfer.ts";
 
 const ANSWER_MS = 10_000;
@@ -54,6 +57,8 @@ export class Mirror {
   readonly #shared = new Map<string, Span>();
   /** The remarks of the agent's earlier runs. */
   #remarks: Remark[] = [];
+  /** The commit that the run's ref is at. */
+  #tip?: string;
   #isClosed = false;
 
   constructor(worktree: Worktree, url: string, run: string) {
@@ -64,8 +69,10 @@ export class Mirror {
 
   /** Pushes the agent's branch, and deletes the refs of earlier runs. */
   async publish(): Promise<Code> {
-    const { gitDir: cwd, dir, branch, base: snapshot, start = snapshot } = this.#worktree;
-    const { base, tip } = (await spanOf(cwd, branch)) ?? { base: snapshot, tip: snapshot };
+    const { gitDir: cwd, dir, branch, base: first, start = first } = this.#worktree;
+    const { base, tip } = (await spanOf(cwd, branch)) ?? { base: first, tip: first };
+    const snapshot = await snapshotUnder(cwd, first, base);
+    this.#tip = tip;
     const refs = [`${tip}:${this.#ref}`, pruning(this.#worktree)];
     await transfer("push", { cwd, url: this.#url, flags: ["--prune"], refs });
     this.#remarks = await remarksOf(dir);
@@ -73,8 +80,21 @@ export class Mirror {
     return { url: withoutPasswords(this.#url), ref: this.#ref, branch, base, tip, snapshot, start, hasSubmodules };
   }
 
+  /** Pushes the agent's branch if it was pinned or moved here. The worker's files must then be put on its tip. */
+  async republish(): Promise<Files | undefined> {
+    const { gitDir: cwd, dir, branch, base: first } = this.#worktree;
+    const pinned = pinnedIn(dir);
+    const span = pinned ?? (await spanOf(cwd, branch));
+    if (!span || (!pinned && span.tip === this.#tip)) return undefined;
+    const { base, tip } = span;
+    if (tip !== this.#tip) await transfer("push", { cwd, url: this.#url, refs: [`+${tip}:${this.#ref}`] });
+    this.#tip = tip;
+    this.#remarks = await remarksOf(dir);
+    return { base, tip, snapshot: await snapshotUnder(cwd, first, base) };
+  }
+
   /** Sends out the other agents' branches that a message tells of, so that the agent can read and apply them. */
-  async share(message: Down | Assignment): Promise<Branches> {
+  async share(message: Down | Assignment | ApplyOrder): Promise<Branches> {
     const { gitDir: cwd, dir, branch: own } = this.#worktree;
     const spans: Span[] = [];
     for (const branch of new Set(branchesNeededFor(message))) {
@@ -97,6 +117,7 @@ export class Mirror {
     const { gitDir: cwd, dir, branch } = this.#worktree;
     await transfer("fetch", { cwd, url: this.#url, refs: [this.#ref] });
     if (this.#isClosed) return;
+    this.#tip = commit;
     const span = { branch, base, tip: commit };
     await record(cwd, "tip", [span]);
     await moveTo(dir, span);

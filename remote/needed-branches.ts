@@ -6,10 +6,11 @@ import type { Letter, Result } from "../domain.ts";
 import type { Down } from "../supervisor/runner.ts";
 import { type MailDetails, mailIn } from "../session/receipts.ts";
 import { branchesNamedIn } from "../workspace/branch.ts";
-import type { Assignment } from "./protocol.ts";
+import type { ApplyOrder, Assignment } from "./protocol.ts";
 
 /** Results state their branches as facts. A model or a person can also name any branch in free text. */
-export function branchesNeededFor(message: Down | Assignment): string[] {
+export function branchesNeededFor(message: Down | Assignment | ApplyOrder): string[] {
+  if (message.type === "apply") return [message.branch];
   if (message.type === "mail") return message.letters.flatMap(inLetter);
   if (message.type === "answer") return inAnswer(message.value);
   if (message.type !== "start") return [];

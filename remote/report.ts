@@ -51,9 +51,12 @@ function isLiveOutput(message: Up): boolean {
   return detail?.kind === "tool" && detail.isError === undefined;
 }
 
-/** Whether the root needs the current files first: for a tool result, for a new agent's snapshot, or for an exit. */
+/** Whether the root needs the current files first: for a tool result, a new agent's snapshot, a landing or an exit. */
 function needsFiles(message: Up): boolean {
-  if (message.type === "call") return message.name === "tool" && toolOf(message) === "create_agent";
+  if (message.type === "call") {
+    const { name } = message;
+    return name === "deliver" || name === "checked" || (name === "tool" && toolOf(message) === "create_agent");
+  }
   const detail = detailIn(message);
   if (!detail) return message.type === "exit";
   return (

@@ -14,7 +14,10 @@ import { AFTER_COMPACTION, EMPTY_REPLY, LOOP, RESUME, correction, forkNote } fro
 import { withInputs } from "../prompts/mail.ts";
 import { type Link, linkRunner } from "../supervisor/link.ts";
 import { waitAtMost } from "../system/deadline.ts";
+import { lazily } from "../system/lazy.ts";
 import { demandsOf } from "./contract.ts";
+import type { Cue } from "./cues.ts";
+import type { Ending } from "./delivery.ts";
 import { exitForError } from "./requests/faults.ts";
 import { RequestGate } from "./requests/gate.ts";
 import { defineHandBack } from "./tools/host.ts";
@@ -28,7 +31,7 @@ import { ToolReceipts, lettersIn, mailMessage } from "./receipts.ts";
 import { reportOf, toolAnswer } from "./report.ts";
 import { Reporter } from "./reporter.ts";
 import { Transcript, ownEntries } from "./transcript.ts";
-import { verdictOn } from "./verdict.ts";
+import { type Verdict, verdictOn } from "./verdict.ts";
 import { warmingExtension } from "./requests/warming.ts";
 
 const MAX_CORRECTIONS = 2;
@@ -69,7 +72,7 @@ export const childRunner = (environment: ChildEnvironment): Runner<Launch> =>
       isShared,
       extensions: [...(environment.extensions?.(link) ?? []), warmingExtension(() => call("cacheWarming", null))],
     });
-    const child = new Child(link, { ...opened, transcript, gate, receipts });
+    const child = new Child(link, { ...opened, transcript, gate, receipts, call });
     try {
       return await child.work();
     } finally {
@@ -82,6 +85,7 @@ interface Parts extends OpenSession {
   transcript: Transcript;
   gate: RequestGate;
   receipts: ToolReceipts;
+  call: CallHost;
 }
 
 /** One run of one agent: its task, then whatever mail brings, until the supervisor lets it go. */
@@ -101,6 +105,7 @@ class Child {
   #handBackTool?: ToolDefinition;
   #handedBack?: string;
   #isInterrupted = false;
+  #interruptCheck?: AbortController;
 
   constructor(link: Link<Launch>, parts: Parts) {
     this.#link = link;
@@ -113,6 +118,7 @@ class Child {
     watchOutput(session, link.start.config, () => parts.transcript.markOutputWritten());
     link.onInterrupt = () => {
       this.#isInterrupted = true;
+      this.#interruptCheck?.abort();
       void session.abort();
     };
   }
@@ -139,11 +145,12 @@ class Child {
   }
 
   async #converse(): Promise<Exit> {
-    const { cwd } = this.#link.start.config;
-    const contract = contractOf(this.#link.start.config);
-    const { transcript } = this.#parts;
+    const { config, resume, mail } = this.#link.start;
+    const { transcript, call } = this.#parts;
     await this.#parts.bind();
-    await this.#begin();
+    const opening = resume && config.confinement ? await call("open", { hasMail: mail.length > 0 }) : {};
+    if (opening.landsOnly) return this.#landOnly();
+    await this.#begin(opening.letter);
     for (let corrections = 0; ;) {
       await this.#outlastCompactions();
       transcript.flush();
@@ -159,15 +166,61 @@ class Child {
         continue;
       }
       if (this.#isInterrupted) return this.#exit({ kind: "interrupted" });
-      const { words, hasWrittenOutput } = transcript;
-      const verdict = verdictOn({ reply, words, contract, cwd, hasWrittenOutput });
-      if (verdict.do === "exit") return this.#exit(verdict.exit);
-      if (verdict.do === "correct") {
-        if (corrections++ === MAX_CORRECTIONS) return this.#exit({ kind: "fatal", cause: verdict.problems.join(" ") });
+      const verdict = this.#verdict();
+      if (verdict.do === "askAgain") {
+        await this.#turn([this.#note(EMPTY_REPLY, { kind: "emptyReply" })]);
+      } else if (verdict.do === "correct") {
+        const { problems } = verdict;
+        if (corrections++ === MAX_CORRECTIONS) return this.#exit({ kind: "fatal", cause: problems.join(" ") });
         transcript.markReportStart();
+        await this.#turn([this.#note(correction(problems), { kind: "correction", problems })]);
+      } else {
+        const exit = await this.#conclude(verdict.exit);
+        if (exit) return exit;
       }
-      await this.#turn([this.#note(verdict.do === "correct" ? correction(verdict.problems) : EMPTY_REPLY)]);
     }
+  }
+
+  #verdict(): Verdict {
+    const { config } = this.#link.start;
+    const { newestReply: reply, words, hasWrittenOutput } = this.#parts.transcript;
+    return verdictOn({ reply, words, contract: contractOf(config), cwd: config.cwd, hasWrittenOutput });
+  }
+
+  /** The run's exit, unless the agent's work is sent back to it, or mail comes first. */
+  async #conclude(exit: Exit): Promise<Exit | undefined> {
+    const { contract, confinement } = this.#link.start.config;
+    if (exit.kind !== "finished" || !(contract?.verify || confinement)) return this.#exit(exit);
+    const ending = await this.#deliver();
+    if (ending.do === "finish") return exit;
+    if (ending.do === "fail") return { ...exit, kind: "fatal", cause: ending.cause };
+    if (ending.do === "listen") return undefined;
+    if (ending.isMiss) this.#parts.transcript.markMiss();
+    await this.#turn([ending.letter]);
+    return undefined;
+  }
+
+  /** A person lands the work as it is, even if the agent never gave a final answer. */
+  async #landOnly(): Promise<Exit> {
+    const ending = await this.#deliver();
+    const verdict = this.#verdict();
+    const answer = verdict.do === "exit" && verdict.exit.kind === "finished" ? verdict.exit : undefined;
+    if (ending.do === "finish") return answer ?? this.#exit({ kind: "handoff" });
+    if (ending.do === "fail") return this.#exit({ kind: "fatal", cause: ending.cause });
+    // A message has come, which a new run reads.
+    return this.#link.held ? this.#exit({ kind: "interrupted" }) : { kind: "transient", isPlanned: true };
+  }
+
+  async #deliver(): Promise<Ending> {
+    const { call, transcript } = this.#parts;
+    this.#interruptCheck = new AbortController();
+    const signal = AbortSignal.any([this.#link.signal, this.#interruptCheck.signal]);
+    let step = await call("deliver", { misses: transcript.misses });
+    while (step.do === "check") {
+      const { runCheck } = await lazily(() => import("./check.ts"));
+      step = await call("checked", await runCheck({ ...this.#parts, reporter: this.#reporter }, step.command, signal));
+    }
+    return step;
   }
 
   /** Waits for the end of the agent's turn, and continues the turn if an extension's compaction cut it short. */
@@ -180,22 +233,23 @@ class Child {
       await this.#session.waitForIdle();
       const isEnded = this.#isInterrupted || this.#halt !== undefined || this.#handedBack !== undefined;
       if (isEnded || !this.#isCompacted || this.#compactions++ >= MAX_IDLE_COMPACTIONS) return;
-      await this.#turn([this.#note(AFTER_COMPACTION)]);
+      await this.#turn([this.#note(AFTER_COMPACTION, { kind: "compacted" })]);
     }
   }
 
   /** Gives a new agent its task, or continues an existing agent from the end of its transcript. */
-  async #begin(): Promise<void> {
+  async #begin(conflicts?: Letter): Promise<void> {
     const { prompt, inputs, mail, config, turns } = this.#link.start;
     const { transcript } = this.#parts;
     const known = new Set(lettersIn(ownEntries(config.entries)));
     if (known.size > 0) this.#link.send({ type: "received", letters: [...known] });
-    const letters = mail.filter(({ id }) => !known.has(id));
+    const letters = [...mail.filter(({ id }) => !known.has(id)), ...(conflicts ? [conflicts] : [])];
     if (transcript.hasTask || !prompt) {
       if (config.entries.length === 0) transcript.markTask();
       else if (turns === 0 && letters.length > 0) transcript.markReportStart();
       const isAtRest = transcript.isAnswered || (!transcript.lastReply && !transcript.hasTask && known.size === 0);
-      if (letters.length > 0 || !isAtRest) await this.#turn(letters.length > 0 ? letters : [this.#note(RESUME)]);
+      if (letters.length > 0 || !isAtRest)
+        await this.#turn(letters.length > 0 ? letters : [this.#note(RESUME, { kind: "resume" })]);
       return;
     }
     this.#link.signal.throwIfAborted();
@@ -223,8 +277,8 @@ class Child {
     this.#session.agent.steer({ role: "custom", ...mailMessage(letters), timestamp: Date.now() });
   }
 
-  #note(text: string): Letter {
-    return { id: "", from: this.#link.start.id, kind: "message", author: "supervisor", text };
+  #note(text: string, cue: Cue): Letter {
+    return { id: "", from: this.#link.start.id, kind: "message", author: "supervisor", text, cue };
   }
 
   /** An exit without an answer gets the output so far. */
@@ -235,7 +289,8 @@ class Child {
   }
 
   #offerHandBack(): void {
-    if (!this.#link.held) return;
+    // An agent with a check or a landing must end by way of them.
+    if (!this.#link.held || this.#link.start.config.mustDeliver) return;
     this.#parts.addTool((this.#handBackTool ??= defineHandBack((result) => (this.#handedBack ??= result))));
   }
 
@@ -279,7 +334,7 @@ class Child {
       return void this.#session.abort();
     }
     const mail = this.#session.agent.signal?.aborted ? [] : await this.#link.mail().catch(() => []);
-    const letters = loop ? [...mail, this.#note(LOOP.warning(loop.tools))] : mail;
+    const letters = loop ? [...mail, this.#note(LOOP.warning(loop.tools), { kind: "loop" })] : mail;
     this.#offerHandBack();
     if (letters.length > 0) this.#steer(letters);
   }

@@ -20,4 +20,4 @@ declare module "../domain.ts" {
   }
 }
 
-export const FACT_RULES: FactRules = { inResult: ["worktree"], perTask: ["killed"], ownFiles: "worktree" };
+export const FACT_RULES: FactRules = { inResult: ["worktree"], perTask: ["killed", "delivery"], ownFiles: "worktree" };

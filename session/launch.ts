@@ -10,6 +10,7 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import type { Confinement } from "./confinement/confinement.ts";
 import type { Contract } from "./contract.ts";
+import type { CheckReport, DeliveryStep, Opening } from "./delivery.ts";
 
 /** What a child session is given, and what it sends back. All of it is JSON, so it can cross to any runner. */
 
@@ -78,6 +79,8 @@ export interface Launch {
   /** System prompt sections that the parent's extensions wrote and the child's cannot. */
   sections: Record<string, string>;
   contract?: Contract;
+  /** The agent has a check or a landing, which a hand-back would skip. */
+  mustDeliver?: boolean;
   inherited: Inheritance;
   /** The agent's transcript so far. */
   entries: FileEntry[];
@@ -148,7 +151,7 @@ export interface HostCalls {
   /** Runs one of this package's tools. */
   tool(args: ToolRequest): AgentToolResult<unknown>;
   /** Asks the guards about a tool call, nested calls included. They see it as a call of the tool `shownAs`. */
-  vet(args: ToolRequest & { shownAs: string; parentCallId?: string }): Verdict;
+  vet(args: ToolRequest & { shownAs: string; parentCallId?: string; isCheck?: boolean }): Verdict;
   /** Which events the user's extensions handle now. */
   hooks(args: null): Hook[];
   /** Passes an event to the user's extensions. `value` is what a handler of that event would return. */
@@ -165,6 +168,11 @@ export interface HostCalls {
   admit(tools: Pick<ToolInfo, "name" | "description">[]): string[];
   dialog(dialog: Dialog): DialogAnswer;
   notify(args: { message: string; level?: "info" | "warning" | "error" }): void;
+  /** A later run of a worktree agent begins. */
+  open(args: { hasMail: boolean }): Opening;
+  /** The agent has given its final answer, after this many misses. */
+  deliver(args: { misses: number }): DeliveryStep;
+  checked(report: CheckReport): DeliveryStep;
   /** The reminder of the agent's live children to add after a compaction, if it has any. */
   roster(args: null): string | undefined;
   /** The user's setting as it is now. */

@@ -3,6 +3,7 @@ import { type FileEntry, SessionManager } from "@earendil-works/pi-coding-agent"
 import { INTERRUPTED_CALL } from "../prompts/agent.ts";
 import { notice } from "../prompts/mail.ts";
 import type { Link } from "../supervisor/link.ts";
+import { MISS_TYPE, missesIn } from "./delivery.ts";
 import type { Detail, Launch } from "./launch.ts";
 import { lettersIn } from "./receipts.ts";
 import { REPORT_START_TYPE, TOOL_ANSWER_TYPE, type Words, wordsIn } from "./report.ts";
@@ -112,6 +113,22 @@ export class Transcript {
 
   markOutputWritten(): void {
     this.manager.appendCustomEntry(OUTPUT_TYPE);
+  }
+
+  get misses(): number {
+    return missesIn(ownEntries(this.manager.getEntries()));
+  }
+
+  /** Stored with the letter that sends the answer back. */
+  markMiss(): void {
+    this.manager.appendCustomEntry(MISS_TYPE);
+    this.markReportStart();
+  }
+
+  /** Stores an entry for the views, which no model reads. */
+  append(type: string, data: object): void {
+    this.manager.appendCustomEntry(type, data);
+    this.flush();
   }
 
   /** Sends new entries to the host, and only then confirms the letters in them, so that a crash loses no mail. */

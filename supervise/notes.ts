@@ -1,6 +1,7 @@
 import type { Result } from "../domain.ts";
 import { oneLine, someOf } from "../format.ts";
 import type { Note } from "../notes.ts";
+import { describeObstacle } from "../prompts/landing.ts";
 import { isInside } from "../system/paths.ts";
 
 /** The notes on a result, as a person reads them on its card. */
@@ -11,17 +12,18 @@ const listed = (texts: string[], max?: number): string =>
     max,
   );
 
+const DELIVERY = new Set<Note["kind"]>(["verified", "applied", "appliedBy", "notLanded"]);
+
 export function cardNotes(result: Result, expanded: boolean): string[] {
   const { notes = [], hostNotes = [] } = result;
-  if (!expanded) return hostNotes.filter((note) => pointsToHiddenWork(note, result)).map(forPerson);
-  return [...notes, ...hostNotes.filter((note) => !isSaidByCard(note, result)).map(forPerson)];
+  if (!expanded)
+    return hostNotes.filter((note) => DELIVERY.has(note.kind) || pointsToHiddenWork(note, result)).map(forPerson);
+  return [...notes, ...hostNotes.filter((note) => !isSaidByCard(note, result)).map(forPerson)].filter(Boolean);
 }
 
 /** Every note, for a person who has no card to look at. */
-export const personNotes = ({ notes = [], hostNotes = [] }: Result): string[] => [
-  ...notes,
-  ...hostNotes.map(forPerson),
-];
+export const personNotes = ({ notes = [], hostNotes = [] }: Result): string[] =>
+  [...notes, ...hostNotes.map(forPerson)].filter(Boolean);
 
 /** A card has its own lines for the agent's branch, and for how to continue the agent. */
 function isSaidByCard(note: Note, { worktree }: Result): boolean {
@@ -38,6 +40,18 @@ function pointsToHiddenWork(note: Note, { worktree }: Result): boolean {
 
 function forPerson(note: Note): string {
   switch (note.kind) {
+    case "byPerson":
+      return "";
+    case "verified":
+      return `Verified: ${oneLine(note.command, 200)}`;
+    case "checkFailed":
+      return note.output;
+    case "applied":
+      return `Applied: ${listed(note.paths) || "nothing new"}`;
+    case "appliedBy":
+      return `Applied by ${oneLine(note.agent.name)}: ${listed(note.paths)}`;
+    case "notLanded":
+      return `Not landed: ${describeObstacle(note.why)}`;
     case "wrappedUp":
       return `Told to wrap up near its ${note.limit} limit, so its task may be unfinished.`;
     case "wrappedUpBefore":

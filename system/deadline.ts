@@ -13,6 +13,15 @@ export function failAfter<Value>(work: Promise<Value>, ms: number, message: stri
   return race(work, ms, () => Promise.reject(new Error(message)), options);
 }
 
+/** Settles as `work` does, or rejects once the signal aborts. The work is not stopped. */
+export function untilAborted<Value>(work: Promise<Value>, signal: AbortSignal): Promise<Value> {
+  const aborted = Promise.withResolvers<never>();
+  const abort = (): void => aborted.reject(signal.reason);
+  if (signal.aborted) abort();
+  signal.addEventListener("abort", abort);
+  return Promise.race([work, aborted.promise]).finally(() => signal.removeEventListener("abort", abort));
+}
+
 function race<Value>(
   work: Promise<Value>,
   ms: number,

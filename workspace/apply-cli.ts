@@ -30,7 +30,10 @@ async function run(args: string[]): Promise<string> {
     const files = someOf(result.files.map((path) => oneLine(path))) || "none, it had them already";
     return `Applied ${branch} to ${targetOf(source)}\nFiles changed, not staged or committed: ${files}\nTo undo that, run: ${undoCommand(source)}`;
   }
-  throw new Error(`Nothing was changed: ${branch} conflicts with the checkout in${listed(result.conflicts)}`);
+  const advice = "Send its agent a message: that brings the current files into the agent's worktree, to resolve there.";
+  throw new Error(
+    `Nothing was changed: ${branch} conflicts with the checkout in${listed(result.conflicts)}\n${advice}`,
+  );
 }
 
 try {

@@ -1,21 +1,29 @@
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Span, refOf, refsIn, spanOf, spansWithin, updateRefs } from "./branch.ts";
-import { mergeWork } from "./merge.ts";
+import { type Span, refOf, refsIn, spanOf, spansWithin } from "./branch.ts";
+import { treeOf, git } from "./git.ts";
+import { makeChange } from "./interrupted.ts";
+import { markersLeft } from "./markers.ts";
+import { type Merged, mergeWork, replay } from "./merge.ts";
 import { replacementsFor } from "./replacements.ts";
-import { withStaged } from "./snapshot.ts";
-import { type Replacement, swap } from "./swap.ts";
+import type { CheckoutState } from "./save.ts";
+import { addIgnored, withStaged } from "./snapshot.ts";
+import type { Replacement } from "./swap.ts";
 import { type Source, targetOf, withTarget } from "./target.ts";
 import { type Name, MODES, differences, foldersOf, isAbsent, pathOf, statAt } from "./trees.ts";
 import { lastReceipt, receiptsOf, writeReceipt } from "./undo.ts";
 
-export type Applied = { applied: true; files: string[] } | { applied: false; conflicts: string[] };
+/** `isOutdated`: the checkout's files were not the expected ones. */
+export type Applied = { applied: true; files: string[] } | { applied: false; conflicts: string[]; isOutdated?: true };
 
 const WIPE = { recursive: true, force: true };
 
-/** Adds the branch's changes to the files of the checkout, all or none. Its index and branch stay as they are. */
-export function applyWorktree(source: Source): Promise<Applied> {
+/**
+ * Adds the branch's changes to the files of the checkout, all or none. Its index and branch stay as they are. With
+ * `expected`, the branch has that state of the checkout merged in, and is applied only to that very state.
+ */
+export function applyWorktree(source: Source, expected?: CheckoutState): Promise<Applied> {
   return withTarget(source, async (top, gitDir) => {
     const { branch } = source;
     const span = await existingSpan(top, branch);
@@ -24,24 +32,22 @@ export function applyWorktree(source: Source): Promise<Applied> {
     try {
       await rm(receipt, WIPE);
       await mkdir(receipt, { recursive: true, mode: 0o700 });
-      const [{ replacements, conflicts }, within, applied] = await Promise.all([
-        dryRun(top, span, receipt),
+      const [plan, within, applied] = await Promise.all([
+        dryRun(top, span, receipt, expected),
         spansWithin(top, "tip", span),
         refsIn(top, [refOf("applied", "")]),
       ]);
+      if (!plan) return { applied: false, conflicts: [], isOutdated: true };
+      const { replacements, conflicts } = plan;
       if (conflicts.length > 0) return { applied: false, conflicts };
       const spans = [span, ...within.filter((each) => each.branch !== branch)];
       const earlier = spans.map((each) => ({ branch: each.branch, tip: applied.get(refOf("applied", each.branch)) }));
       const above = new Set(replacements.flatMap(({ name, before }) => (before ? [] : foldersOf(name))));
       const folders = [...above].filter((folder) => statAt(top, folder)?.isDirectory());
       await writeReceipt(receipt, { replacements, folders, earlier });
-      const finish = (): Promise<void> =>
-        updateRefs(
-          top,
-          spans.map((each) => [refOf("applied", each.branch), each.tip]),
-        );
-      const edited = await swap(top, replacements, finish);
-      if (edited.length > 0) return { applied: false, conflicts: edited.map(pathOf) };
+      const refs = spans.map((each): [string, string] => [refOf("applied", each.branch), each.tip]);
+      const edited = await makeChange(gitDir, { top, receipt, replacements, refs });
+      if (edited.length > 0) return { applied: false, conflicts: edited.map(pathOf), isOutdated: true };
       isUndoable = replacements.length > 0 || earlier[0]?.tip !== span.tip;
       return { applied: true, files: replacements.map(({ name }) => pathOf(name)) };
     } finally {
@@ -55,7 +61,7 @@ export async function conflictsOf(source: Source): Promise<string[]> {
   const top = targetOf(source);
   const scratch = await mkdtemp(join(tmpdir(), "pi-apply-"));
   try {
-    return (await dryRun(top, await existingSpan(top, source.branch), scratch)).conflicts;
+    return (await dryRun(top, await existingSpan(top, source.branch), scratch))?.conflicts ?? [];
   } finally {
     await rm(scratch, WIPE);
   }
@@ -67,21 +73,42 @@ async function existingSpan(top: string, branch: string): Promise<Span> {
   throw new Error(`There is no branch ${branch} in ${top}: it had no changes, or was discarded.`);
 }
 
+/** Undefined if the checkout's files are not the `expected` ones. */
 async function dryRun(
   top: string,
   span: Span,
   folder: string,
-): Promise<{ replacements: Replacement[]; conflicts: string[] }> {
-  const changes = (await differences(top, span.base, span.tip)).filter(({ after }) => after.mode !== MODES.submodule);
-  // Stage the ignored files that are in the way, so that they conflict like any other file.
-  const force = [
-    ...new Set(changes.flatMap(({ name, after }) => (isAbsent(after) ? [] : (obstacle(top, name) ?? [])))),
-  ];
-  const now = await withStaged({ top, force }, async ({ tree }) => tree);
-  const merged = await mergeWork(top, span, now);
+  expected?: CheckoutState,
+): Promise<{ replacements: Replacement[]; conflicts: string[] } | undefined> {
+  const [now, base, marked] = await Promise.all([
+    filesFor(top, span, expected),
+    expected?.tree ?? treeOf(top, span.base),
+    markersLeft(top, span),
+  ]);
+  if (!now) return undefined;
+  if (marked.length > 0) return { replacements: [], conflicts: marked };
+  const merge = (): Promise<Merged> => (expected ? replay(top, base, span.tip, now) : mergeWork(top, span, now));
+  const merged = now === base ? { tree: span.tip, conflicts: [] } : await merge();
   if (merged.conflicts.length > 0) return { replacements: [], conflicts: merged.conflicts };
   const { replacements, conflicts } = await replacementsFor(top, now, merged.tree, folder);
   return { replacements, conflicts: conflicts.map(pathOf) };
+}
+
+/** The checkout's files, with the ignored ones that are in the way of the span, so that those conflict like any other. */
+function filesFor(top: string, span: Span, expected?: CheckoutState): Promise<string | undefined> {
+  return withStaged({ top }, async ({ place, tree }) => {
+    if (expected && tree !== expected.staged) return undefined;
+    const [changes, fromNow] = await Promise.all([
+      differences(top, span.base, span.tip),
+      differences(top, tree, span.tip),
+    ]);
+    const unseen = new Set(fromNow.flatMap(({ name, before }) => (isAbsent(before) ? name : [])));
+    const added = changes.filter(({ name, after }) => unseen.has(name) && after.mode !== MODES.submodule);
+    const force = [...new Set(added.flatMap(({ name }) => obstacle(top, name) ?? []))];
+    if (force.length === 0) return tree;
+    await addIgnored(place, force);
+    return git(place, ["write-tree"]);
+  });
 }
 
 /** What is on disk where a file would go: at its name, or in place of one of its folders. */

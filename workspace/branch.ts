@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { basename } from "node:path";
-import { git } from "./git.ts";
+import { contains, git, lookUp } from "./git.ts";
 
 /** An agent's work, pinned to one commit of its branch: what changed from `base` to `tip`. */
 export interface Span {
@@ -78,6 +78,20 @@ export async function spansWithin(repo: string, kind: "tip" | "applied", span: O
     const base = bases?.get(refOf("base", branch));
     return base ? [{ branch, base, tip }] : [];
   });
+}
+
+/** The work within a span that has been applied: an earlier run of its agent, or that of an agent before it. */
+export async function appliedParts(repo: string, span: Span): Promise<Span[]> {
+  const parts = (await spansWithin(repo, "applied", span)).filter(({ tip }) => tip !== span.tip);
+  for (const part of parts) {
+    // A merge of the checkout moves a branch's base, and the new base has the one before it as its second parent.
+    for (let base: string | undefined = part.base; base; base = await lookUp(repo, `${base}^2`)) {
+      if (!(await contains(repo, part.tip, base))) continue;
+      part.base = base;
+      break;
+    }
+  }
+  return parts;
 }
 
 export function deleteBranch(repo: string, branch: string): Promise<void> {

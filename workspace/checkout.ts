@@ -4,14 +4,14 @@ import { copyFile, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { join, sep } from "node:path";
 import type { Worktree } from "./record.ts";
 import { resolveFrom } from "../system/paths.ts";
-import { refsIn } from "./branch.ts";
+import { refsIn, spanOf } from "./branch.ts";
 import { link, makeClone, writeWithFolder } from "./clone.ts";
 import { globalConfigText, settingsOf } from "./config.ts";
 import { forgetCopies } from "./dependencies.ts";
 import { git } from "./git.ts";
 import { writeHooks } from "./hooks.ts";
 import { cloneOf, isOpen, recordOf } from "./layout.ts";
-import { commitUnder } from "./snapshot.ts";
+import { commitUnder, snapshotUnder } from "./snapshot.ts";
 
 export const WIPE = { recursive: true, force: true, maxRetries: 3 };
 
@@ -23,6 +23,9 @@ type Origin = Pick<Worktree, "gitDir" | "outer">;
 export function originOf(top: string): Origin | undefined {
   return isOpen(top) ? (JSON.parse(readFileSync(recordOf(top, "open"), "utf8")) as Origin) : undefined;
 }
+
+/** The repositories of the agents' worktrees above this one that are open, nearest first. */
+export const clonesAbove = ({ repo, outer }: Worktree): string[] => [repo, ...outer].filter(isOpen).map(cloneOf);
 
 /** Marks a checkout as complete. The marker's modification time also records when the agent was given its files. */
 export async function markOpen(dir: string, origin: Partial<Origin> = {}): Promise<void> {
@@ -64,30 +67,51 @@ export async function checkOut(worktree: Worktree, tip: string): Promise<void> {
   await markOpen(dir, { gitDir, outer: [repo, ...outer] });
 }
 
+/** Where the user's git config is read. */
+function projectOf({ repo, outer, gitDir }: Worktree): string {
+  const outermost = outer.at(-1) ?? repo;
+  return existsSync(join(outermost, ".git")) ? outermost : gitDir;
+}
+
+/** The commit of the user's that the worktree's newest snapshot was taken on, if it has a snapshot. */
+async function committedUnder({ gitDir, branch, base }: Worktree): Promise<string | undefined> {
+  const span = await spanOf(gitDir, branch);
+  return commitUnder(gitDir, await snapshotUnder(gitDir, base, span?.base ?? base));
+}
+
+function hookFolders(worktree: Worktree, hooksPath: string | undefined): string[] {
+  if (!hooksPath) return [join(worktree.gitDir, "hooks")];
+  return [...new Set([worktree.dir, projectOf(worktree)].map((top) => resolveFrom(top, hooksPath)))];
+}
+
+/** A merge may have brought the user's uncommitted work, which the hooks look after. */
+export async function renewHooks(worktree: Worktree): Promise<void> {
+  const [{ hooksPath }, under] = await Promise.all([settingsOf(projectOf(worktree)), committedUnder(worktree)]);
+  await writeHooks(worktree.dir, hookFolders(worktree, hooksPath), under);
+}
+
 /** Gives the worktree a repository that works as the user's does: the same refs, config, excludes and hooks. */
 export async function cloneRepository(worktree: Worktree, tip: string): Promise<void> {
-  const { dir, repo, outer, gitDir, branch, base } = worktree;
-  const outermost = outer.at(-1) ?? repo;
-  const project = existsSync(join(outermost, ".git")) ? outermost : gitDir;
+  const { dir, gitDir, branch } = worktree;
+  const project = projectOf(worktree);
   const [refs, { settings, hooksPath }, ownGitDir, under] = await Promise.all([
     refsIn(gitDir, BORROWED_REFS),
     settingsOf(project),
     git(project, ["rev-parse", "--absolute-git-dir"]),
-    commitUnder(gitDir, base),
+    committedUnder(worktree),
   ]);
   const clone = cloneOf(dir);
   await mkdir(join(clone, "info"), { recursive: true, mode: 0o700 });
   const copy = async (from: string, name: string): Promise<void> => {
     if (existsSync(join(from, name))) await copyFile(join(from, name), join(clone, name));
   };
-  const hooks = hooksPath ? [dir, project].map((top) => resolveFrom(top, hooksPath)) : [join(gitDir, "hooks")];
   for (const setting of settings)
     if (setting[0] === "lfs.storage" && setting[1]) setting[1] = resolveFrom(gitDir, setting[1]);
   await Promise.all([
     makeClone({ dir, lender: gitDir, branch, tip, refs, settings }),
     ...["info/exclude", "info/attributes", "shallow"].map((name) => copy(gitDir, name)),
     copy(ownGitDir, "info/sparse-checkout"),
-    writeHooks(dir, [...new Set(hooks)], under),
+    writeHooks(dir, hookFolders(worktree, hooksPath), under),
     writeWithFolder(recordOf(dir, "global-config"), globalConfigText()),
   ]);
 }

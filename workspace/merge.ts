@@ -1,10 +1,12 @@
-import { spansWithin, type Span } from "./branch.ts";
+import { type Span, appliedParts, spansWithin } from "./branch.ts";
 import { askGit, commitTree, newest, records } from "./git.ts";
 
-/** The outcome of a merge. If there are conflicts, `tree` must not be used. */
+/** The outcome of a merge. If there are conflicts, `tree` has their markers. */
 export interface Merged {
   tree: string;
   conflicts: string[];
+  /** What git wrote after the opening and the closing markers. */
+  labels: string[];
 }
 
 /** Merges two commits by their common history, touching no checkout. */
@@ -15,7 +17,7 @@ async function mergeCommits(repo: string, ours: string, theirs: string): Promise
   if (!tree || (!yes && paths.length === 0)) throw new Error(`git merge-tree failed: ${err.trim()}`);
   // A file in the way of a directory is reported under the name that git would move it to.
   const conflicts = paths.map((path) => path.replace(`~${ours}`, "").replace(`~${theirs}`, ""));
-  return { tree, conflicts: [...new Set(conflicts)] };
+  return { tree, conflicts: [...new Set(conflicts)], labels: [ours, theirs] };
 }
 
 /** Replays `from`..`to` on `onto`. Before git 2.40 the only way to choose a merge base is to make it the parent. */
@@ -33,10 +35,14 @@ export async function replay(repo: string, from: string, to: string, onto: strin
  * work of an agent that this one ran after (applied, or listed in `merged`). Those parts join the merge base; otherwise
  * every line that the agent changed again would conflict.
  */
-export async function mergeWork(repo: string, span: Span, onto: string, merged: Span[] = []): Promise<Merged> {
+export async function mergeWork(
+  repo: string,
+  span: Span,
+  onto: string,
+  { merged = [], applied }: { merged?: Span[]; applied?: Span[] } = {},
+): Promise<Merged> {
   const within = new Set((merged.length > 0 ? await spansWithin(repo, "tip", span) : []).map(({ tip }) => tip));
-  const applied = (await spansWithin(repo, "applied", span)).filter(({ tip }) => tip !== span.tip);
-  const parts = [...merged.filter(({ tip }) => within.has(tip)), ...applied];
+  const parts = [...merged.filter(({ tip }) => within.has(tip)), ...(applied ?? (await appliedParts(repo, span)))];
   const tips = parts.map(({ tip }) => tip);
   const latest = new Set(await newest(repo, tips));
   let [from, tree] = [span.base, onto];

@@ -3,35 +3,50 @@ import { existsSync } from "node:fs";
 import { cp, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Worktree } from "./record.ts";
-import { type Span, idOf, record, refOf, refsIn, spanOf, updateRefs } from "./branch.ts";
-import { markOpen, originOf } from "./checkout.ts";
+import { type Span, record, refOf, refsIn, spanOf, updateRefs } from "./branch.ts";
+import { originOf } from "./checkout.ts";
 import { borrowedRefs, carryObjects, writeWithFolder } from "./clone.ts";
 import { coveredBy } from "./dependencies-list.ts";
 import { copiesIn, editedCopies } from "./dependencies.ts";
-import { commitTree, git, lookUp, treeOf } from "./git.ts";
+import { commitTree, git, treeOf } from "./git.ts";
 import { History } from "./history.ts";
-import { restoreLogOf, revertLogOf, untrackLogOf } from "./hooks.ts";
 import { cloneOf, editsOf, recordOf } from "./layout.ts";
 import type { Remark } from "../notes.ts";
+import { pinnedIn } from "./pin.ts";
 import { repositoriesWithWork } from "./repositories.ts";
-import { SNAPSHOT_SUBJECT, withStaged } from "./snapshot.ts";
+import { moveTo } from "./reset.ts";
+import { SNAPSHOT_SUBJECT, snapshotUnder, withStaged } from "./snapshot.ts";
 import { filesInside, survey } from "./survey.ts";
 import { commitWork } from "./work.ts";
 
-/** Commits a checkout as it is on disk, ignored files aside, and leaves it untouched. A clean one gives its HEAD. */
-export async function snapshot(top: string, gitDir: string): Promise<string> {
-  let [head, tree] = await Promise.all([
+/** A checkout as it is on disk, ignored files aside. */
+export interface CheckoutState {
+  head: string;
+  /** The files. In an agent's worktree, without its copies of dependencies. */
+  tree: string;
+  /** All the files, by which to tell whether any has changed. */
+  staged: string;
+}
+
+/** Reads a checkout, and leaves it untouched. */
+export async function stateOf(top: string): Promise<CheckoutState> {
+  const [head, staged] = await Promise.all([
     git(top, ["rev-parse", "--verify", "HEAD"]),
-    withStaged({ top }, async (staged) => staged.tree),
+    withStaged({ top }, async ({ tree }) => tree),
   ]);
-  const borrowed = originOf(top) && [...(await borrowedRefs(top)).values()];
-  if (borrowed) {
-    const history = new History(top, borrowed, coveredBy(copiesIn({ dir: top })));
-    head = await history.fitToKeep(head);
-    tree = await history.withoutCopies(tree, head);
-  }
+  if (!originOf(top)) return { head, tree: staged, staged };
+  const history = new History(top, await borrowedCommits(top), coveredBy(copiesIn({ dir: top })));
+  const kept = await history.fitToKeep(head);
+  return { head: kept, tree: await history.withoutCopies(staged, kept), staged };
+}
+
+const borrowedCommits = async (top: string): Promise<string[]> => [...(await borrowedRefs(top)).values()];
+
+/** Commits a checkout as it is on disk. A clean one gives its HEAD. */
+export async function snapshot(top: string, gitDir: string): Promise<string> {
+  const { head, tree } = await stateOf(top);
   const commit = tree === (await treeOf(top, head)) ? head : await commitTree(top, tree, [head], SNAPSHOT_SUBJECT);
-  if (borrowed) await carryObjects(top, gitDir, commit, await stillThere(gitDir, borrowed));
+  if (originOf(top)) await carryObjects(top, gitDir, commit, await stillThere(gitDir, await borrowedCommits(top)));
   return commit;
 }
 
@@ -41,37 +56,67 @@ async function stillThere(gitDir: string, commits: string[]): Promise<string[]> 
   return answers.split("\n").filter((line) => /^\w+$/.test(line));
 }
 
+/** Tells the worktree's copies of ignored files from the files that the agent wrote among them. */
+function copyTest(worktree: Worktree, written: string[]): (path: string) => boolean {
+  const { dir, repo } = worktree;
+  const isBelowCopy = coveredBy(copiesIn(worktree));
+  const isOwn = (path: string): boolean => !path.split("/").includes("node_modules") && !existsSync(join(repo, path));
+  const own = new Set(filesInside(dir, written).filter(isOwn));
+  return (path) => isBelowCopy(path) && !own.has(path);
+}
+
+interface Committed {
+  span: Span;
+  remarks: Remark[];
+  /** The submodules and repositories with work that the branch cannot hold. */
+  repositories: string[];
+  /** The tree that is on disk. */
+  files: string;
+}
+
 /**
  * Commits an open worktree to its branch, whatever state it is in. No process may be at work in it.
  * `written` has the absolute paths of files that count even if git ignores them.
  */
-export async function saveWork(worktree: Worktree, message: string, written: string[]): Promise<Remark[]> {
-  const { dir, repo, gitDir, branch, base, start = base } = worktree;
-  const span = (await spanOf(gitDir, branch)) ?? { branch, base, tip: start };
-  const isBelowCopy = coveredBy(copiesIn(worktree));
-  const isOwn = (path: string): boolean => !path.split("/").includes("node_modules") && !existsSync(join(repo, path));
-  const own = new Set(filesInside(dir, written).filter(isOwn));
-  const isCopied = (path: string): boolean => isBelowCopy(path) && !own.has(path);
-
+export async function commitOpen(worktree: Worktree, message: string, written: string[]): Promise<Committed> {
+  const { dir, gitDir, branch, base: first, start = first } = worktree;
+  const span = (await spanOf(gitDir, branch)) ?? { branch, base: first, tip: start };
+  const base = await snapshotUnder(gitDir, first, span.base);
   const left = await survey(dir, [span.tip, base], written);
-  const [work, repositories, edited] = await Promise.all([
-    commitWork({ dir, span, snapshot: base, start, isCopied }, left, message),
+  const [work, repositories] = await Promise.all([
+    commitWork({ dir, span, snapshot: base, start, isCopied: copyTest(worktree, written) }, left, message),
     repositoriesWithWork(dir, base, left),
-    editedCopies(worktree).then((paths) => paths.filter(isCopied)),
   ]);
   await carryObjects(dir, gitDir, work.span.tip, [span.tip]);
-  // A lock on this ref can only be left over from a process that was killed while saving.
-  await rm(join(gitDir, `${refOf("tip", branch)}.lock`), { force: true });
-  await record(gitDir, "tip", [work.span]);
+  await moveBranch(gitDir, work.span);
   await carryApplied(worktree);
+  return { span: work.span, remarks: [...(await remarksOf(dir)), ...work.remarks], repositories, files: left.tree };
+}
+
+/** Call it under the worktree's lock. */
+export async function moveBranch(gitDir: string, span: Span): Promise<void> {
+  // A lock on these refs can only be left over from a process that was killed while saving.
+  for (const kind of ["tip", "base"] as const)
+    await rm(join(gitDir, `${refOf(kind, span.branch)}.lock`), { force: true });
+  await record(gitDir, "tip", [span]);
+}
+
+/** Saves all that a closing worktree holds: its work, and the agent's edits to its copies. */
+export async function saveWork(worktree: Worktree, message: string, written: string[]): Promise<Remark[]> {
+  const { dir, gitDir } = worktree;
+  const pinned = pinnedIn(dir);
+  const [committed, edited] = await Promise.all([
+    pinned ? moveBranch(gitDir, pinned) : commitOpen(worktree, message, written),
+    editedCopies(worktree).then((paths) => paths.filter(copyTest(worktree, written))),
+  ]);
   for (const path of edited.filter((each) => existsSync(join(dir, each))))
     await cp(join(dir, path), join(editsOf(dir), path), { recursive: true, verbatimSymlinks: true });
 
-  const remarks = [...(await remarksOf(dir)), ...work.remarks];
+  const remarks = committed?.remarks ?? (await remarksOf(dir));
   if (edited.length > 0) remarks.push({ kind: "editedCopies", paths: edited, dir: editsOf(dir) });
-  if (repositories.length > 0) {
-    remarks.push({ kind: "leftOnDisk", paths: repositories, dir });
-    await moveTo(dir, work.span, left.tree);
+  if (committed?.repositories.length) {
+    remarks.push({ kind: "leftOnDisk", paths: committed.repositories, dir });
+    await moveTo(dir, committed.span, committed.files);
     await rm(recordOf(dir, "remarks"), { force: true });
   }
   return remarks;
@@ -88,25 +133,7 @@ async function carryApplied({ dir, gitDir }: Worktree): Promise<void> {
   );
 }
 
-/** Resets an open worktree to the span's tip, keeping ignored files. `files` is the tree that is on disk now. */
-export async function moveTo(dir: string, { branch, tip }: Span, files?: string): Promise<void> {
-  const clone = cloneOf(dir);
-  const place = { cwd: dir, env: { GIT_DIR: clone, GIT_WORK_TREE: dir } };
-  const own = `refs/heads/${idOf(branch)}`;
-  const unfinished = ["index.lock", "HEAD.lock", `${own}.lock`, "rebase-merge", "rebase-apply"].map((name) =>
-    join(clone, name),
-  );
-  for (const path of unfinished) await rm(path, { recursive: true, force: true });
-  if (files) await git(place, ["read-tree", "--reset", files]);
-  await writeWithFolder(join(clone, "HEAD"), `ref: ${own}\n`);
-  await git(place, ["reset", "--quiet", "--hard", tip, "--"]);
-  if (await lookUp(clone, "refs/stash")) await updateRefs(clone, [["refs/stash"]]);
-  for (const log of [join(clone, "logs", "HEAD"), restoreLogOf(dir), revertLogOf(dir), untrackLogOf(dir)])
-    await rm(log, { force: true });
-  await markOpen(dir, originOf(dir));
-}
-
-/** The remarks on work that was done elsewhere and brought into this worktree. */
+/** The remarks on work that is on the branch already: a worker's, or what was committed for a check. */
 export async function remarksOf(dir: string): Promise<Remark[]> {
   const file = recordOf(dir, "remarks");
   return existsSync(file) ? (JSON.parse(await readFile(file, "utf8")) as Remark[]) : [];

@@ -17,8 +17,6 @@ export interface Staged {
 export interface StageOptions {
   /** The top of the checkout. */
   top: string;
-  /** Paths from `top` to include even if git ignores them. */
-  force?: Name[];
   /** For a checkout whose own `.git` cannot be relied on. */
   gitDir?: string;
   /** Start from this commit's files instead of the checkout's index. */
@@ -26,6 +24,15 @@ export interface StageOptions {
 }
 
 export const SNAPSHOT_SUBJECT = "Snapshot of uncommitted work";
+/** A later snapshot, which was merged into a worktree. Its second parent is the branch's base before that. */
+export const MERGED_SNAPSHOT_SUBJECT = "Snapshot of the checkout, for a merge";
+
+/** The newest snapshot under a branch's base. `first` is the snapshot that the worktree was made from. */
+export async function snapshotUnder(repo: string, first: string, base: string): Promise<string> {
+  if (base === first) return first;
+  const flags = ["-1", "--first-parent", "--basic-regexp", `--grep=^${MERGED_SNAPSHOT_SUBJECT}$`];
+  return (await git(repo, ["rev-list", ...flags, base, `^${first}`, "--"])) || first;
+}
 
 /** The commit that a snapshot was taken on. Undefined if `base` is the commit of a checkout that was clean. */
 export async function commitUnder(repo: string, base: string): Promise<string | undefined> {
@@ -36,14 +43,13 @@ export async function commitUnder(repo: string, base: string): Promise<string | 
 
 /** Stages a whole checkout in a temporary index, which lasts as long as `use`. */
 export function withStaged<T>(options: StageOptions, use: (staged: Staged) => Promise<T>): Promise<T> {
-  const { top, force = [], gitDir, seed } = options;
+  const { top, gitDir, seed } = options;
   const checkout = { cwd: top, env: { ...(gitDir && { GIT_DIR: gitDir, GIT_WORK_TREE: top }) } };
   return withIndex(checkout, async (place, index) => {
     if (seed) await git(place, ["read-tree", seed]);
     else await copyIndex(resolve(top, await git(checkout, ["rev-parse", "--git-path", "index"])), index);
     const repositories = await uncover(place, top);
     await git(place, ["add", "--all", "--sparse"]);
-    await addIgnored(place, force);
     return use({ place, tree: await git(place, ["write-tree"]), ...repositories });
   });
 }

@@ -3,7 +3,9 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Worktree } from "./record.ts";
 import { commonDir } from "./git.ts";
+import { finishInterrupted } from "./interrupted.ts";
 import { withLock } from "./lock.ts";
+import { pinnedIn } from "./pin.ts";
 
 export type Source = Pick<Worktree, "repo" | "outer" | "branch">;
 
@@ -22,6 +24,10 @@ export function targetOf(source: Source): string {
 /** Runs `work` on the target checkout under a lock, so that no other apply or undo runs there at the same time. */
 export async function withTarget<T>(source: Source, work: (top: string, gitDir: string) => Promise<T>): Promise<T> {
   const top = targetOf(source);
+  if (pinnedIn(top)) throw new Error(`The work in ${top} is being checked. Try again once its agent has ended.`);
   const gitDir = await commonDir(top);
-  return withLock(gitDir, "apply", () => work(top, gitDir));
+  return withLock(gitDir, "apply", async () => {
+    await finishInterrupted(gitDir);
+    return work(top, gitDir);
+  });
 }

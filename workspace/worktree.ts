@@ -4,16 +4,29 @@ import { mkdir, rm } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
 import type { FileChange } from "../domain.ts";
 import type { Worktree } from "./record.ts";
-import { deleteBranch, idOf, newBranchName, record, spanOf, spansWithin } from "./branch.ts";
-import { WIPE, checkOut, hasLostRepository, originOf, removeCheckout, restoreIfDeleted } from "./checkout.ts";
+import { type Span, deleteBranch, idOf, newBranchName, record, spanOf, spansWithin } from "./branch.ts";
+import {
+  WIPE,
+  checkOut,
+  clonesAbove,
+  hasLostRepository,
+  originOf,
+  removeCheckout,
+  renewHooks,
+  restoreIfDeleted,
+} from "./checkout.ts";
 import { stopCopying } from "./dependencies.ts";
 import { checkVersion, commitTree, commonDir, git, lookUp, records, treeOf } from "./git.ts";
-import { cloneOf, editsOf, isOpen } from "./layout.ts";
+import { editsOf, isOpen } from "./layout.ts";
 import { withLock } from "./lock.ts";
+import { beforeConflict } from "./markers.ts";
 import { mergeWork } from "./merge.ts";
 import { migrateBranches, migrateWorktree } from "./migrate.ts";
 import type { Remark } from "../notes.ts";
-import { saveWork, snapshot } from "./save.ts";
+import { pinnedIn, removePin } from "./pin.ts";
+import { noteIfApplied, restoreRemoved } from "./removed.ts";
+import { resetFiles } from "./reset.ts";
+import { moveBranch, saveWork, snapshot } from "./save.ts";
 import { filesInside } from "./survey.ts";
 import { lastReceipt, receiptsOf } from "./undo.ts";
 
@@ -68,7 +81,7 @@ async function mergeAll(repo: string, base: string, works: Pick<Worktree, "branc
     const span = await spanOf(repo, branch);
     if (!span) continue;
     const merged = await spansWithin(repo, "tip", { base, tip });
-    const { tree, conflicts } = await mergeWork(repo, span, await treeOf(repo, tip), merged);
+    const { tree, conflicts } = await mergeWork(repo, span, await treeOf(repo, tip), { merged });
     if (conflicts.length > 0) throw new MergeConflict(`Cannot merge ${branch}: conflicts in ${conflicts.join(", ")}.`);
     tip = await commitTree(repo, tree, [...new Set([tip, span.tip])], `Merge ${branch}`);
   }
@@ -76,7 +89,7 @@ async function mergeAll(repo: string, base: string, works: Pick<Worktree, "branc
 }
 
 /** Runs `work` under the worktree's lock, after migrating a worktree from an older version. */
-async function withWorktreeLock<T>(worktree: Worktree, work: () => Promise<T>): Promise<T> {
+export async function withWorktreeLock<T>(worktree: Worktree, work: () => Promise<T>): Promise<T> {
   const { gitDir, dir, branch } = worktree;
   if (!existsSync(gitDir)) {
     const files = existsSync(dir) ? ` The agent's files are left in ${dir}.` : "";
@@ -90,18 +103,30 @@ async function withWorktreeLock<T>(worktree: Worktree, work: () => Promise<T>): 
   });
 }
 
-/** Checks the branch out. Safe to repeat, also after a crash, a close or a discard. */
+/** Checks the branch out for an agent to work in. Safe to repeat, also after a crash, a pin, a close or a discard. */
 export function openWorktree(worktree: Worktree): Promise<void> {
   return withWorktreeLock(worktree, async () => {
     await checkOut(worktree, await tipOf(worktree));
+    await unpin(worktree);
     await mkdir(worktree.cwd, { recursive: true });
   });
 }
 
-/** The branch's tip. A branch that is gone is recreated at its snapshot. */
+async function unpin(worktree: Worktree): Promise<void> {
+  const { dir, gitDir } = worktree;
+  const span = pinnedIn(dir);
+  if (!span) return;
+  await moveBranch(gitDir, span);
+  await Promise.all([resetFiles(dir, span), renewHooks(worktree)]);
+  await removePin(dir);
+}
+
+/** The branch's tip. A branch that is gone is restored if it was applied, and else recreated at its snapshot. */
 async function tipOf({ gitDir, branch, base }: Worktree): Promise<string> {
   const span = await spanOf(gitDir, branch);
   if (span) return span.tip;
+  const restored = await restoreRemoved(gitDir, branch);
+  if (restored) return restored;
   const tip = await lookUp(gitDir, `${base}^{commit}`);
   if (!tip) throw new Error(`${branch} is gone and git has pruned its snapshot. Start a new agent instead.`);
   await record(gitDir, "tip", [{ branch, base, tip }]);
@@ -124,13 +149,14 @@ export function closeWorktree(
   worktree: Worktree,
   { message, written = [], keep = [] }: CloseOptions,
 ): Promise<{ files: FileChange[]; remarks: Remark[] }> {
-  const { gitDir, dir, branch } = worktree;
+  const { dir } = worktree;
   return withWorktreeLock(worktree, async () => {
     await stopCopying(worktree);
     if (hasLostRepository(dir)) await checkOut(worktree, await tipOf(worktree));
     else await restoreIfDeleted(dir);
     const remarks = isOpen(dir) ? await saveWork(worktree, message, [...written, ...keep]) : [];
-    const [files, span] = await Promise.all([changesOf(worktree), spanOf(gitDir, branch)]);
+    const span = await withoutUntouchedConflict(worktree);
+    const files = await changesOf(worktree);
     // A parent in a worktree reads and applies the branch in its own repository.
     if (span) for (const clone of clonesAbove(worktree)) await record(clone, "tip", [span]);
     if (remarks.some((remark) => remark.kind === "leftOnDisk" && !remark.host)) return { files, remarks };
@@ -141,16 +167,28 @@ export function closeWorktree(
   });
 }
 
-/** The repositories of the agents' worktrees above this one that are open, nearest first. */
-const clonesAbove = ({ repo, outer }: Worktree): string[] => [repo, ...outer].filter(isOpen).map(cloneOf);
+/** A conflict that the agent did nothing about is taken back, so that the branch has no markers. */
+async function withoutUntouchedConflict({ gitDir, branch, base }: Worktree): Promise<Span | undefined> {
+  const span = await spanOf(gitDir, branch);
+  const before = span && span.base !== base ? await beforeConflict(gitDir, span) : undefined;
+  if (before) await moveBranch(gitDir, before);
+  return before ?? span;
+}
 
-export async function worktreeState(worktree: Worktree): Promise<"unapplied" | "applied" | "gone"> {
+/** The branch, with the tip that was last applied to its checkout. */
+export async function branchOf(worktree: Worktree): Promise<(Span & { applied?: string }) | undefined> {
   const { gitDir, branch } = worktree;
   const span = existsSync(gitDir) ? await spanOf(gitDir, branch) : undefined;
-  if (!span) return "gone";
+  if (!span) return undefined;
   const [clone] = clonesAbove(worktree);
   const { applied } = (clone && (await spanOf(clone, branch))) || span;
-  return applied === span.tip ? "applied" : "unapplied";
+  return { ...span, applied };
+}
+
+export async function worktreeState(worktree: Worktree): Promise<"unapplied" | "applied" | "gone"> {
+  const span = await branchOf(worktree);
+  if (!span) return "gone";
+  return span.applied === span.tip ? "applied" : "unapplied";
 }
 
 export function canUndo(worktree: Worktree): boolean {
@@ -199,6 +237,7 @@ async function removeBranch(worktree: Worktree): Promise<void> {
   const { gitDir, branch } = worktree;
   if (await lookUp(gitDir, `refs/heads/${branch}`))
     throw new Error(`${branch} is checked out, so it cannot be deleted.`);
+  await noteIfApplied(gitDir, branch);
   for (const repository of [gitDir, ...clonesAbove(worktree)]) {
     await deleteBranch(repository, branch);
     await rm(receiptsOf(repository, branch), WIPE);

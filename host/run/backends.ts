@@ -5,6 +5,8 @@ import type { Launch } from "../../session/launch.ts";
 import type { Reaper } from "../../system/reaper.ts";
 import { type RunnerName, RUNNER_NAMES } from "../../session/runners.ts";
 import type { Supervisor } from "../../supervisor/supervisor.ts";
+import type { Applied } from "../../workspace/apply.ts";
+import type { Span } from "../../workspace/branch.ts";
 import type { AgentConfig, TreeAgent } from "../config.ts";
 import type { PiConnection } from "../connection.ts";
 import type { UserExtensions } from "../policy/user-extensions.ts";
@@ -18,6 +20,10 @@ export interface Backend {
   enter?(agent: TreeAgent, send: (message: Up) => void): Promise<void>;
   /** What a launch on this runner needs besides the usual. */
   equip?(model: string | undefined, userExtensions: UserExtensions): Partial<Launch>;
+  /** Gives a run on another machine the files of its worktree, if the host has changed them. */
+  sendFiles?(agent: TreeAgent): void;
+  /** Applies a child's work where the agent's files really are. With `tip`, only if they are still that commit's. */
+  applyIn?(agent: TreeAgent, span: Span, tip?: string): Promise<Applied>;
   /** Awaited before the agent's work is committed. */
   release?(agent: TreeAgent): Promise<void>;
   close?(): Promise<void>;

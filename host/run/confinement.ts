@@ -8,8 +8,8 @@ import type { Worktree } from "../../workspace/record.ts";
 import { messageOf } from "../../format.ts";
 import { isInside, physical, upwardsFrom } from "../../system/paths.ts";
 import type { Move } from "../../session/confinement/paths.ts";
-import { type SetupContext, noteSandbox, runSetup } from "../../session/confinement/setup.ts";
-import { type Confinement, isShell, targetOf } from "../../session/confinement/confinement.ts";
+import { type SetupContext, noteSandbox, runSetup, runsCommands } from "../../session/confinement/setup.ts";
+import { type Confinement, targetOf } from "../../session/confinement/confinement.ts";
 import { isOffMachine } from "../../session/runners.ts";
 import { lineage } from "../../supervisor/tree.ts";
 import { type CopyOptions, copyDependencies, setUpOnce } from "../../workspace/dependencies.ts";
@@ -113,14 +113,14 @@ export async function prepareWorktree(
   site: SetupContext & { skills?: Skill[] },
 ): Promise<void> {
   const [worktree] = worktreesOf(agent);
-  const { tools, runner } = configOf(agent);
+  const { tools, runner, contract } = configOf(agent);
   // The worktree of an agent that was stopped meanwhile is being closed.
   if (!worktree || isOffMachine({ runner }) || agent.stopping || isSettled(agent.status)) return;
   // The prompt names the worktree's own skills, so those that git ignores have to be there too.
   const extra = (site.skills ?? []).map(({ filePath }) =>
     basename(filePath) === "SKILL.md" ? dirname(filePath) : filePath,
   );
-  if (!tools.some(isShell)) return void runs.set(agent, { extra });
+  if (!runsCommands({ tools, contract })) return void runs.set(agent, { extra });
   const copied = Promise.all([copy(worktree, { extra }), noteSandbox(confinement, site.send)]);
   runs.set(agent, { copied, extra });
   // The agent's first tool call reports a failure.

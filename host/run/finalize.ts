@@ -1,11 +1,14 @@
 import { resolve } from "node:path";
 import type { Outcome } from "../../domain.ts";
-import { descendantsOf } from "../../format.ts";
+import { descendantsOf, oneLine } from "../../format.ts";
 import { lazily } from "../../system/lazy.ts";
 import type { Note } from "../../notes.ts";
 import type { Tree } from "../../supervisor/tree.ts";
 import type { Backends } from "./backends.ts";
 import { type AgentConfig, type TreeAgent, configOf, directoryOf, worktreeOwnerOf, isConfined } from "../config.ts";
+import { deliveryNotes, landedByOthers } from "../landing/facts.ts";
+import type { Landings } from "../landing/landings.ts";
+import { stepsEnded } from "../landing/underway.ts";
 import type { Dialogs } from "./dialogs.ts";
 import type { Results } from "../files/results.ts";
 import type { Transcripts } from "../files/transcripts.ts";
@@ -16,6 +19,7 @@ interface Parts {
   dialogs: Pick<Dialogs, "refusedOf">;
   transcripts: Pick<Transcripts, "lastWords">;
   results: Pick<Results, "shorten">;
+  landings: Pick<Landings, "conclude">;
 }
 
 /** What the parent must know of the earlier steps of a chain, whose own results never reach it. */
@@ -39,7 +43,8 @@ async function outputPathOf(agent: TreeAgent, file: string): Promise<string> {
 
 /** The notes that need no look at a worktree. */
 async function notesOn({ tree, dialogs }: Parts, agent: TreeAgent, outcome: Outcome): Promise<Note[]> {
-  const notes: Note[] = [];
+  const notes = [...deliveryNotes(agent, outcome), ...landedByOthers(agent)];
+  if (configOf(agent).byPerson) notes.push({ kind: "byPerson", task: oneLine(agent.spec.prompt, 500) });
   if (outcome.status === "done") {
     if (outcome.wrappedUp) notes.push({ kind: "wrappedUp", limit: outcome.wrappedUp });
     notes.push(...notesOnEarlierSteps(agent, tree));
@@ -60,6 +65,8 @@ export async function finalize(parts: Parts, agent: TreeAgent, outcome: Outcome)
   // A runner that cannot be loaded has nothing to release, and the agent's failure already says so.
   const backend = await backends.get(configOf(agent).runner).catch(() => undefined);
   await backend?.release?.(agent);
+  await stepsEnded(agent);
+  if (agent.facts.landing) await parts.landings.conclude(agent).catch(() => {});
   const hostNotes = await notesOn(parts, agent, outcome);
   const output = outcome.output || (agent.inputs ? transcripts.lastWords(agent) : "");
   const completed = results.shorten(agent, { ...outcome, output, hostNotes });

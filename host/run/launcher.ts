@@ -111,6 +111,7 @@ export class Launcher {
       ...withRemember(agent, toolsFor(agent, { attachment, capabilities, policy, userExtensions })),
       ...backend.equip?.(start.model, userExtensions),
       hooks: policy.hooksFor(agent),
+      mustDeliver: Boolean(contract?.verify ?? start.config.apply),
       skills,
       sections: Object.fromEntries(sections),
       ...task,

@@ -1,5 +1,6 @@
 import { lazily } from "../../system/lazy.ts";
 import { toolForbidden } from "../../prompts/policy.ts";
+import { PARENT_LACKS_BASH } from "../../prompts/landing.ts";
 import type { HostCalls, Verdict } from "../../session/launch.ts";
 import { isOffMachine } from "../../session/runners.ts";
 import type { Supervisor } from "../../supervisor/supervisor.ts";
@@ -7,6 +8,7 @@ import { outOfBoundsReason } from "../spawn/bounds.ts";
 import type { Capabilities } from "../spawn/capabilities.ts";
 import { type AgentConfig, type TreeAgent, configOf, isConfined } from "../config.ts";
 import type { PiConnection } from "../connection.ts";
+import type { Landings } from "../landing/landings.ts";
 import { isRemembering, remember } from "../memory/memory.ts";
 import type { Dialogs } from "./dialogs.ts";
 import { notifyFor } from "../policy/context.ts";
@@ -27,6 +29,7 @@ interface Parts {
   capabilities: Capabilities;
   policy: Policy;
   dialogs: Pick<Dialogs, "ask">;
+  landings: Pick<Landings, "open" | "deliver" | "checked">;
   setup: Pick<UserSetup, "inheritor">;
 }
 
@@ -38,7 +41,7 @@ export async function serve(
   args: unknown,
   signal: AbortSignal,
 ): Promise<unknown> {
-  const { connection, capabilities, policy, dialogs } = parts;
+  const { connection, capabilities, policy, dialogs, landings } = parts;
   const { ctx, tools } = await connection.withExtensions();
   const handlers: Handlers = {
     vet: (call) => vet(parts, caller, call, signal),
@@ -46,9 +49,11 @@ export async function serve(
     hook: (event) => policy.filter(caller, event, signal),
     prepare: (call) => policy.prepare(caller, call),
     borrow(call) {
-      // The `git` tool runs as a command of the user's own `bash`.
-      const isGit = call.name === "bash" && !isOffMachine(configOf(caller)) && capabilities.mayCall(caller, "git");
-      const refusal = !isGit && policy.refusalOf(caller, call);
+      // The `git` tool and the check run as commands of the user's own `bash`.
+      const config = configOf(caller);
+      const mayUseBash = (): boolean => config.contract?.verify !== undefined || capabilities.mayCall(caller, "git");
+      const isForUs = call.name === "bash" && !isOffMachine(config) && mayUseBash();
+      const refusal = !isForUs && policy.refusalOf(caller, call);
       if (refusal) throw new Error(refusal);
       return policy.borrow(caller, call, signal);
     },
@@ -63,6 +68,9 @@ export async function serve(
       ),
     dialog: (dialog) => dialogs.ask(caller, dialog, signal),
     cacheWarming: () => parts.setup.inheritor.cacheWarming,
+    open: ({ hasMail }) => landings.open(caller, hasMail),
+    deliver: ({ misses }) => landings.deliver(caller, misses),
+    checked: (report) => landings.checked(caller, report),
     roster: () => rosterOf(caller),
     notify: ({ message, level }) => notifyFor(ctx.ui, caller, message, level),
     tool({ name, input, callId }) {
@@ -76,15 +84,27 @@ export async function serve(
   return handlers[name as keyof Handlers](args as never);
 }
 
+/** Why the agent may not make this call, whatever the guards say. A check is the parent's command, not the agent's. */
+function refusalOf(
+  { capabilities, policy }: Parts,
+  caller: TreeAgent,
+  call: Parameters<HostCalls["vet"]>[0],
+): string | undefined {
+  const { parent } = caller;
+  if (call.isCheck && parent && configOf(caller).contract?.verify)
+    return capabilities.toolsOf(parent).includes("bash") ? undefined : PARENT_LACKS_BASH;
+  return isRemembering(caller, call.name) ? undefined : policy.refusalOf(caller, call);
+}
+
 async function vet(
-  { connection, policy, supervisor }: Parts,
+  parts: Parts,
   caller: TreeAgent,
   call: Parameters<HostCalls["vet"]>[0],
   signal: AbortSignal,
 ): Promise<Verdict> {
+  const { connection, policy, supervisor } = parts;
   await connection.withMcpServers([call.name]);
-  const refusal = isRemembering(caller, call.name) ? undefined : policy.refusalOf(caller, call);
-  const reason = refusal ?? outOfBoundsReason(caller, call);
+  const reason = refusalOf(parts, caller, call) ?? outOfBoundsReason(caller, call);
   if (reason) return { block: { block: true, reason } };
   if (isConfined(caller)) await (await lazily(() => import("./confinement.ts"))).worktreeReady(caller, call.input);
   const verdict = await policy.vet(caller, call, signal);

@@ -10,6 +10,7 @@ import type { Note } from "../../notes.ts";
 import { type Tree, lineage } from "../../supervisor/tree.ts";
 import { isOpen } from "../../workspace/layout.ts";
 import {
+  type CloseOptions,
   MergeConflict,
   applyCommand,
   closeWorktree,
@@ -21,6 +22,7 @@ import {
   worktreeState,
 } from "../../workspace/worktree.ts";
 import { type AgentConfig, type TreeAgent, configOf, worktreeOwnerOf } from "../config.ts";
+import { stepsEnded } from "../landing/underway.ts";
 import { changesElsewhere, pathFor } from "./confinement.ts";
 
 export { checkRepository } from "../../workspace/worktree.ts";
@@ -42,7 +44,8 @@ async function branchesBefore(
     const { worktree } = source.facts;
     const state = worktree ? await worktreeState(worktree) : "gone";
     if (!worktree || state === "gone") for (const earlier of tree.sourcesOf(source)) sources.add(earlier);
-    else all.push(worktree);
+    // Work that has landed is in the checkout, where later landings may have built on it.
+    else if (state === "unapplied" || !source.facts.landing) all.push(worktree);
     if (worktree && state === "unapplied") unapplied.push(worktree);
   }
   return { all, unapplied };
@@ -79,10 +82,8 @@ export async function enterWorktree(
   tree: Tree<AgentConfig>,
   send: (message: Up) => void,
 ): Promise<void> {
-  // After a resume, the ancestor whose worktree this one is made from may not have restored that worktree yet.
-  const above = lineage(agent).find((each) => each !== agent && each.facts.worktree);
-  const source = above && !isSettled(above.status) ? above.facts.worktree : undefined;
-  if (source && !isOpen(source.dir)) await openWorktree(source);
+  await stepsEnded(agent);
+  await reopenAbove(agent);
   const planned = await planFor(agent, tree);
   if (planned) send({ type: "noted", facts: { worktree: planned } });
   // If the agent was stopped meanwhile, its run's messages are ignored, and nobody would close the checkout.
@@ -91,9 +92,18 @@ export async function enterWorktree(
   const owner = worktreeOwnerOf(agent);
   if (!owner?.facts.worktree) return;
   worktreeUsers.set(owner, (worktreeUsers.get(owner) ?? new Set<TreeAgent>()).add(agent));
-  // The owner's worktree can be closed, or in an older format, only after an agent was continued or resumed.
-  if (agent.result || isSettled(owner.status) || !isOpen(owner.facts.worktree.dir))
-    await openWorktree(owner.facts.worktree);
+  // A settled owner's worktree is closed.
+  if (isSettled(owner.status)) await openWorktree(owner.facts.worktree);
+}
+
+/**
+ * After a resume, the nearest worktree above may not be restored yet. If the agent was continued, that worktree may be
+ * pinned for a check, and would drop what the agent adds to it.
+ */
+async function reopenAbove(agent: TreeAgent): Promise<void> {
+  const above = lineage(agent).find((each) => each !== agent && each.facts.worktree);
+  const worktree = above && !isSettled(above.status) ? above.facts.worktree : undefined;
+  if (worktree && (agent.result || !isOpen(worktree.dir))) await openWorktree(worktree);
 }
 
 /** Whose worktree closes as this agent ends: a settled owner's if this agent is its last user, or else the agent's own. */
@@ -104,8 +114,8 @@ function ownerToClose(agent: TreeAgent): TreeAgent {
   return owner && isSettled(owner.status) && !others?.size ? owner : agent;
 }
 
-/** Commits the work in the owner's worktree. A follower that added nothing leaves no branch. */
-async function close(owner: TreeAgent, worktree: Worktree): Promise<{ files: FileChange[]; notes: Note[] }> {
+/** How to commit the work of the owner and of the agents that shared its worktree. */
+export function closeOptionsOf(owner: TreeAgent, worktree: Worktree): CloseOptions {
   const users = [owner, ...descendantsOf(owner).filter((below) => worktreeOwnerOf(below) === owner)];
   const keep = users.flatMap((user) => {
     const output = configOf(user).contract?.output;
@@ -115,8 +125,12 @@ async function close(owner: TreeAgent, worktree: Worktree): Promise<{ files: Fil
   const changes = users.flatMap(({ currentTask }) => [...currentTask.files, ...currentTask.filesBelow]);
   // The path of a change is absolute, or begins at the top of a worker's checkout.
   const written = changes.map(({ path }) => resolve(worktree.dir, path));
-  const message = `Work of the agent ${owner.name}`;
-  const { files, remarks } = await closeWorktree(worktree, { message, written, keep });
+  return { message: `Work of the agent ${owner.name}`, written, keep };
+}
+
+/** Commits the work in the owner's worktree. A follower that added nothing leaves no branch. */
+async function close(owner: TreeAgent, worktree: Worktree): Promise<{ files: FileChange[]; notes: Note[] }> {
+  const { files, remarks } = await closeWorktree(worktree, closeOptionsOf(owner, worktree));
   // Several runs of one agent can each make the same remark.
   const notes = [...new Map(remarks.map((remark) => [JSON.stringify(remark), remark])).values()];
   if (!isFollower(owner) || notes.length > 0 || (await hasOwnWork(worktree)))

@@ -14,6 +14,10 @@ export interface SetupContext {
   signal?: AbortSignal;
 }
 
+/** Whether commands run in the agent's worktree, and so need the project's dependencies. */
+export const runsCommands = ({ tools, contract }: Pick<Launch, "tools" | "contract">): boolean =>
+  tools.some(isShell) || contract?.verify !== undefined;
+
 /** Tests whether the sandbox works, and records the outcome among the agent's facts. */
 export async function noteSandbox({ sandbox }: Confinement, send: SetupContext["send"]): Promise<void> {
   const problem = sandbox ? await sandboxProblem() : "agentTree.sandbox is false";
@@ -46,10 +50,10 @@ export async function runSetup(
 
 /** Sets up a worker's clone. Every remote run gets a new clone, with no dependencies copied into it. */
 export async function prepareClone(
-  { confinement, tools }: Pick<Launch, "tools"> & { confinement?: Confinement },
+  { confinement, ...launch }: Pick<Launch, "tools" | "contract" | "confinement">,
   site: SetupContext,
 ): Promise<void> {
-  if (!confinement || !tools.some(isShell)) return;
+  if (!confinement || !runsCommands(launch)) return;
   await noteSandbox(confinement, site.send);
   if (!confinement.setup) return;
   await setUpOnce(confinement, () => runSetup(confinement, site)).finally(() => stopCopying(confinement));

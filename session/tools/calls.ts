@@ -1,6 +1,6 @@
 import type { Extension, ExtensionContext, ToolCallEventResult, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { FILE_TOOLS } from "../../presets/tool-names.ts";
-import { GUARD_UNANSWERED } from "../../prompts/policy.ts";
+import { GUARD_BLOCKED, GUARD_UNANSWERED } from "../../prompts/policy.ts";
 import { confinedCommand, isShell, redirect, targetOf } from "../confinement/confinement.ts";
 import { type DialogTarget, subjectOf } from "../dialogs.ts";
 import { GIT_TOOL, gitCommand, gitScript } from "./git.ts";
@@ -49,6 +49,8 @@ export interface ToolCallParts {
 export class ToolCalls {
   readonly #parts: ToolCallParts;
   readonly #gitCalls = new Set<string>();
+  /** The checks that are yet to be vetted. A check runs between turns, so it brings its own signal. */
+  readonly #checks = new Map<string, AbortSignal>();
   /** What the guards saw of calls that run in another form, so that result filters are shown the same. */
   readonly #shown = new Map<string, Shown>();
 
@@ -63,13 +65,21 @@ export class ToolCalls {
     });
   }
 
+  get replacedBash(): ToolDefinition | undefined {
+    return this.#parts.replacementOf("bash");
+  }
+
+  expectCheck(callId: string, signal: AbortSignal): void {
+    this.#checks.set(callId, signal);
+  }
+
   /** The `git` tool. It runs the command, as the guards left it, in the agent's shell. */
   gitTool(ownBash: ToolDefinition): ToolDefinition {
     return {
       ...GIT_TOOL,
       execute: async (callId, _args, ...rest) => {
         const input = { command: gitScript(String(this.#shown.get(callId)?.input.command)) };
-        const replacement = this.#parts.replacementOf("bash");
+        const replacement = this.replacedBash;
         if (replacement) await this.#relocate({ toolName: "bash", input });
         return (replacement ?? ownBash).execute(callId, input, ...rest);
       },
@@ -92,7 +102,11 @@ export class ToolCalls {
     const { toolName, input, toolCallId: callId, parentToolCallId: parentCallId } = event;
     const isGit = this.#gitCalls.delete(callId);
     const request = { name: isGit ? "git" : toolName, shownAs: toolName, input, callId, parentCallId };
-    const verdict = await call("vet", request, ctx.signal);
+    const check = this.#checks.get(callId);
+    const isCheck = this.#checks.delete(callId);
+    const verdict = await call("vet", { ...request, isCheck }, check ?? ctx.signal);
+    // A check has no turn that a guard could abort.
+    if (verdict.aborts && isCheck) return verdict.block ?? { block: true, reason: GUARD_BLOCKED };
     if (verdict.aborts) ctx.abort();
     if (verdict.input) replaceFields(input, verdict.input);
     // A guard may have rewritten the call to name the user's checkout.

@@ -5,6 +5,8 @@ import { Dispatch } from "../../../remote/dispatch.ts";
 import { Fleet } from "../../../remote/fleet.ts";
 import { checkRemote, remoteUrl, withdraw } from "../../../remote/mirror.ts";
 import type { Launch } from "../../../session/launch.ts";
+import type { Applied } from "../../../workspace/apply.ts";
+import type { Span } from "../../../workspace/branch.ts";
 import type { Backend, BackendContext, CreateBackend } from "../backends.ts";
 import type { TreeAgent } from "../../config.ts";
 import { enterWorktree } from "../worktrees.ts";
@@ -68,6 +70,16 @@ class Remote implements Backend {
     void run.ended.then(() => this.#runs.get(id) === run && this.#runs.delete(id));
     return (message) => run.receive(message);
   };
+
+  sendFiles({ id }: TreeAgent): void {
+    this.#runs.get(id)?.sendFiles();
+  }
+
+  async applyIn({ id, name }: TreeAgent, { branch }: Span, tip?: string): Promise<Applied> {
+    const run = this.#runs.get(id);
+    if (!run) throw new Error(`${name}, whose files the work is for, is on no worker now.`);
+    return run.apply(branch, tip);
+  }
 
   /** Resolves once the agent's worktree has its last checkpoint, which may come after a stop's grace. */
   async release({ id, facts: { worktree } }: TreeAgent): Promise<void> {
