@@ -1,3 +1,4 @@
+import { rememberingTools } from "../session/pi-private.ts";
 import type { Attachment } from "./connection.ts";
 import { type Host, createHost } from "./host.ts";
 import type { AnyHost } from "./parking.ts";
@@ -8,6 +9,6 @@ export async function startHost(attachment: Attachment, survivor: AnyHost | unde
   const isCurrent = survivor !== undefined && runsThisCode(survivor);
   const handover = survivor && !isCurrent ? await takeOver(survivor) : undefined;
   const host = isCurrent ? (survivor as Host) : createHost(attachment.ctx, handover);
-  host.attach(attachment);
+  host.attach({ ...attachment, pi: rememberingTools(attachment.pi, attachment.ctx) });
   return host;
 }

@@ -10,6 +10,7 @@ import {
   type ModelRuntime,
   type SessionManager,
   type ToolDefinition,
+  type ToolInfo,
   ExtensionRunner,
   ModelRegistry,
   ProjectTrustStore,
@@ -91,6 +92,24 @@ export const uiOf = (session: AgentSession): ExtensionUIContext => session.exten
 
 /** The object that implements `pi.sendMessage` and the other actions for all of a session's extensions. */
 export const actionsOf = (ctx: ExtensionContext): ExtensionRuntime => runnerOf(ctx).runtime;
+
+/**
+ * A `pi` that lists the session's tools anew only after an extension has registered one. Each spawn and each tool call
+ * of an agent looks at that list several times.
+ */
+export function rememberingTools(pi: ExtensionAPI, ctx: ExtensionContext): ExtensionAPI {
+  const runtime = actionsOf(ctx);
+  const { refreshTools } = runtime;
+  let known: ToolInfo[] | undefined;
+  const watched = (runtime.refreshTools = (): void => {
+    known = undefined;
+    refreshTools();
+  });
+  return {
+    ...pi,
+    getAllTools: () => (runtime.refreshTools === watched ? (known ??= pi.getAllTools()) : pi.getAllTools()),
+  };
+}
 
 /** What the system prompt is built from, before any extension has changed it. pi offers this only to commands. */
 export const promptOptionsOf = (ctx: ExtensionContext): BuildSystemPromptOptions =>
@@ -262,7 +281,7 @@ function neededOfSession(ctx: ExtensionContext): Record<string, unknown> {
     "ctx.modelRegistry.runtime": has(modelRuntimeOf(ctx), "streamSimple", "getAuth", "settleCredentialWrites"),
     "ctx.sessionManager.appendCustomMessageEntry": has(ctx.sessionManager, "appendCustomMessageEntry"),
     "ExtensionRunner.extensions": runner?.extensions?.[0]?.handlers instanceof Map,
-    "ExtensionRunner.runtime": has(runner?.runtime, "refreshTools") && canOverwrite(runner?.runtime, ACTIONS),
+    "ExtensionRunner.runtime": canOverwrite(runner?.runtime, [...ACTIONS, "refreshTools"]),
     "ctx.ui's dialogs": canOverwrite(ctx.ui, DIALOGS),
     "ExtensionRunner.compactFn": has(runner, "compactFn"),
     "Agent.beforeToolCall": Agent && "beforeToolCall" in new Agent({ streamFn: () => undefined as never }),
