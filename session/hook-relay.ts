@@ -102,6 +102,11 @@ const KEPT = "agent-tree:kept";
 
 const isPlain = (value: object): boolean => [Object.prototype, null].includes(Object.getPrototypeOf(value) as null);
 
+function isJson(value: unknown): boolean {
+  if (typeof value !== "object" || !value) return true;
+  return (Array.isArray(value) || isPlain(value)) && Object.values(value).every(isJson);
+}
+
 function mapChildren(value: object, change: (child: unknown) => unknown): unknown {
   if (Array.isArray(value)) return value.map(change);
   return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, change(child)]));
@@ -111,7 +116,7 @@ function mapChildren(value: object, change: (child: unknown) => unknown): unknow
  * Moves values that JSON would break, such as bytes or a signal, out of a payload into `kept`. `putBack` restores them.
  */
 function setAside(value: unknown, kept: unknown[]): unknown {
-  if (typeof value !== "object" || !value) return value;
+  if (typeof value !== "object" || !value || isJson(value)) return value;
   if (!Array.isArray(value) && !isPlain(value)) return { [KEPT]: kept.push(value) - 1 };
   return mapChildren(value, (child) => setAside(child, kept));
 }

@@ -19,6 +19,8 @@ export interface Invocation {
   agent: TreeAgent;
   side: HostSide;
   signal: AbortSignal;
+  /** Cancels the call as `signal` does. */
+  ending?: AbortSignal;
   /** The tool call concerned, if any. After a tool call the agent has another turn, in which it can read a message. */
   subject?: string;
   marks?: NodeJS.ProcessEnv;
@@ -40,11 +42,15 @@ export function onBehalfOf<Value>(
   services: AgentServices,
   work: (context: ExtensionContext, acting: Acting) => Promise<Value>,
 ): Promise<Value> {
-  const { ctx, agent, signal, subject, marks, isTool, cwd = directoryOf(agent) } = invocation;
+  const { ctx, agent, signal, ending, subject, marks, isTool, cwd = directoryOf(agent) } = invocation;
   divertActions(ctx);
+  let either: AbortSignal | undefined;
   const acting: Acting = {
     self: { id: agent.id, name: agent.name, cwd },
-    signal,
+    // Joining signals is slow, and few handlers look at theirs.
+    get signal() {
+      return ending ? (either ??= AbortSignal.any([signal, ending])) : signal;
+    },
     subject,
     ask: (dialog, until) => notActing(() => services.ask(agent, dialog, until)),
     actions: actionsFor(invocation, services),

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import type {
   BeforeAgentStartEvent,
   BeforeAgentStartEventResult,
@@ -35,7 +34,7 @@ export async function askGuards(
     if (result?.block) return { block: { ...result, reason: result.reason || GUARD_BLOCKED }, aborts };
     if (acting.isUnanswered) return { block: { block: true, reason: GUARD_UNANSWERED }, aborts };
   }
-  return { input: isDeepStrictEqual(input, asked) ? undefined : input, aborts: acting.aborts };
+  return { input: JSON.stringify(input) === JSON.stringify(asked) ? undefined : input, aborts: acting.aborts };
 }
 
 const forwarded = new WeakMap<ExtensionContext, Set<string>>();

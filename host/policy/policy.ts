@@ -77,7 +77,8 @@ export class Policy {
     const { all, shared } = this.#parts.userExtensions();
     // A worker loads none of the user's extensions, so for its agents even the included ones act from here.
     if (isOffMachine({ runner })) return all;
-    return shared.filter((each) => !userNamedExtensions?.some((entry) => isLoadedBy(each, entry)));
+    if (!userNamedExtensions) return shared;
+    return shared.filter((each) => !userNamedExtensions.some((entry) => isLoadedBy(each, entry)));
   }
 
   /** The tools that agents with this config can borrow, by name. */
@@ -167,7 +168,9 @@ export class Policy {
     const subject = toolName && subjectOf(toolName, input);
     // A provider's payload is not about the agent's files, and a log of it must not end up among them.
     const cwd = event.type.startsWith("before_provider") ? this.#parts.connection.now.ctx.cwd : undefined;
-    return this.#ask(agent, HOOKS, { side, signal, subject, cwd }, (audience) => askFilters(event, audience));
+    // pi's one emitter serves both kinds of `context` handler.
+    const events = event.type.startsWith("context") ? ["context", "context_with_system"] : [event.type];
+    return this.#ask(agent, events, { side, signal, subject, cwd }, (audience) => askFilters(event, audience));
   }
 
   prepare(agent: TreeAgent, { name, input }: Omit<ToolRequest, "callId">): unknown {
@@ -236,7 +239,8 @@ export class Policy {
   }
 
   #extensionsFor(agent: TreeAgent): Extension[] {
-    return [...(this.#sides.get(agent.id)?.extensions ?? []), ...this.liveFor(configOf(agent))];
+    const own = this.#sides.get(agent.id)?.extensions ?? [];
+    return own.concat(this.liveFor(configOf(agent)));
   }
 
   /**
@@ -254,8 +258,7 @@ export class Policy {
       const extensions = this.#extensionsFor(agent).filter(({ handlers }) => events.some((each) => handlers.has(each)));
       if (extensions.length === 0) return {};
       // A reload withdraws the old instance's open question, so that the person answers only the new one.
-      const signal = AbortSignal.any([about.signal, ending]);
-      const invocation = { ctx, agent, ...about, signal };
+      const invocation = { ctx, agent, ...about, ending };
       try {
         const answer = await onBehalfOf(invocation, this.#parts, (context, acting) =>
           ask({ ctx, extensions, context, acting }),
