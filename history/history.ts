@@ -5,8 +5,10 @@ import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { isSettled } from "../domain.ts";
 import { messageOf } from "../format.ts";
 import { SESSION_FILE } from "../storage/journal.ts";
+import { lazily } from "../system/lazy.ts";
 import { idOf } from "../workspace/branch.ts";
 import { cloneOf, isOpen } from "../workspace/layout.ts";
+import type { Worktree } from "../workspace/record.ts";
 import { Costs } from "./costs.ts";
 import { type StoredAgent, readJournal } from "./journal.ts";
 import { filesOf, labelFrom, readLabel } from "./label.ts";
@@ -75,10 +77,13 @@ export async function readHistory(project: Project): Promise<History> {
 function addSession(history: History, folder: string, isOurs: (cwd: string) => boolean): void {
   const [usual, bare] = filesOf(folder);
   const saved = labelFrom(usual) ?? labelFrom(bare);
+  const label = saved ?? readLabel(folder);
+  if (label && !isOurs(label.cwd)) return;
+  const { agents, requests } = readJournal(folder);
   // Version 0.1 wrote no label, so only its agents know where an unsaved session began.
-  const cwd = (saved ?? readLabel(folder))?.cwd ?? readJournal(folder).agents[0]?.cwd;
+  const cwd = label?.cwd ?? agents[0]?.cwd;
   if (!cwd || !isOurs(cwd)) return;
-  const { agents } = readJournal(folder, (spent) => history.costs.addRequest(spent));
+  for (const request of requests) history.costs.addRequest(request);
   const session = { folder, file: saved?.savedAs ?? usual, cwd };
   for (const agent of agents) history.agents.push(Object.assign(agent, { session, changes: "none" as const }));
 }
@@ -90,13 +95,19 @@ async function addWork(agents: PastAgent[], reader: WorkReader): Promise<void> {
     const { worktree, sharedWorktree, hasEdits } = agent;
     if (worktree) {
       agent.work = await reader.of(agent, worktree);
-      agent.changes = agent.work.changes;
+      // What was applied only to a parent's worktree is discarded with it.
+      const hasLostParent = agent.work.branch?.isApplied && byDir.get(worktree.repo) === "discarded";
+      agent.changes = hasLostParent && !(await hasReceipt(worktree)) ? "discarded" : agent.work.changes;
       byDir.set(worktree.dir, agent.changes);
     } else if (hasEdits) {
       // Without any worktree, an agent edits the user's files themselves.
       agent.changes = (sharedWorktree && byDir.get(sharedWorktree.dir)) ?? "applied";
     }
   }
+}
+
+async function hasReceipt({ gitDir, branch }: Worktree): Promise<boolean> {
+  return (await lazily(() => import("../workspace/undo.ts"))).lastReceipt(gitDir, branch) > 0;
 }
 
 function straysAmong(branches: Branch[], { project, agents }: History): StrayBranch[] {

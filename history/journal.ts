@@ -1,5 +1,4 @@
 /** Reads the journal of a session that may be open in another pi. It takes no lock and writes nothing. */
-import { existsSync, readFileSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { type AgentId, type Status, type Usage, isSettled } from "../domain.ts";
 import { type AgentConfig, type TreeAgent, configOf, worktreeOwnerOf } from "../host/config.ts";
@@ -7,6 +6,7 @@ import type { Note } from "../notes.ts";
 import { FACT_RULES } from "../session/facts.ts";
 import { HEADER, SESSION_FILE, SESSION_LOCK, parse } from "../storage/journal.ts";
 import { Lock } from "../storage/lock.ts";
+import { Store } from "../storage/store.ts";
 import type { StoredEvent } from "../supervisor/events.ts";
 import { statusAfter } from "../supervisor/restart.ts";
 import { Tree } from "../supervisor/tree.ts";
@@ -40,6 +40,7 @@ export interface StoredAgent {
 
 export interface Journal {
   agents: StoredAgent[];
+  requests: Spent[];
   /** The header or a line before the last is garbled, so an agent or its worktree may be missing. */
   isDamaged: boolean;
 }
@@ -53,32 +54,31 @@ type Past = Pick<StoredAgent, "startedAt" | "hasEdits" | "hasLeftovers">;
 export const holderOf = (folder: string): number | undefined => new Lock(join(folder, SESSION_LOCK)).holder();
 
 /** Throws if the file cannot be read, or is in a format that this version does not know. */
-export function readJournal(folder: string, onSpent?: (event: Spent) => void): Journal {
-  const file = join(folder, SESSION_FILE);
-  const text = existsSync(file) ? readFileSync(file, "utf8") : "";
-  const closed = replay(text, false, onSpent);
+export function readJournal(folder: string): Journal {
+  const store = new Store(
+    () => folder,
+    () => {},
+  );
+  const closed = replay(store.lines(SESSION_FILE), false);
   const isAtWork = closed.agents.some(({ status }) => status === "paused") && holderOf(folder) !== undefined;
-  return isAtWork ? replay(text, true) : closed;
+  return isAtWork ? replay(store.lines(SESSION_FILE), true) : closed;
 }
 
-function replay(text: string, isOpen: boolean, onSpent?: (event: Spent) => void): Journal {
+function replay(lines: Iterable<string>, isOpen: boolean): Journal {
   const tree = new Tree<AgentConfig>(FACT_RULES, false);
   const pasts = new Map<AgentId, Past>();
+  const requests: Spent[] = [];
   let [hasHeader, isTorn, isDamaged] = [false, false, false];
-  for (let start = 0, end; start < text.length; start = end + 1) {
-    end = text.indexOf("\n", start);
-    if (end < 0) end = text.length;
+  for (const line of lines) {
     // Statuses count only while a pi runs the agents, so most are never parsed.
-    if (!isOpen && text.startsWith(STATUS_LINE, start)) continue;
-    const line = text.slice(start, end).trim();
-    if (!line) continue;
+    if (!isOpen && line.startsWith(STATUS_LINE)) continue;
     isDamaged ||= isTorn;
     const event = parse(line) as (StoredEvent<AgentConfig> & Partial<typeof HEADER>) | undefined;
     if (event?.format) {
       checkHeader(event);
       hasHeader = true;
     } else if (event && fold(tree, pasts, event)) {
-      if (event.type === "spent" && pasts.has(event.id)) onSpent?.(event);
+      if (event.type === "spent" && pasts.has(event.id)) requests.push(event);
     } else isTorn = true;
   }
   const agents: StoredAgent[] = [];
@@ -86,7 +86,7 @@ function replay(text: string, isOpen: boolean, onSpent?: (event: Spent) => void)
     const agent = tree.get(id);
     if (agent) agents.push(stored(agent, past, isOpen));
   }
-  return { agents, isDamaged: isDamaged || !hasHeader };
+  return { agents, requests, isDamaged: isDamaged || !hasHeader };
 }
 
 function checkHeader({ format, version }: Partial<typeof HEADER>): void {
@@ -97,7 +97,7 @@ function checkHeader({ format, version }: Partial<typeof HEADER>): void {
 /** Returns false for a line that is JSON, but lacks what an event of its type has. */
 function fold(tree: Tree<AgentConfig>, pasts: Map<AgentId, Past>, event: StoredEvent<AgentConfig>): boolean {
   try {
-    if (!Number.isFinite(event.at) || (event.type === "spawned" && !event.spec.config?.cwd)) return false;
+    if (!Number.isFinite(event.at) || (event.type === "spawned" && !event.spec.config)) return false;
     if (event.type === "spent" && !Number.isFinite(event.usage.cost)) return false;
     tree.apply(event);
     if (event.type === "spawned") pasts.set(event.id, { startedAt: event.at, hasEdits: false, hasLeftovers: false });

@@ -1,7 +1,7 @@
 /** `session.json` says whose a folder of agents is. Only it can tell a deleted session from one that pi never saved. */
 import { closeSync, existsSync, openSync, readSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { parse } from "../storage/journal.ts";
+import { HEADER, SESSION_FILE, parse } from "../storage/journal.ts";
 import { isRecord, readJsonObject } from "../system/files.ts";
 
 export const LABEL_FILE = "session.json";
@@ -39,20 +39,26 @@ export function readLabel(folder: string): Label | undefined {
 
 const headerBytes = Buffer.alloc(HEADER_BYTES);
 
-/** The label that follows from the first line of a session's file. Undefined if there is no such session. */
-export function labelFrom(file: string): Label | undefined {
+/** The object on a file's first line. Empty if there is none. */
+function headerOf(file: string): Record<string, unknown> {
   try {
     const handle = openSync(file, "r");
     try {
       const start = headerBytes.toString("utf8", 0, readSync(handle, headerBytes));
       const header = parse(start.trimStart().split("\n", 1)[0] ?? "");
-      return isRecord(header) && header.type === "session" ? asLabel({ ...header, savedAs: file }) : undefined;
+      return isRecord(header) ? header : {};
     } finally {
       closeSync(handle);
     }
   } catch {
-    return undefined;
+    return {};
   }
+}
+
+/** The label that follows from a session's file. Undefined if there is no such session. */
+export function labelFrom(file: string): Label | undefined {
+  const header = headerOf(file);
+  return header.type === "session" ? asLabel({ ...header, savedAs: file }) : undefined;
 }
 
 /**
@@ -63,6 +69,9 @@ export function updateLabel(folder: string, unsaved?: Label): boolean {
   const [usual, bare] = filesOf(folder);
   const known = readLabel(folder);
   if (known?.savedAs === usual && existsSync(usual)) return true;
+  // Nothing is written into a folder of a newer version, or of another program.
+  const { format, version } = headerOf(join(folder, SESSION_FILE));
+  if (format !== HEADER.format || version !== HEADER.version) return false;
   const label = labelFrom(usual) ?? labelFrom(bare) ?? (known ? undefined : unsaved);
   try {
     if (label) writeFileSync(join(folder, LABEL_FILE), `${JSON.stringify(label)}\n`, { mode: 0o600 });

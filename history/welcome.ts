@@ -1,16 +1,20 @@
 /** What an interactive session does once, soon after it starts. */
+import { join } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { counted, oneLine, someOf } from "../format.ts";
+import { isFolder } from "../system/files.ts";
 import { lazily } from "../system/lazy.ts";
 import { updateLabel } from "./label.ts";
-import { type Whereabouts, entriesOf, findProject, foldersIn } from "./project.ts";
-import { Repository, isUnapplied } from "./work.ts";
+import { type Whereabouts, entriesOf, findProject, foldersIn, topOf } from "./project.ts";
 
 /** Tells of the unapplied work that other sessions have left. `ownFolder` is this session's. */
 export async function mentionOf(where: Whereabouts, ownFolder?: string): Promise<string | undefined> {
+  // Most starts end at one of the next three checks, with no journal read. Every worktree makes `.git/pi-agent`.
+  const dotGit = join(topOf(where.cwd), ".git");
+  if (isFolder(dotGit) && !isFolder(join(dotGit, "pi-agent"))) return undefined;
   const project = await findProject(where);
-  // Most starts end here, with no journal read.
   if (!project.gitDir) return undefined;
+  const { Repository, isUnapplied } = await lazily(() => import("./work.ts"));
   const branches = (await Repository.read(project.gitDir)).branches();
   if (branches.every(({ isApplied }) => isApplied)) return undefined;
   const { hasUnappliedWork, readHistory } = await lazily(() => import("./history.ts"));

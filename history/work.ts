@@ -31,7 +31,8 @@ export class Repository {
 
   static async read(gitDir: string): Promise<Repository> {
     // With `GIT_DIR`, a folder that is no longer a repository is an error, and git does not go on to one above it.
-    const place = { cwd: gitDir, env: { GIT_DIR: "." } };
+    // A journal can name any repository, and that one's config must not get git to fetch, which runs its commands.
+    const place = { cwd: gitDir, env: { GIT_DIR: ".", GIT_ALLOW_PROTOCOL: "none" } };
     const args = ["for-each-ref", "--format=%(objectname) %(refname)", "refs/pi-agent/", "refs/heads/pi-agent/"];
     return new Repository(gitDir, parseRefs(await git(place, args)));
   }

@@ -1,4 +1,5 @@
 /** `/agents history`. */
+import type { ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import { isSettled } from "../domain.ts";
 import { oneLine } from "../format.ts";
 import { whereaboutsOf } from "../history/chores.ts";
@@ -57,7 +58,8 @@ async function goTo(agent: PastAgent, { project }: History, place: Place): Promi
     const own = state.agents.tree.get(agent.id);
     return terminal && own ? terminal.drive(own) : `${name} is in this session.${nextStep}`;
   }
-  await ctx.switchSession(session.file, {
-    withSession: async ({ ui }) => ui.notify(`This is the session of ${name}.${nextStep}`, "info"),
-  });
+  let ui: ExtensionUIContext | undefined;
+  await ctx.switchSession(session.file, { withSession: async (opened) => void (ui = opened.ui) });
+  // Only now, or pi's own "Resumed session" would replace it.
+  ui?.notify(`This is the session of ${name}.${nextStep}`, "info");
 }

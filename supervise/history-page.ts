@@ -4,15 +4,18 @@ import { stepOf } from "./pager.ts";
 import type { Page, Screen } from "./screen.ts";
 import { type Hint, backHint, clamp, clip, keyOf, pressed, pressedCancel, spread, wrap } from "./text.ts";
 
+/** The report opens with a blank line and a heading. */
+const FIRST_ROW = 2;
+
 /** The project's history, with a cursor. Enter on an agent goes to it. */
 export class HistoryPage implements Page {
   readonly #screen: Screen;
   readonly #title: string;
   readonly #report: Line[];
-  /** Hears the chosen agent, and hears nothing more when the page is left. */
+  /** Called with the chosen agent, if any, and then without one as the page is left. */
   readonly #choose: (agent?: PastAgent) => void;
   #laidOut?: { width: number; lines: Line[] };
-  #at = 0;
+  #at = FIRST_ROW;
   #top = 0;
   #page = 1;
 
@@ -21,8 +24,6 @@ export class HistoryPage implements Page {
     this.#title = title;
     this.#report = report.filter(({ kind }) => kind !== "way");
     this.#choose = choose;
-    // The report opens with a blank line and a heading.
-    this.#at = 2;
   }
 
   get #chosen(): PastAgent | undefined {
@@ -34,8 +35,8 @@ export class HistoryPage implements Page {
     const { theme } = this.#screen.board;
     const lines = this.#linesFor(width - 3);
     const page = (this.#page = Math.max(1, height - 1));
-    const at = (this.#at = clamp(this.#at, Math.min(2, lines.length - 1), lines.length - 1));
-    const top = (this.#top = clamp(at <= 2 ? 0 : this.#top, at - page + 1, Math.max(0, at)));
+    const at = (this.#at = clamp(this.#at, Math.min(FIRST_ROW, lines.length - 1), lines.length - 1));
+    const top = (this.#top = clamp(at <= FIRST_ROW ? 0 : this.#top, at - page + 1, Math.max(0, at)));
     const rows = lines.slice(top, top + page).map(({ kind, text }, row) => {
       const shown = kind === "heading" ? theme.fg("accent", text) : clip(text, width - 3);
       return top + row === at ? ` ${theme.fg("accent", "›")}${theme.bold(shown)}` : `  ${shown}`;
