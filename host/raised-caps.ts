@@ -1,6 +1,5 @@
 /** Which of the agents that a cap stopped can go on. */
-import { type Result, currentResult, isSettled } from "../domain.ts";
-import { descendantsOf } from "../format.ts";
+import { type Result, currentResult } from "../domain.ts";
 import { hasUsedUpBudget } from "../supervisor/budget.ts";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import type { AgentConfig, TreeAgent } from "./config.ts";
@@ -10,25 +9,21 @@ type State = Pick<Supervisor<AgentConfig>, "tree" | "limits">;
 export const isStoppedByCap = (agent: TreeAgent): boolean => currentResult(agent)?.reason === "budget";
 
 /** A result of version 0.1 does not say which cap it was, so only the funds that are left decide. */
-function isRaised({ tree, limits }: State, { cap }: Partial<Result>): boolean {
+export function isRaised({ tree, limits }: State, agent: TreeAgent): boolean {
+  const cap = agent.result?.cap;
   if (!cap) return true;
   const limit = cap.key === "budget" ? tree.get(cap.owner)?.budget : limits[cap.key];
   return (limit ?? Infinity) > cap.limit;
 }
 
 /**
- * The agents from `top` down whose cap has been raised, parents first. An agent whose parent has ended for another
- * reason is left out unless it is `top`, since nobody waits for its result.
+ * The agents from `top` down whose cap has been raised, parents first. Those below an agent that stays stopped are
+ * left out, since their work was called off with it.
  */
 export function freedAgents(state: State, top: TreeAgent): TreeAgent[] {
-  const freed = new Set<TreeAgent>();
-  for (const agent of [top, ...descendantsOf(top)]) {
-    const { parent, result } = agent;
-    if (!parent || !result || !isStoppedByCap(agent)) continue;
-    const isAwaited = agent === top || freed.has(parent) || !isSettled(parent.status);
-    if (isAwaited && isRaised(state, result) && !hasUsedUpBudget(agent)) freed.add(agent);
-  }
-  return [...freed];
+  const isFreed = isStoppedByCap(top) && isRaised(state, top) && !hasUsedUpBudget(top);
+  if (top.status === "stopped" && !isFreed) return [];
+  return [...(isFreed ? [top] : []), ...top.children.flatMap((child) => freedAgents(state, child))];
 }
 
 /** The results of a stopped agent's children that it never read, other than of those that go on with it. */

@@ -59,10 +59,8 @@ export const stop: Subcommand = {
       outermost.map(({ id }) => id),
       { cause: STOPPED_BY_PERSON, stoppedBy: "person" },
     );
-    return `Stopped ${counted(agents.length, "agent")}: ${someOf(
-      agents.map((agent) => agent.name),
-      5,
-    )}.`;
+    const names = agents.map((agent) => agent.name);
+    return `Stopped ${counted(names.length, "agent")}: ${someOf(names, 5)}.`;
   },
 };
 

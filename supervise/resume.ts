@@ -1,7 +1,8 @@
 import { descendantsOf, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
-import { freedAgents, isStoppedByCap } from "../host/raised-caps.ts";
+import { freedAgents, isRaised, isStoppedByCap } from "../host/raised-caps.ts";
 import type { Services } from "../host/services.ts";
+import type { TreeState } from "../host/state.ts";
 import { hasUsedUpBudget } from "../supervisor/budget.ts";
 import { counted } from "./text.ts";
 
@@ -15,7 +16,7 @@ export async function resumeAgents(parts: Parts, only?: TreeAgent): Promise<{ re
   if (freed.length > 0) await commands.continueFreed(freed);
   if (paused.length > 0) commands.resume(paused);
   const resumed = [...freed, ...paused];
-  const advice = howToFree((only ? [only] : descendantsOf(state.root)).filter(isStoppedByCap));
+  const advice = howToFree(parts, (only ? [only] : descendantsOf(state.root)).filter(isStoppedByCap));
   const nothing =
     advice.length > 0 ? "Nothing to resume." : "Nothing to resume: no agent is paused, or stopped by a cap.";
   const done = resumed.length > 0 ? `Resumed ${counted(resumed.length, "agent")}.` : nothing;
@@ -23,20 +24,16 @@ export async function resumeAgents(parts: Parts, only?: TreeAgent): Promise<{ re
 }
 
 /** What would let these agents go on. */
-function howToFree(stopped: TreeAgent[]): string[] {
-  return [...Map.groupBy(stopped, remedyFor)].flatMap(([remedy, agents]) =>
-    remedy
-      ? `Still stopped: ${someOf(
-          agents.map(({ name }) => name),
-          5,
-        )}. ${remedy}`
-      : [],
-  );
+function howToFree({ state }: Parts, stopped: TreeAgent[]): string[] {
+  return [...Map.groupBy(stopped, (agent) => remedyFor(state, agent))].flatMap(([remedy, agents]) => {
+    const names = agents.map(({ name }) => name);
+    return remedy ? `Still stopped: ${someOf(names, 5)}. ${remedy}` : [];
+  });
 }
 
-function remedyFor(agent: TreeAgent): string | undefined {
+function remedyFor(state: TreeState, agent: TreeAgent): string | undefined {
   const { key, limit } = { ...agent.result?.cap };
   if (hasUsedUpBudget(agent)) return "An agent whose own budget is used up needs a message with more dollars.";
-  if (!key || key === "budget") return undefined;
-  return `Raise the cap above ${limit} with /agents limit ${key} <value>. If its parent has ended, resume an agent by name.`;
+  if (isRaised(state.agents, agent)) return "An agent below a stopped one goes on with /agents resume <name>.";
+  return key === "budget" ? undefined : `Raise the cap above ${limit} with /agents limit ${key} <value>.`;
 }
