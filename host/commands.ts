@@ -6,6 +6,8 @@ import type { MailAllowance } from "./allowance.ts";
 import type { Billing } from "./root/billing.ts";
 import { type AgentConfig, type TreeAgent, configOf } from "./config.ts";
 import type { PiConnection } from "./connection.ts";
+import type { Landed } from "./landing/by-person.ts";
+import type { Landings } from "./landing/landings.ts";
 import { OwnResults } from "./own-results.ts";
 import { unreadResults } from "./raised-caps.ts";
 import { LIMIT_ENTRY, type LimitChange } from "./session-limits.ts";
@@ -20,6 +22,7 @@ interface Parts {
   supervisor: Core;
   connection: PiConnection;
   spawner: Pick<Spawner, "spawn" | "settledFor">;
+  landings: Pick<Landings, "land">;
   allowance: Pick<MailAllowance, "fit">;
   mailbox: Pick<RootMailbox, "confirm">;
   billing: Pick<Billing, "flush">;
@@ -212,6 +215,12 @@ export class Commands {
   /** Takes back messages that the agent has not read. */
   withdraw(agent: TreeAgent, letters: Letter[]): void {
     for (const { id } of letters) this.#writable().withdrawMessage(agent, id);
+  }
+
+  /** Lands an ended agent's work through the queue, and through its check if it has one. */
+  land(agent: TreeAgent): Promise<Landed> {
+    this.#writable("person");
+    return this.#parts.landings.land(agent);
   }
 
   /** Runs a change to an agent's branch, which only the pi that runs the session's agents may make. */

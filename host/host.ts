@@ -90,7 +90,17 @@ export function createHost(ctx: ExtensionContext, handover?: Handover): Host {
   const mailbox = new RootMailbox({ connection, supervisor, allowance, journal });
   const conversation = new MainConversation({ launches: launcher.pacer, supervisor, setup, mailbox, billing, presets });
   const opener = new Opener({ connection, supervisor, setup, journal, mailbox, billing, presets }, handover?.paused);
-  const commands = new Commands({ supervisor, connection, spawner, allowance, mailbox, billing, journal, setup });
+  const commands = new Commands({
+    supervisor,
+    connection,
+    spawner,
+    allowance,
+    mailbox,
+    billing,
+    journal,
+    setup,
+    landings,
+  });
   const state = { root, agents: supervisor, setup, transcripts, results, approvals: dialogs, billing, userExtensions };
 
   for (const part of [transcripts, billing, mailbox, policy]) supervisor.subscribe((event) => part.observe(event));
