@@ -3,6 +3,7 @@ import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
 import { type Component, Markdown, visibleWidth } from "@earendil-works/pi-tui";
 import type { Letter, Result } from "../domain.ts";
 import { formatChange, formatCost, formatDuration, oneLine, plain, someOf } from "../format.ts";
+import type { TreeAgent } from "../host/config.ts";
 import type { Board } from "./board.ts";
 import { crowdLines } from "./crowd.ts";
 import { LOOKS, causeOf } from "./looks.ts";
@@ -136,6 +137,11 @@ function withHint(lines: string[], hint: string, width: number): string[] {
   return [...lines.slice(0, -1), spread(last, hint, width)];
 }
 
+/** A message is refused for as long as a cap of the whole session is reached. */
+function wayOn(board: Board, agent: TreeAgent, { cap }: Result): string {
+  return cap && cap.key !== "budget" ? "/agents limit, then /agents resume" : `${wayTo(board, agent)} to continue`;
+}
+
 function changeLines(board: Board, result: Result, expanded: boolean, width: number): string[] {
   const { theme } = board;
   const { files, worktree, status } = result;
@@ -162,9 +168,7 @@ function changeLines(board: Board, result: Result, expanded: boolean, width: num
   if (!expanded && clashes.length > FEW) clashes.splice(FEW, Infinity, `! and ${clashes.length - FEW} more files`);
   const lines = muted(list && status !== "done" ? `${list} kept` : list);
   return [
-    ...(agent && status !== "done"
-      ? withHint(lines, theme.fg("dim", `${wayTo(board, agent)} to continue`), width)
-      : lines),
+    ...(agent && status !== "done" ? withHint(lines, theme.fg("dim", wayOn(board, agent, result)), width) : lines),
     ...clashes.flatMap((clash) => wrap(clash, width)).map((line) => theme.fg("warning", line)),
   ];
 }

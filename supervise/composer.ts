@@ -115,7 +115,9 @@ export class Composer {
     const [, marks, script] = /^(!!?)\s*([^\s!][^]*)$/.exec(text) ?? [];
     if (script) {
       this.#screen.transcriptOf(agent).follow();
-      return startShell(board, agent, script, marks === "!!");
+      await startShell(board, agent, script, marks === "!!");
+      // An agent that ended would take its worktree away from under the command.
+      return this.#hold();
     }
     const [, command, note] = /^\/([\w:-]+)(?:\s+([^]*))?$/.exec(text) ?? [];
     if (command === "model") return pickModel(this.#screen, agent, note ?? "");

@@ -76,7 +76,7 @@ export function helpPage(screen: Screen): Page {
       ["i", "Inspect"],
       ["/", "Filter by name, task, state, preset or model"],
       ["h", "Hide or show the agents that have ended"],
-      ["r", "Resume the paused agents"],
+      ["r", "Resume the paused agents, and those whose cap was raised"],
       [keyOf("tui.input.tab"), "Costs, and back"],
     ],
     "Driving an agent": [

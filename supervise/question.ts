@@ -42,7 +42,8 @@ export interface Asked {
 
 export function headOf({ theme }: Board, { title, context }: Asked, width: number, height: number): string[] {
   const head = [rule(theme, theme.fg("warning", title(width)), width)];
-  if (context && height > 8) head.push(theme.fg("muted", ` ${spread(...context, width - 2)}`));
+  if (context && height > 8)
+    head.push(` ${spread(theme.fg("muted", context[0]), theme.fg("muted", context[1]), width - 2)}`);
   return head;
 }
 

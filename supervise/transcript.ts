@@ -2,7 +2,7 @@ import { contentText } from "@earendil-works/pi-ai";
 import type { FileEntry, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Letter, isLive } from "../domain.ts";
 import { formatDuration } from "../format.ts";
-import { type TreeAgent, directoryOf } from "../host/config.ts";
+import { type TreeAgent, configOf, directoryOf } from "../host/config.ts";
 import { asLetter } from "../prompts/mail.ts";
 import { MAIL_TYPE, type MailDetails } from "../session/receipts.ts";
 import { ownEntries } from "../session/transcript.ts";
@@ -11,7 +11,14 @@ import type { Anchor, Board } from "./board.ts";
 import { LOOKS, causeOf } from "./looks.ts";
 import { dotted, indent, spread, wrap } from "./text.ts";
 
-const FRESH = "A fresh agent, which has not seen the main conversation. Type its task, and /handoff when you are done.";
+/** What an agent from `/split` shows before its first message. */
+function introOf(agent: TreeAgent): string {
+  const { preset, fork, worktree } = configOf(agent);
+  const start = fork
+    ? "An agent with a copy of the main conversation"
+    : "A fresh agent, which has not seen the main conversation";
+  return `${start}. Its preset is ${preset}${worktree ? ", and it has a worktree" : ""}. Type its task, and /handoff when you are done.`;
+}
 
 function blockOf(letter: Letter): Block {
   if (letter.kind === "message" && letter.cue?.kind === "shell") return { kind: "shell", run: letter.cue.run };
@@ -174,7 +181,7 @@ export class TranscriptView {
       "",
       ...indent(wrap(text, this.#width - 2)).map((line) => theme.fg(color, line)),
     ];
-    if (this.blocks.length === 0 && !spec.prompt && status === "idle") return remark("muted", FRESH);
+    if (this.blocks.length === 0 && !spec.prompt && status === "idle") return remark("muted", introOf(agent));
     const task = this.blocks.length === 0 && spec.prompt ? this.#draw(spec, { kind: "user", text: spec.prompt }) : [];
     if (!result || (status !== "failed" && status !== "stopped")) return task;
     const { glyph, word, color } = LOOKS[status];

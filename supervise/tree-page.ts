@@ -3,7 +3,7 @@ import { isSettled } from "../domain.ts";
 import { descendantsOf, formatCost, oneLine, someOf } from "../format.ts";
 import { STOPPED_BY_PERSON } from "../prompts/status.ts";
 import type { TreeAgent } from "../host/config.ts";
-import { resume } from "./actions.ts";
+import { freedAgents } from "../host/raised-caps.ts";
 import type { Board } from "./board.ts";
 import { ChangesPage } from "./changes-page.ts";
 import { costTable } from "./cost-table.ts";
@@ -12,6 +12,7 @@ import { helpPage, inspectPage, sandboxOf } from "./fact-pages.ts";
 import { detailOf, lookOf, shortModelOf, stateOf } from "./looks.ts";
 import type { Row } from "./outline.ts";
 import { stepOf } from "./pager.ts";
+import { resumeAgents } from "./resume.ts";
 import type { Page, Screen } from "./screen.ts";
 import {
   type Hint,
@@ -100,7 +101,7 @@ export class TreePage implements Page {
     if (!agent) return board.memory.hidesEnded ? [hide, back] : [back];
     const when = (holds: boolean, ...hints: Hint[]): Hint[] => (holds ? hints : []);
     return [
-      ...when(board.paused.length > 0, ["r", "resume"]),
+      ...when(board.paused.length + freedAgents(board.state.agents, board.state.root).length > 0, ["r", "resume"]),
       [enter, board.approvalOf(agent) ? "answer" : "drive"],
       ...when(!isSettled(agent.status), ["x", "stop", "minor"]),
       ["d", "changes", hasUnappliedWork(board, agent) ? undefined : "minor"],
@@ -142,8 +143,13 @@ export class TreePage implements Page {
     else if (matchesKey(data, "x")) this.#askToStop(agent);
     else if (matchesKey(data, "d")) screen.push(new ChangesPage(screen, agent));
     else if (matchesKey(data, "i")) screen.push(inspectPage(screen, agent));
-    else if (matchesKey(data, "r")) screen.say(resume(this.#board), "success");
+    else if (matchesKey(data, "r")) screen.attempt(() => this.#resume());
     else this.scroll(stepOf(data, this.#list.pageSize));
+  }
+
+  async #resume(): Promise<void> {
+    const { resumed, text } = await resumeAgents(this.#board);
+    this.#screen.say(text, resumed.length > 0 ? "success" : "warning");
   }
 
   #typeFilter(data: string): void {

@@ -82,7 +82,7 @@ test("rebound keys work and are named, and leave the drive view its letters and 
   await screen.press("Down");
   await screen.shows(/l drive/);
   await screen.press("l", "s", "q", "l", "C-s");
-  await screen.shows(/Queued.*: sql[^]*ctrl\+s steer.*esc release/);
+  await screen.shows(/Queued.*: sql[^]*ctrl\+s steer.*esc let it go on/);
   await screen.press("Escape", "q");
   await screen.shows(/↓ open/);
 });
