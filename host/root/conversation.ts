@@ -23,7 +23,7 @@ interface Parts {
   mailbox: RootMailbox;
   billing: Pick<Billing, "flush">;
   presets: Pick<SessionPresets, "warmSoon">;
-  launches?: Pick<Pacer, "drained">;
+  launches: Pick<Pacer, "drained">;
 }
 
 /** Tells the host's parts how the main conversation's runs go. */
@@ -45,7 +45,7 @@ export class MainConversation {
       pi.on("turn_start", () => mailbox.confirm()),
       pi.on("turn_start", () => presets.warmSoon()),
       // The agents that the last turn started have the work to do, so their requests leave before this turn's.
-      pi.on("turn_start", () => launches?.drained()),
+      pi.on("turn_start", () => launches.drained()),
       pi.on("message_end", ({ message }) => supervisor.rootMail.putBack(mailbox.receipts.stamp(message))),
       pi.on("message_end", ({ message }) => {
         if (message.role !== "assistant" || message.usage.output === 0) return;
