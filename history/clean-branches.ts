@@ -1,4 +1,5 @@
 /** Removes a project's applied branches, and what is left of closed worktrees. */
+import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { isSettled } from "../domain.ts";
@@ -6,10 +7,11 @@ import { physical } from "../system/paths.ts";
 import { refOf, updateRefs } from "../workspace/branch.ts";
 import { WIPE } from "../workspace/checkout.ts";
 import { git } from "../workspace/git.ts";
+import { wasInterrupted } from "../workspace/interrupted.ts";
 import { cloneOf } from "../workspace/layout.ts";
 import { withLock } from "../workspace/lock.ts";
 import { migrateBranches } from "../workspace/migrate.ts";
-import { noteRemoved } from "../workspace/removed.ts";
+import { noteRemoved, setAsideMarkOf } from "../workspace/removed.ts";
 import { lastReceipt, receiptsOf } from "../workspace/undo.ts";
 import { type History, type PastAgent, type StrayBranch, worktreesFolderOf } from "./history.ts";
 import { holderOf } from "./journal.ts";
@@ -37,7 +39,7 @@ export async function cleanBranches(history: History, isDryRun: boolean): Promis
     // A session's folder can be copied, and then every copy must let the branch go.
     if (branch.isApplied) holds.set(branch.branch, holds.get(branch.branch) ?? holdOn(agent, owners, gitDir));
   }
-  for (const stray of history.strays) if (stray.isApplied) holds.set(stray.branch, await holdOnStray(stray, gitDir));
+  for (const stray of history.strays) if (stray.isApplied) holds.set(stray.branch, holdOnStray(stray, gitDir));
 
   const isFree = ({ branch }: Branch): boolean => holds.has(branch) && !holds.get(branch);
   const needed = await commitsOf(
@@ -65,15 +67,11 @@ function hasReachedUser(agent: PastAgent, owners: Map<string | undefined, PastAg
   return parent !== undefined && parent !== agent && hasReachedUser(parent, owners, gitDir);
 }
 
-/**
- * With no journal, only a receipt shows that the branch was applied to the user's own files. And a merge in its history
- * may hold work that was set aside.
- */
-async function holdOnStray({ branch, base, tip, checkout }: StrayBranch, gitDir: string): Promise<Hold | undefined> {
+/** With no journal, only a receipt shows that the branch was applied to the user's own files. */
+function holdOnStray({ branch, checkout }: StrayBranch, gitDir: string): Hold | undefined {
   if (checkout) return "inUse";
-  const isPlain =
-    lastReceipt(gitDir, branch) > 0 && !(await git(gitDir, ["rev-list", "-1", "--merges", tip, `^${base}`]));
-  return isPlain ? undefined : "unknown";
+  if (existsSync(setAsideMarkOf(gitDir, branch))) return "leftovers";
+  return lastReceipt(gitDir, branch) > 0 ? undefined : "unknown";
 }
 
 /** Applying a branch goes by what was applied of the branches that it started from, so those must outlive it. */
@@ -89,6 +87,8 @@ async function remove(gitDir: string, branches: Branch[]): Promise<string[]> {
   await migrateBranches(gitDir);
   // No apply or undo may come between the last look and the removal.
   return withLock(gitDir, "apply", async () => {
+    // An apply that was killed needs its branch and receipt to be finished.
+    if (wasInterrupted(gitDir)) return branches.map(({ branch }) => branch);
     const now = await Repository.read(gitDir);
     const isAsBefore = ({ branch, tip }: Branch): boolean =>
       now.branch(branch)?.isApplied === true && now.branch(branch)?.tip === tip && !now.isAmongUsersBranches(branch);

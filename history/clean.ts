@@ -11,11 +11,11 @@ import { isUnapplied } from "./work.ts";
 type Reason = NonNullable<Hold | CleanedClone["kept"] | Swept["kept"]>;
 
 const REASONS: Record<Reason, string> = {
-  inUse: "it is checked out, or its agent has not ended",
-  leftovers: "it has work that applying left out. Discard it in its session",
+  inUse: "it is checked out, or its agent or an apply has not ended",
+  leftovers: "it has work that applying left out",
   onlyInParent: "it was applied only to its parent's worktree",
   builtOn: "a branch that stays is built on it",
-  unknown: "no session here shows that all of its work is in your files",
+  unknown: "no session here shows that it was applied to your own files",
   worker: "a worker is running",
   borrowed: "a kept checkout needs it",
   locked: "a pi has it open",

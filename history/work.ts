@@ -115,7 +115,7 @@ export class WorkReader {
   }
 
   async #stateOf({ branch, base, tip, isApplied }: Branch, { repo, outer }: Worktree): Promise<Changes> {
-    if (tip === base) return "none";
+    if (tip === base && !isApplied) return "none";
     // While a parent's worktree is open, only its own repository knows what was applied there.
     const above = outer.length > 0 ? [repo, ...outer].find(isOpen) : undefined;
     const inParent = above ? (await this.repository(cloneOf(above)))?.branch(branch) : undefined;

@@ -1,9 +1,10 @@
-/** The applied branches that were deleted. Without this list, their work could not be told from discarded work. */
+/** What a repository records so that applied branches can be deleted, even if no journal tells of them. */
 import { appendFileSync, existsSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { type Span, record, spanOf } from "./branch.ts";
+import { type Span, idOf, record, spanOf } from "./branch.ts";
 import { lookUp } from "./git.ts";
 
+/** The applied branches that were deleted. Without this list, their work could not be told from discarded work. */
 const listOf = (gitDir: string): string => join(gitDir, "pi-agent", "removed");
 
 /** Called before the branches' refs are deleted. */
@@ -33,3 +34,7 @@ export async function restoreRemoved(gitDir: string, branch: string): Promise<st
   await record(gitDir, "tip", [span]);
   return span.tip;
 }
+
+/** An empty file that marks a branch whose history has work that applying it leaves out. */
+export const setAsideMarkOf = (gitDir: string, branch: string): string =>
+  join(gitDir, "pi-agent", "set-aside", idOf(branch));
