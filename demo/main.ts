@@ -7,7 +7,7 @@ import { startModel } from "../rig/model.ts";
 import { PI_CLI } from "../rig/pi.ts";
 import { nextReply, speaker } from "./model.ts";
 import { FILES } from "./project.ts";
-import { NOTICE, PROMPT } from "./team.ts";
+import { NOTICE, PROMPT } from "./parts.ts";
 
 const watched = process.stdin.isTTY && process.stdout.isTTY;
 
@@ -16,7 +16,8 @@ const model = await startModel((request) => {
   const usage = { input: Math.ceil(request.bytes / 4), output: Math.ceil(JSON.stringify(reply).length / 4) };
   if (watched) return { ...reply, usage, delay: 1150, chunks: Math.ceil(reply.text.length / 4), gap: 45 };
   const who = speaker(request);
-  if (who !== "main") console.log(`${who.padStart(9)}: ${reply.text}`);
+  // pi prints the main conversation's last answer itself.
+  if (who !== "main" || reply.calls) console.log(`${who.padStart(9)}: ${reply.text.split("\n").at(-1)}`);
   return { ...reply, usage };
 });
 const home = makeHome(model, {
@@ -45,7 +46,7 @@ try {
   console.log(
     `Checked outside pi: the project's tests ${fixed ? "pass" : "still fail"}. Its folder and session are not kept.`,
   );
-  // A person may well quit before the team is done.
+  // A person may well quit before the agents are done.
   process.exitCode = pi.exitCode === 0 && (fixed || watched) ? 0 : 1;
 } finally {
   cleanUp(home);

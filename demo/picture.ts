@@ -3,14 +3,14 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { stripVTControlCharacters } from "node:util";
 import { PACKAGE } from "../rig/home.ts";
 import { until } from "../rig/script.ts";
 import { toSvg } from "./svg.ts";
 
 const COLUMNS = 110;
-const ROWS = 24;
-const TITLE = "pi with agents at work: result cards and the widget above, and the /agents tree with a preview below";
+const ROWS = 27;
+const TITLE = "Above, three agents at work in pi. Below, their results, each verified and applied";
 
 const folder = mkdtempSync(join(tmpdir(), "picture-"));
 const tmux = (...words: string[]): string =>
@@ -18,29 +18,23 @@ const tmux = (...words: string[]): string =>
     cwd: PACKAGE,
     encoding: "utf8",
   });
-const shows = (pattern: RegExp): boolean => pattern.test(tmux("capture-pane", "-p"));
 
-async function capture(pattern: RegExp): Promise<string> {
-  await until(String(pattern), () => shows(pattern), 90_000);
-  return tmux("capture-pane", "-p", "-e", "-N");
+/** The first screen, with its colours, whose text matches. */
+function capture(pattern: RegExp): Promise<string> {
+  const matching = (): string | false => {
+    const screen = tmux("capture-pane", "-p", "-e", "-N");
+    return pattern.test(stripVTControlCharacters(screen)) && screen;
+  };
+  return until(String(pattern), matching, 90_000);
 }
 
 const inColour = ["env", "-u", "TMUX", "-u", "NO_COLOR", "TERM=xterm-256color", "COLORTERM=truecolor"];
 const demo = [...inColour, process.execPath, "demo/main.ts", "--use-theme", "dark"];
 tmux("new-session", "-d", "-x", `${COLUMNS}`, "-y", `${ROWS}`, ...demo);
 try {
-  const main = await capture(
-    /NOT APPLIED[^]*still at work\.[^]*needs approval[^]*● lead\/fixer +(I'll look at that line before I change it|Arrays start at 0, and so should)/,
-  );
-  tmux("send-keys", "Down");
-  await capture(/● fixer/);
-  await until("the fixer to be selected", async () => {
-    tmux("send-keys", "Up");
-    await sleep(300);
-    return shows(/› . ● fixer/);
-  });
-  const tree = await capture(/\+ ?\d+ +for \(let i = 0[^]*Now the tests again/);
-  writeFileSync(join(PACKAGE, "docs", "screen.svg"), toSvg(TITLE, [main, tree], COLUMNS, ROWS));
+  const working = await capture(/^(?=[^]*● receipt)(?=[^]*● coupon)[^]*● quantity.*(?:verifying|node test)/);
+  const landed = await capture(/Applied[^]*Applied[^]*Applied[^]*Now all the tests\./);
+  writeFileSync(join(PACKAGE, "docs", "screen.svg"), toSvg(TITLE, [working, landed], COLUMNS, ROWS));
   console.log("Wrote docs/screen.svg.");
 } finally {
   tmux("kill-server");

@@ -1,33 +1,41 @@
-// The scratch project that the demo's team works on. Its bug and its tests are real.
+// The scratch project that the demo's agents work on. Its three bugs and its tests are real.
 
-export const TEST_FILE = "cart.test.mjs";
+const testOf = (name: string, module: string, tests: string): string => `import assert from "node:assert/strict";
+import { test } from "node:test";
+import { ${name} } from "../${module}";
+
+${tests.trim()}
+`;
 
 export const FILES = {
-  ".pi/agent/extensions/guard.ts": `export default (pi) =>
-  pi.on("tool_call", async ({ toolName, input }, { ui }) => {
-    if (toolName !== "bash" || !input.command.includes("rm -rf")) return;
-    if (!(await ui.confirm("Dangerous command:", input.command))) return { block: true, reason: "Not allowed." };
-  });
-`,
-  "project/build/cart.old.txt": "A stale build.\n",
-  "project/cart.mjs": `/** What a cart costs, in cents, after a discount in percent. */
-export function total(items, discount = 0) {
-  let cents = 0;
-  for (let i = 1; i < items.length; i++) {
-    cents += items[i].cents * items[i].quantity;
+  "project/cart.mjs": `/** What a cart costs, in cents. An item has its \`cents\` each, a \`quantity\`, and maybe cents \`off\` each. */
+export function total(items) {
+  let sum = 0;
+  for (const item of items) {
+    sum += item.cents;
   }
-  return Math.round(cents * (1 - discount / 100));
+  return sum;
 }
 `,
-  [`project/${TEST_FILE}`]: `import assert from "node:assert/strict";
-import { test } from "node:test";
-import { total } from "./cart.mjs";
-
-const tea = { cents: 450, quantity: 2 };
-const mug = { cents: 1100, quantity: 1 };
-
-test("an empty cart is free", () => assert.equal(total([]), 0));
-test("every item is charged", () => assert.equal(total([tea, mug]), 2000));
-test("a discount covers the whole cart", () => assert.equal(total([tea, mug], 10), 1800));
+  "project/price.mjs": `/** An amount of cents, as it stands on a receipt. */
+export function price(cents) {
+  return "$" + cents / 100;
+}
 `,
+  "project/test/quantity.mjs": testOf(
+    "total",
+    "cart.mjs",
+    'test("two teas cost twice as much", () => assert.equal(total([{ cents: 450, quantity: 2 }]), 900));',
+  ),
+  "project/test/coupon.mjs": testOf(
+    "total",
+    "cart.mjs",
+    'test("a coupon is taken off", () => assert.equal(total([{ cents: 1100, quantity: 1, off: 100 }]), 1000));',
+  ),
+  "project/test/receipt.mjs": testOf(
+    "price",
+    "price.mjs",
+    `test("a price has two decimals", () => assert.equal(price(450), "$4.50"));
+test("a refund has its sign first", () => assert.equal(price(-450), "-$4.50"));`,
+  ),
 };

@@ -1,5 +1,7 @@
 // One agent implements, a fresh one reviews, and the first fixes what was found, until a review is clean.
+// Each version lands in your files once the check passes on it, so the reviewer reads only work that passes.
 const task = "Make total() in src/cart.ts apply discounts to the last item too.";
+const verify = "npm test";
 const maxReviews = 3;
 const schema = {
   type: "object",
@@ -13,10 +15,11 @@ async function resultOf({ id }) {
   return result;
 }
 
-const author = await tools.create_agent({ agent: "general", prompt: `${task} Report which files you changed.` });
+const author = await tools.create_agent({ agent: "general", verify, apply: true, prompt: task });
 for (let reviews = 1; ; reviews++) {
-  const { output: report } = await resultOf(author);
-  const prompt = `Review the work on this task: ${task}\nIts author reports: ${report}`;
+  const { output: report, apply, notes } = await resultOf(author);
+  if (apply) throw new Error(`The work did not land. ${notes.join(" ")}`);
+  const prompt = `Review the uncommitted work on this task: ${task}\nIts author reports: ${report}`;
   const { faults } = (await resultOf(await tools.create_agent({ agent: "reviewer", schema, prompt }))).json;
   if (faults.length === 0 || reviews === maxReviews) return { reviews, faults, report };
   await tools.message_agent({ id: author.id, message: `Fix these, then report again:\n${faults.join("\n")}` });

@@ -52,18 +52,21 @@ export const RESULTS = Type.Record(
     files: Type.Optional(Type.Array(Type.String())),
     branch: Type.Optional(Type.String()),
     apply: Type.Optional(Type.String({ description: "The shell command that applies its worktree" })),
+    verified: Type.Optional(Type.String({ description: "The command that passed on its final files" })),
+    applied: Type.Optional(Type.Array(Type.String(), { description: "The files that it landed" })),
     notes: Type.Optional(Type.Array(Type.String())),
   }),
   { description: "By agent id" },
 );
 
 function resultData(state: TreeState, agent: TreeAgent, result: Result, inScript: boolean): object {
-  const { reason, cause, outputPath, files, worktree } = result;
+  const { reason, cause, outputPath, files, worktree, hostNotes = [] } = result;
   const { contract } = configOf(agent);
   const text = inScript ? state.results.wholeText(result) : result.output;
   const isJson = inScript && reason === "finished" && (contract?.schema ?? contract?.json);
   // A file with an absolute path was written outside the worktree.
   const hasBranch = worktree && files.some(({ path }) => !isAbsolute(path));
+  const hasLanded = agent.facts.landing && !hostNotes.some(({ kind }) => kind === "unapplied");
   return {
     reason,
     cause,
@@ -72,7 +75,9 @@ function resultData(state: TreeState, agent: TreeAgent, result: Result, inScript
     json: isJson ? parseAnswer(text) : undefined,
     files: files.map(({ path }) => path),
     branch: hasBranch ? worktree.branch : undefined,
-    apply: hasBranch ? applyCommand(worktree) : undefined,
+    apply: hasBranch && !hasLanded ? applyCommand(worktree) : undefined,
+    verified: hostNotes.find((note) => note.kind === "verified")?.command,
+    applied: hostNotes.find((note) => note.kind === "applied")?.paths,
     notes: noteSentences(result),
   };
 }

@@ -3,14 +3,13 @@ import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { PACKAGE } from "../../rig/home.ts";
 
-test("without a terminal, the demo's team fixes the bug and the demo exits 0", async () => {
+test("without a terminal, one agent corrects itself, one resolves a conflict, and the project's tests pass", async () => {
   const { stdout } = await promisify(execFile)(process.execPath, ["demo/main.ts"], { cwd: PACKAGE });
   expect(stdout.split("\n")[0]).toContain("scripted model");
-  expect(stdout).toContain("lead: 1 passed, 2 failed");
-  expect(stdout).toContain("scout: cart.mjs:4");
-  expect(stdout).toContain("reviewer: Approved");
-  expect(stdout).toContain("writer: README.md describes `total(items, discount = 0)`");
-  expect(stdout).toContain("cleaner: I was not allowed");
-  expect(stdout).toContain("The bug is fixed: 3 passed, 0 failed.");
+  expect(stdout).toContain("main: 0 passed, 4 failed");
+  expect(stdout).toContain("receipt: My check failed: a refund comes out as $-4.50");
+  expect(stdout.match(/(?:coupon|quantity): .* I resolved a conflict in cart\.mjs/g)).toHaveLength(1);
+  expect(stdout).toContain("3 of 3 fixes have landed");
+  expect(stdout).toContain("Your tests pass: 4 passed, 0 failed.");
   expect(stdout).toContain("the project's tests pass");
 });

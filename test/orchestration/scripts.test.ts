@@ -85,23 +85,48 @@ test("the example that reviews every changed file", async () => {
   ]);
 });
 
-test("the example that implements and reviews until clean", async () => {
-  const other = ({ task, fresh }) => {
-    if (task.startsWith("Review")) return JSON.stringify({ faults: task.includes("DRAFT") ? ["ROUNDING"] : [] });
-    return fresh.includes("ROUNDING") ? "FIXED" : "DRAFT";
+/** A project whose `npm test` runs this command. */
+const checkedBy = (command: string) => ({ "project/package.json": { scripts: { test: command } } });
+
+test("the example that fixes each failing test file", async () => {
+  const needs = (file: string) => `require("node:fs").readFileSync("${file}");`;
+  const files = {
+    "project/it's.test.js": needs("made"),
+    "project/no.test.js": needs("never"),
+    "project/ok.test.js": "",
   };
-  const s = await scene({ root: [example("implement-and-review.js")], other }, { settings });
-  expect(valueIn(await s.asked("root", 2))).toEqual({ reviews: 2, faults: [], report: "FIXED" });
+  const other = ({ task, turn }) => (turn === 0 ? calls(put(task.includes("it's") ? "made" : "wrong")) : "Done.");
+  const s = await scene({ root: [example("fix-tests.js")], other }, { settings, files, git: true });
+  expect(valueIn(await s.asked("root", 2))).toEqual({
+    fixes: [
+      { file: "it's.test.js", applied: ["made"] },
+      { file: "no.test.js", notLanded: expect.any(String), branch: expect.stringContaining("pi-agent/") },
+    ],
+    allPass: false,
+  });
+  expect(s.git("status", "--short")).toBe("?? made\n");
 });
 
-test("the example that picks the best of three worktrees", async () => {
+test("the example that implements, lands and reviews until clean", async () => {
+  const author = [calls(put("cart.ts", "first")), "DRAFT", calls(put("cart.ts", "second")), "FIXED"];
+  const other = ({ task }) =>
+    task.startsWith("Review") ? JSON.stringify({ faults: task.includes("DRAFT") ? ["ROUNDING"] : [] }) : author.shift();
+  const s = await scene(
+    { root: [example("implement-and-review.js")], other },
+    { settings, git: true, files: checkedBy("test -s cart.ts") },
+  );
+  expect(valueIn(await s.asked("root", 2))).toEqual({ reviews: 2, faults: [], report: "FIXED" });
+  expect(readFileSync(s.path("cart.ts"), "utf8")).toBe("second");
+});
+
+test("the example that picks the best of the worktrees that pass", async () => {
   const other = ({ task, turn }) => {
     const branches = /nothing: (.*)\. Which/.exec(task)?.[1].split(", ");
-    if (branches) return JSON.stringify({ best: branches[1], why: "Fastest." });
+    if (branches) return JSON.stringify({ best: branches[0], why: "Fastest." });
     return turn === 0 ? calls(put("search.ts", task)) : "Done.";
   };
   const root = [example("best-of-three.js"), (r) => calls(bash(valueIn(r).apply))];
-  const s = await scene({ root, other }, { settings, git: true });
+  const s = await scene({ root, other }, { settings, git: true, files: checkedBy("! grep -q little search.ts") });
   await rested(s);
   expect(valueIn(s.of("root")[1]).unapplied).toHaveLength(3);
   expect(readFileSync(s.path("search.ts"), "utf8")).toContain("better data structure");
