@@ -7,7 +7,6 @@ import type { ToolRules } from "../presets/tools.ts";
 import type { Contract } from "../session/contract.ts";
 import type { RunnerName } from "../session/runners.ts";
 import type { MemoryFile } from "./memory/file.ts";
-import { lineage } from "../supervisor/tree.ts";
 
 /** What the spawner decided about an agent. The config is journaled, so a change here changes the stored format. */
 export interface AgentConfig {
@@ -49,14 +48,18 @@ export const configOf = (agent: TreeAgent): AgentConfig => agent.spec.config as 
 /** Where an agent works. */
 export const directoryOf = (agent: TreeAgent): string => agent.facts.worktree?.cwd ?? configOf(agent).cwd;
 
+/** The agent or its nearest ancestor that passes. pi loads this file at start-up, so it does without the core's `lineage`. */
+const nearest = (agent: TreeAgent | undefined, passes: (agent: TreeAgent) => unknown): TreeAgent | undefined =>
+  !agent || passes(agent) ? agent : nearest(agent.parent, passes);
+
 /** Whether the agent or an ancestor has a worktree, which keeps the agent out of the user's checkout. */
-export const isConfined = (agent: TreeAgent): boolean => lineage(agent).some(({ facts }) => facts.worktree);
+export const isConfined = (agent: TreeAgent): boolean => nearest(agent, ({ facts }) => facts.worktree) !== undefined;
 
 /** The ancestor in whose worktree an agent works, if it has none of its own. */
 export function worktreeOwnerOf(agent: TreeAgent): TreeAgent | undefined {
   const { worktree, cwd } = configOf(agent);
   if (worktree || agent.facts.worktree) return undefined;
-  return lineage(agent).find(({ facts }) => facts.worktree && isInside(facts.worktree.dir, cwd));
+  return nearest(agent, ({ facts }) => facts.worktree && isInside(facts.worktree.dir, cwd));
 }
 
 /** With `worktree` unset, an agent that runs `after` unapplied work gets a worktree that has it. */
