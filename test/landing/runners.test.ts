@@ -1,0 +1,4 @@
+import { landingContract } from "./contract.ts";
+
+landingContract("local");
+landingContract("process");
