@@ -10,7 +10,7 @@ import { choice } from "./choices.ts";
 import { columns } from "./columns.ts";
 import { counted } from "./text.ts";
 
-const MEANINGS: Record<LimitKey, string> = {
+const MEANINGS: Partial<Record<LimitKey, string>> = {
   maxDepth: "Levels of agents",
   maxCalls: "Spawns and continuations",
   maxRunning: "Agents running at once",

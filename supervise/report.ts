@@ -20,7 +20,7 @@ const hasNote = ({ hostNotes = [] }: Result, kind: Note["kind"]): boolean =>
 
 /** The agent is done, and if its work was to land, it has. */
 export const hasSucceeded = (agent: TreeAgent, result: Result): boolean =>
-  result.status === "done" && !(configOf(agent).apply && hasNote(result, "unapplied"));
+  result.status === "done" && !hasNote(result, "notLanded") && !(configOf(agent).apply && hasNote(result, "stranded"));
 
 function verdictOf(agent: TreeAgent, result: Result): string {
   const { status, cause, providerError, stoppedBy } = result;

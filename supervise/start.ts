@@ -13,35 +13,30 @@ export const OPTIONS = {
 const FIRST_WORD = /^(\S*)\s*/;
 const SWITCHES = ["fork", "worktree"] as const;
 
-const switchCalled = (word: string): (typeof SWITCHES)[number] | undefined =>
-  SWITCHES.find((name) => word === `--${name}`);
-
 export const modelNames = ({ models }: Pick<Services, "models">): string[] => models.choices().available.map(modelName);
 
 /** Reads a preset, a model and options, in any order, and then the task. After `--` all is the task. */
 export function requestIn(services: Pick<Services, "presets" | "models">, text: string): SpawnRequest {
   const request: SpawnRequest = { prompt: text.trim() };
-  const peek = (): string => FIRST_WORD.exec(request.prompt)?.[1] ?? "";
   const take = (): string => {
-    const word = peek();
-    request.prompt = request.prompt.replace(FIRST_WORD, "");
+    const [spaced = "", word = ""] = FIRST_WORD.exec(request.prompt) ?? [];
+    request.prompt = request.prompt.slice(spaced.length);
     return word;
   };
-  for (let word = peek(); word; word = peek()) {
-    const name = word.replace(/^@/, "");
-    const option = switchCalled(word);
-    if (word === "--") {
-      take();
-      return request;
-    }
-    if (option) request[option] = take() !== "";
-    else if (/^--model(=|$)/.test(word)) request.model = checkedModel(take().slice("--model=".length) || take());
+  while (request.prompt) {
+    const task = request.prompt;
+    const word = take();
+    const preset = word.replace(/^@/, "");
+    const option = SWITCHES.find((name) => word === `--${name}`);
+    if (word === "--") return request;
+    if (option) request[option] = true;
+    else if (/^--model(=|$)/.test(word)) request.model = checkedModel(word.slice("--model=".length) || take());
     else if (/^--\w/.test(word)) throw unknownOption(word);
-    else if (!request.model && modelNames(services).includes(word)) request.model = take();
-    else if (!request.agent && services.presets.has(name)) request.agent = take().replace(/^@/, "");
-    else break;
+    else if (!request.model && modelNames(services).includes(word)) request.model = word;
+    else if (!request.agent && services.presets.has(preset)) request.agent = preset;
+    else return withLastSwitches({ ...request, prompt: task });
   }
-  return withLastSwitches(request);
+  return request;
 }
 
 /** A `--worktree` at the end must not become part of the task, and so leave the agent in the user's files. */
