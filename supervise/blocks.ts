@@ -32,7 +32,7 @@ export type Block =
   | { kind: "user"; text: string }
   | { kind: "reply"; message: AssistantMessage; isStreaming?: boolean }
   /** An output without `isError` is not final. */
-  | { kind: "tool"; call: ToolCall; output?: ToolOutput }
+  | { kind: "tool"; call: ToolCall; output?: ToolOutput; isCheck?: boolean }
   | { kind: "letter"; letter: Letter }
   | { kind: "shell"; run: ShellRun; isPrivate?: boolean }
   | { kind: "compaction"; entry: CompactionEntry };
@@ -86,7 +86,13 @@ export function drawBlock(board: Board, block: Block, cwd: string, display: Disp
   const lines = componentOf(board, block.kind === "letter" ? block : cleaned(block), cwd, display).render(width);
   // Replies, tool calls and commands bring their own blank line.
   const gap = block.kind === "reply" || block.kind === "tool" || block.kind === "shell" ? [] : [""];
+  if (block.kind === "tool" && block.isCheck) return ["", checkHeading(board, block.output), ...lines.slice(1)];
   return [...gap, ...lines.map((line) => line.replace(PROMPT_MARKS, ""))];
+}
+
+function checkHeading({ theme }: Board, output?: ToolOutput): string {
+  if (output?.isError === undefined) return theme.fg("accent", " ● Verifying");
+  return output.isError ? theme.fg("error", " ✗ Check failed") : theme.fg("success", " ✓ Check passed");
 }
 
 function componentOf(board: Board, block: Block, cwd: string, { expanded, hidesThinking }: Display): Component {

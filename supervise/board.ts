@@ -52,6 +52,10 @@ export class Board implements ViewServices {
   revision = 0;
   /** Goes up when an agent's state changes. */
   changes = 0;
+  /** The agents whose work the person is landing, or has lined up to land. */
+  readonly landing = new Set<TreeAgent>();
+  /** The files in which an agent's work was last found to conflict with the checkout. */
+  readonly conflicts = new Map<TreeAgent, string[]>();
   readonly fanOuts = new FanOuts();
   /** Each agent's `!command` while it runs, and a `!!command` until the person types something else. */
   readonly shells = new Map<TreeAgent, { run: ShellRun; isPrivate: boolean; cancel?: () => void }>();
@@ -78,8 +82,10 @@ export class Board implements ViewServices {
     if (!agent) return;
     if (event.type !== "progress" && event.type !== "detail") this.changes++;
     if (event.type === "changed") this.#wrote(agent, event.file.path);
-    else if (event.type === "reopened") this.#failed.delete(agent);
-    else if (event.type === "settled") {
+    else if (event.type === "reopened") {
+      this.#failed.delete(agent);
+      this.conflicts.delete(agent);
+    } else if (event.type === "settled") {
       this.#noteEnding(agent);
       if (agent.facts.worktree) this.branches.recheck(agent.facts.worktree);
     }

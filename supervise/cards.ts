@@ -1,17 +1,15 @@
-import { isAbsolute } from "node:path";
 import { getMarkdownTheme } from "@earendil-works/pi-coding-agent";
 import { type Component, Markdown, visibleWidth } from "@earendil-works/pi-tui";
 import type { Letter, Result } from "../domain.ts";
-import { formatChange, formatCost, formatDuration, oneLine, plain, someOf } from "../format.ts";
-import type { TreeAgent } from "../host/config.ts";
+import { formatCost, formatDuration, oneLine, plain } from "../format.ts";
 import type { Board } from "./board.ts";
+import { changeLines } from "./card-changes.ts";
 import { crowdLines } from "./crowd.ts";
 import { LOOKS, causeOf } from "./looks.ts";
-import { wayTo } from "./mentions.ts";
 import { cardNotes } from "./notes.ts";
 import { type Told, toldIn } from "./notices.ts";
 import { withFacts } from "./old-results.ts";
-import { MIN_WIDTH, clip, counted, dotted, indent, keyOf, spread, wrap } from "./text.ts";
+import { MIN_WIDTH, clip, counted, dotted, indent, keyOf, withHint, wrap } from "./text.ts";
 
 /** Mail as a person reads it: a card for each result, question or message. */
 
@@ -51,21 +49,8 @@ export function cardLines(board: Board, mail: Letter[], options: CardOptions, wi
   const cards = mail
     .filter((letter) => letter.kind !== "result" || !crowd.has(letter.result))
     .map((letter) => card(board, letter, options, width));
-  if (crowd.size > 0) cards.unshift(crowdLines(board, [...crowd], (result) => flagsOf(board, result), width));
+  if (crowd.size > 0) cards.unshift(crowdLines(board, [...crowd], width));
   return cards.flatMap((lines) => ["", ...lines]).slice(1);
-}
-
-function flagsOf(board: Board, result: Result): string {
-  const { theme, branches } = board;
-  const { files, worktree } = result;
-  const agent = board.authorOf(result);
-  const state = worktree && files.length > 0 && branches.stateOf(worktree);
-  const isShared = !worktree && agent && files.some(({ path }) => board.otherWriters(agent, path).length > 0);
-  return dotted(
-    state === "unapplied" && theme.fg("warning", "NOT APPLIED"),
-    state === "applied" && theme.fg("muted", "applied"),
-    isShared && theme.fg("warning", "! wrote the same files as others"),
-  );
 }
 
 export const mailCards = (board: Board, mail: Letter[], options: CardOptions): Component =>
@@ -128,47 +113,4 @@ function prose({ theme }: Board, text: string, expanded: boolean, width: number)
   return more > 0
     ? withHint(shown, theme.fg("dim", `+${counted(more, "line")}, ${keyOf("app.tools.expand")}`), width)
     : shown;
-}
-
-/** The hint ends the last line if there is room, and otherwise has a line of its own. */
-function withHint(lines: string[], hint: string, width: number): string[] {
-  const last = lines.at(-1);
-  if (!last || visibleWidth(last + hint) + 2 > width) return [...lines, hint];
-  return [...lines.slice(0, -1), spread(last, hint, width)];
-}
-
-/** A message is refused for as long as a cap of the whole session is reached. */
-function wayOn(board: Board, agent: TreeAgent, { cap }: Result): string {
-  return cap && cap.key !== "budget" ? "/agents limit, then /agents resume" : `${wayTo(board, agent)} to continue`;
-}
-
-function changeLines(board: Board, result: Result, expanded: boolean, width: number): string[] {
-  const { theme } = board;
-  const { files, worktree, status } = result;
-  const agent = board.authorOf(result);
-  const shown = expanded ? files : files.slice(0, FEW);
-  const list = dotted(...shown.map(formatChange), shown.length < files.length && `${files.length - shown.length} more`);
-  const muted = (text: string): string[] => (text ? wrap(text, width).map((line) => theme.fg("muted", line)) : []);
-  // A file with an absolute path was written outside the worktree.
-  if (worktree && files.some(({ path }) => !isAbsolute(path))) {
-    const state = board.branches.stateOf(worktree);
-    const sum = (side: "added" | "removed"): number => files.reduce((total, file) => total + file[side], 0);
-    const verdict = { unapplied: ", NOT APPLIED", applied: ", applied", gone: ", since deleted", unknown: "" }[
-      state ?? "unknown"
-    ];
-    const line = `${counted(files.length, "file")} +${sum("added")} −${sum("removed")} in a worktree${verdict}`;
-    const lines = wrap(line, width).map((part) => theme.fg(state === "unapplied" ? "warning" : "muted", part));
-    const hint = theme.fg("dim", `${keyOf("tui.editor.cursorDown")} then d to review`);
-    return [...(agent && state === "unapplied" ? withHint(lines, hint, width) : lines), ...muted(expanded ? list : "")];
-  }
-  const clashes = files.flatMap(({ path }) => {
-    const others = agent ? board.otherWriters(agent, path).map(({ name }) => name) : [];
-    return others.length > 0 ? `! ${oneLine(path)} was also written by ${someOf(others, FEW)}` : [];
-  });
-  if (!expanded && clashes.length > FEW) clashes.splice(FEW, Infinity, `! and ${clashes.length - FEW} more files`);
-  const lines = muted(list && status !== "done" ? `${list} kept` : list);
-  return [
-    ...(agent && status !== "done" ? withHint(lines, theme.fg("dim", wayOn(board, agent, result)), width) : lines),
-    ...clashes.flatMap((clash) => wrap(clash, width)).map((line) => theme.fg("warning", line)),
-  ];
 }

@@ -4,56 +4,41 @@ import { isSettled } from "../domain.ts";
 import type { Worktree } from "../workspace/record.ts";
 import { descendantsOf, oneLine, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
-import { lazily } from "../system/lazy.ts";
-import { notice } from "../prompts/mail.ts";
-import { WORKTREE_DECISIONS } from "../prompts/worktrees.ts";
-import { ROSTER_TYPE } from "../session/transcript.ts";
 import type { Block } from "./blocks.ts";
-import type { BranchState } from "./branches.ts";
-import { trailOf } from "./looks.ts";
+import { Confirmation, chosenBy, hintOf } from "./confirmation.ts";
+import { type Decision, decisionsOn, workspace } from "./landing.ts";
+import { LOOKS, lookOf, trailOf } from "./looks.ts";
 import { TextPage } from "./pager.ts";
 import type { Page, Screen } from "./screen.ts";
-import { type Hint, backHint, fill, indent, keyOf, marked, pressed, wrap } from "./text.ts";
+import { type Hint, fill, indent, marked, spread, wrap } from "./text.ts";
 import { hasUnappliedWork } from "./tree-rows.ts";
 
 const MAX_LINES = 20_000;
 const STATES = { unapplied: "NOT APPLIED", applied: "applied", gone: "no branch" };
-const QUESTIONS = {
-  apply: "Apply these changes to the files of the checkout?",
-  undo: "Take these changes back out of the files of the checkout? Your edits since then stay.",
-  discard: "Delete this worktree and its branch? Work that is not applied is lost for good.",
-};
-const DISCARD_APPLIED = "Delete this branch? Its changes stay in your files, and can no longer be undone.";
-const DONE = { apply: "Applied.", undo: "Undone.", discard: "Discarded." };
 
-const workspace = (): Promise<typeof import("../workspace/worktree.ts")> =>
-  lazily(() => import("../workspace/worktree.ts"));
-
-/** What an agent changed: its worktree's diff, to apply, undo or discard, or else the edits in its transcript. */
+/** What an agent changed: its worktree's diff, to land, undo or discard, or else the edits in its transcript. */
 export class ChangesPage implements Page {
   readonly #screen: Screen;
   readonly #agent: TreeAgent;
   readonly #text: TextPage;
+  readonly #confirmation: Confirmation;
   #patch = "Reading the branch…";
-  #state?: BranchState;
-  #conflicts: string[] = [];
-  #canUndo = false;
-  #intent?: keyof typeof QUESTIONS;
-  #isBusy = false;
+  /** What `#patch` was read for. It is read again when the agent or its branch has moved on. */
+  #readFor?: string;
 
   constructor(screen: Screen, agent: TreeAgent) {
     this.#screen = screen;
     this.#agent = agent;
-    this.#text = new TextPage(screen, `Changes by ${trailOf(agent)}`, (width) =>
-      patchLines(screen.board.theme, this.#patch, width),
-    );
-    if (this.#worktree) this.#work((worktree) => this.#read(worktree));
-    else
-      this.#patch =
-        screen.transcriptOf(agent).blocks.flatMap(editIn).join("\n") || "It has made no edit or write call.";
+    this.#confirmation = new Confirmation(screen);
+    this.#text = new TextPage(screen, this.#title, (width) => patchLines(screen.board.theme, this.#patch, width));
+    if (this.#worktree) screen.board.branches.recheck(this.#worktree);
   }
 
-  /** An agent's work is on its branch, and safe to act on, only once the agent has ended. */
+  get #title(): string {
+    return `Changes by ${trailOf(this.#agent)}`;
+  }
+
+  /** An agent's work is on its branch only once the agent has ended. */
   get #worktree(): Worktree | undefined {
     return isSettled(this.#agent.status) ? this.#agent.facts.worktree : undefined;
   }
@@ -66,40 +51,44 @@ export class ChangesPage implements Page {
     return [...agents.slice(at + 1), ...agents.slice(0, at)].find((agent) => hasUnappliedWork(board, agent));
   }
 
+  /** Work is not offered for landing while its conflicts are on the screen. */
+  get #decisions(): Decision[] {
+    const { board } = this.#screen;
+    return decisionsOn(board, this.#agent).filter(({ key }) => key !== "a" || !board.conflicts.has(this.#agent));
+  }
+
   render(width: number, height: number): string[] {
-    const { theme } = this.#screen.board;
-    const conflicts =
-      this.#conflicts.length > 0 && `It cannot be applied now: conflicts in ${someOf(this.#conflicts, 5)}.`;
-    const isEarly = this.#agent.facts.worktree && !this.#worktree && "Its worktree can be applied once it has ended.";
-    const isSpent = this.#intent === "discard" && this.#state === "applied";
-    const remark = (isSpent && DISCARD_APPLIED) || (this.#intent && QUESTIONS[this.#intent]) || conflicts || isEarly;
-    const foot = remark ? indent(wrap(remark, width - 2)).map((line) => theme.fg("warning", line)) : [];
-    const state = this.#state ? theme.fg(this.#state === "unapplied" ? "warning" : "muted", STATES[this.#state]) : "";
+    const { board } = this.#screen;
+    const { theme } = board;
+    const look = lookOf(board, this.#agent);
+    const foot = this.#confirmation.lines(width) ?? this.#remark(width);
     const room = Math.max(0, height - foot.length);
-    return [...fill(this.#text.render(width, room, state), room), ...foot];
+    const doing = theme.fg(look.color, `${look.glyph} ${look.word}`);
+    const isLanding = look === LOOKS.landing || look === LOOKS.verifying;
+    if (!this.#worktree && (isLanding || board.landing.has(this.#agent))) {
+      const check = this.#screen.transcriptOf(this.#agent).render(width, Math.max(0, room - 1), false);
+      return [...fill([` ${spread(theme.bold(this.#title), doing, width - 2)}`, ...check], room), ...foot];
+    }
+    this.#refresh();
+    const state = this.#worktree && board.branches.stateOf(this.#worktree);
+    const fate = state ? theme.fg(state === "unapplied" ? "warning" : "muted", STATES[state]) : "";
+    return [
+      ...fill(this.#text.render(width, room, isLanding || !isSettled(this.#agent.status) ? doing : fate), room),
+      ...foot,
+    ];
   }
 
   hints(): Hint[] {
-    if (this.#intent) return [[keyOf("tui.select.confirm"), this.#intent], backHint("cancel")];
     const next = this.#nextToReview;
-    const actions: Hint[] = [
-      [this.#may("apply") ? "a" : "", "apply"],
-      [this.#may("undo") ? "u" : "", "undo"],
-      [this.#may("discard") ? "x" : "", "discard"],
-      [next ? "d" : "", `review ${next?.name}`],
-    ];
-    return [...actions, ...this.#text.hints()];
+    const decisions = this.#decisions.filter(({ key }) => key !== "shift+a" || next);
+    const review: Hint = [next ? "d" : "", `review ${next?.name}`];
+    return this.#confirmation.hints() ?? [...decisions.map(hintOf), review, ...this.#text.hints()];
   }
 
   handleInput(data: string): void {
-    const intent = this.#intent;
-    this.#intent = undefined;
-    if (intent) {
-      if (pressed(data, "tui.select.confirm") && this.#may(intent))
-        this.#work((worktree) => this.#decide(intent, worktree));
-    } else if (matchesKey(data, "a") && this.#may("apply")) this.#intent = "apply";
-    else if (matchesKey(data, "u") && this.#may("undo")) this.#intent = "undo";
-    else if (matchesKey(data, "x") && this.#may("discard")) this.#intent = "discard";
+    if (this.#confirmation.takes(data)) return;
+    const decision = chosenBy(data, this.#decisions);
+    if (decision) this.#confirmation.ask(decision);
     else if (matchesKey(data, "d")) this.#review(this.#nextToReview);
     else this.#text.handleInput(data);
   }
@@ -112,49 +101,50 @@ export class ChangesPage implements Page {
     this.#text.invalidate();
   }
 
+  #remark(width: number): string[] {
+    const { theme, conflicts, landing } = this.#screen.board;
+    const agent = this.#agent;
+    const paths = conflicts.get(agent);
+    const isEarly = agent.facts.worktree && !this.#worktree && !landing.has(agent) && !agent.progress.stage;
+    const remark = paths
+      ? `It cannot be applied now: conflicts in ${someOf(paths, 5)}.`
+      : isEarly && "Its worktree can be applied once it has ended.";
+    return remark ? indent(wrap(remark, width - 2)).map((line) => theme.fg("warning", line)) : [];
+  }
+
   #review(agent: TreeAgent | undefined): void {
-    if (!agent || this.#isBusy) return;
+    if (!agent) return;
     this.#screen.board.memory.lastViewed = agent;
     this.#screen.replace(new ChangesPage(this.#screen, agent));
   }
 
-  #may(intent: keyof typeof QUESTIONS): boolean {
-    if (this.#isBusy || !this.#worktree || !this.#state || this.#state === "gone") return false;
-    if (intent === "apply") return this.#state === "unapplied" && this.#conflicts.length === 0;
-    return intent === "discard" || this.#canUndo;
-  }
-
-  #work(job: (worktree: Worktree) => Promise<void>): void {
+  #refresh(): void {
+    const screen = this.#screen;
     const worktree = this.#worktree;
-    if (!worktree) return;
-    this.#isBusy = true;
-    this.#screen.attempt(() => job(worktree).finally(() => (this.#isBusy = false)));
+    const blocks = worktree ? [] : screen.transcriptOf(this.#agent).blocks;
+    const key = worktree
+      ? `${this.#agent.since} ${screen.board.revision}`
+      : `${this.#agent.currentTask.files.length} ${blocks.length}`;
+    if (key === this.#readFor) return;
+    this.#readFor = key;
+    if (worktree) screen.attempt(() => this.#read(worktree, key));
+    else this.#show(blocks.flatMap(editIn).join("\n") || "It has made no edit or write call.");
   }
 
-  async #read(worktree: Worktree): Promise<void> {
-    const { canUndo, conflictsOf, diffWorktree, worktreeState } = await workspace();
+  #show(patch: string): void {
+    if (patch !== this.#patch) this.invalidate();
+    this.#patch = patch;
+  }
+
+  async #read(worktree: Worktree, key: string): Promise<void> {
+    const { conflicts } = this.#screen.board;
+    const { conflictsOf, diffWorktree, worktreeState } = await workspace();
     const [state, patch] = await Promise.all([worktreeState(worktree), diffWorktree(worktree)]);
-    this.#patch = patch || "Nothing is left: it changed no file, or its work was discarded.";
-    this.#state = state;
-    this.#canUndo = canUndo(worktree);
-    this.invalidate();
-    this.#conflicts = state === "unapplied" ? await conflictsOf(worktree) : [];
-  }
-
-  async #decide(intent: keyof typeof QUESTIONS, worktree: Worktree): Promise<void> {
-    const { commands, connection, branches } = this.#screen.board;
-    const { applyWorktree, discardWorktree, undoApply } = await workspace();
-    const change = { apply: applyWorktree, undo: undoApply, discard: discardWorktree }[intent];
-    const result = await commands.changeWork(() => change(worktree));
-    // Applying or undoing one branch does the same to the branches that it started from.
-    branches.recheckAll();
-    await this.#read(worktree);
-    if (result && "conflicts" in result)
-      throw new Error(`Nothing was changed: conflicts in ${someOf(result.conflicts, 5)}.`);
-    this.#screen.say(DONE[intent], "success");
-    // Tell the model, or it would act on outdated news of the work.
-    const content = notice(WORKTREE_DECISIONS[intent](this.#agent));
-    connection.current?.pi.sendMessage({ customType: ROSTER_TYPE, content, display: false }, { triggerTurn: false });
+    const paths = state === "unapplied" ? await conflictsOf(worktree) : [];
+    if (key !== this.#readFor || !this.#worktree) return;
+    this.#show(patch || "Nothing is left: it changed no file, or its work was discarded.");
+    if (paths.length > 0) conflicts.set(this.#agent, paths);
+    else conflicts.delete(this.#agent);
   }
 }
 

@@ -18,6 +18,8 @@ export interface Look {
 export const LOOKS = {
   asking: { glyph: "?", word: "needs you", color: "warning" },
   running: { glyph: "●", word: "running", color: "accent" },
+  verifying: { glyph: "●", word: "verifying", color: "accent" },
+  landing: { glyph: "●", word: "landing", color: "accent" },
   waiting: { glyph: "◌", word: "waiting", color: "muted" },
   limited: { glyph: "◌", word: "rate-limited", color: "warning" },
   queued: { glyph: "○", word: "queued", color: "muted" },
@@ -26,10 +28,13 @@ export const LOOKS = {
   done: { glyph: "✓", word: "done", color: "success" },
   failed: { glyph: "✗", word: "failed", color: "error" },
   stopped: { glyph: "■", word: "stopped", color: "muted" },
-} satisfies Record<Status | "asking" | "limited", Look>;
+} satisfies Record<Status | "asking" | "limited" | "verifying" | "landing", Look>;
 
 export function lookOf(board: Board, agent: TreeAgent): Look {
   if (board.approvalOf(agent)) return LOOKS.asking;
+  const { stage } = agent.progress;
+  if (agent.on === "queue" || (isSettled(agent.status) && board.landing.has(agent))) return LOOKS.landing;
+  if (agent.status === "running" && (stage === "verifying" || stage === "landing")) return LOOKS[stage];
   if (agent.on === "rate_limit") return LOOKS.limited;
   return LOOKS[agent.progress.delay ? "queued" : agent.status];
 }
@@ -73,6 +78,7 @@ export function detailOf(board: Board, agent: TreeAgent): string {
   const { status, on, progress, result } = agent;
   const approval = board.approvalOf(agent);
   if (approval) return oneLine(questionOf(approval));
+  if (on === "queue") return "waits for its turn";
   if (isSettled(status)) return result ? causeOf(result) : "";
   if (progress.delay) return oneLine(progress.delay);
   if (on === "inputs") return `after ${sourcesOf(board, agent)}`;

@@ -12,21 +12,39 @@ const listed = (texts: string[], max?: number): string =>
     max,
   );
 
-const DELIVERY = new Set<Note["kind"]>(["verified", "applied", "appliedBy", "notLanded"]);
+/** How many of its last lines a collapsed card shows of a check that failed. */
+const FAILURE_LINES = 3;
 
 export function cardNotes(result: Result, expanded: boolean): string[] {
   const { notes = [], hostNotes = [] } = result;
-  if (!expanded)
-    return hostNotes.filter((note) => DELIVERY.has(note.kind) || pointsToHiddenWork(note, result)).map(forPerson);
-  return [...notes, ...hostNotes.filter((note) => !isSaidByCard(note, result)).map(forPerson)].filter(Boolean);
+  if (expanded)
+    return [...notes, ...hostNotes.filter((note) => !isSaidByCard(note, result)).map(forPerson)].filter(Boolean);
+  return hostNotes.flatMap((note) => {
+    if (note.kind === "checkFailed")
+      return note.output
+        .split("\n")
+        .filter((line) => line.trim())
+        .slice(-FAILURE_LINES)
+        .map((line) => oneLine(line));
+    return note.kind === "appliedBy" || note.kind === "notLanded" || pointsToHiddenWork(note, result)
+      ? forPerson(note)
+      : [];
+  });
 }
+
+export const noteOf = <Kind extends Note["kind"]>(
+  { hostNotes }: Result,
+  kind: Kind,
+): Extract<Note, { kind: Kind }> | undefined =>
+  hostNotes?.find((note): note is Extract<Note, { kind: Kind }> => note.kind === kind);
 
 /** Every note, for a person who has no card to look at. */
 export const personNotes = ({ notes = [], hostNotes = [] }: Result): string[] =>
   [...notes, ...hostNotes.map(forPerson)].filter(Boolean);
 
-/** A card has its own lines for the agent's branch, and for how to continue the agent. */
+/** A card has its own lines for the agent's branch, its check and its landing, and for how to continue the agent. */
 function isSaidByCard(note: Note, { worktree }: Result): boolean {
+  if (note.kind === "verified" || note.kind === "applied") return true;
   if (note.kind === "budgetStop") return !note.isShared;
   return (note.kind === "unapplied" || note.kind === "diff") && note.branch === worktree?.branch;
 }

@@ -41,7 +41,7 @@ function wordCue(cue: Cue): Told {
     case "correction":
       return { headline: "Its answer was sent back", details: cue.problems.join("\n") };
     case "checkFailed":
-      return { headline: `Its check failed, and was sent back: ${oneLine(cue.command)}`, details: cue.output };
+      return { headline: "The output of the check was sent back to it" };
     case "conflicts":
       return { headline: `Asked to resolve conflicts in ${someOf(cue.paths, 5)}` };
     case "shell":

@@ -9,6 +9,7 @@ import { type Hint, MIN_WIDTH, clip, fill, hintLine, indent, wrap } from "./text
 import { TranscriptView } from "./transcript.ts";
 
 const KEPT_TRANSCRIPTS = 8;
+const NOTICE_LINES = 8;
 
 export interface Page {
   /** At most `height` lines. */
@@ -30,6 +31,7 @@ export class Screen implements Component, Focusable {
   readonly #pages: Page[] = [];
   /** The most recently viewed, the latest last. */
   readonly #transcripts = new Map<string, TranscriptView>();
+  #isDisposed = false;
   #notice?: { text: string; color: "success" | "warning" | "error" };
 
   constructor(board: Board, display: Display, close: () => void) {
@@ -52,9 +54,15 @@ export class Screen implements Component, Focusable {
     else this.close();
   }
 
-  /** Shows until the next key. */
+  /** Shows until the next key. What comes after the views have closed, as the end of a landing may, goes to pi. */
   say(text: string, color: "success" | "warning" | "error" = "warning"): void {
-    this.#notice = { text: oneLine(text, 400), color };
+    const lines = text
+      .split("\n")
+      .slice(0, NOTICE_LINES)
+      .map((line) => oneLine(line, 400))
+      .join("\n");
+    if (this.#isDisposed) this.board.connection.current?.ctx.ui.notify(lines, color === "success" ? "info" : "warning");
+    this.#notice = { text: lines, color };
     this.board.tui.requestRender();
   }
 
@@ -109,6 +117,7 @@ export class Screen implements Component, Focusable {
   }
 
   dispose(): void {
+    this.#isDisposed = true;
     for (const page of this.#pages.splice(0)) page.leave?.();
     // pi may have taken the overlay away itself.
     this.close();

@@ -31,6 +31,13 @@ export function fit(line: string, width: number): string {
 export const spread = (left: string, right: string, width: number): string =>
   right ? `${fit(left, width - visibleWidth(right) - 2)}  ${right}` : clip(left, width);
 
+/** The hint ends the last line if there is room, and otherwise has a line of its own. */
+export function withHint(lines: string[], hint: string, width: number): string[] {
+  const last = lines.at(-1);
+  if (!last || visibleWidth(last + hint) + 2 > width) return [...lines, hint];
+  return [...lines.slice(0, -1), spread(last, hint, width)];
+}
+
 /** Someone else's text, cleaned and wrapped. */
 export const wrap = (text: string, width: number): string[] =>
   wrapTextWithAnsi(plain(text).replaceAll("\t", "   "), Math.max(2, width));

@@ -1,12 +1,13 @@
-import { contentText } from "@earendil-works/pi-ai";
-import type { FileEntry, ThemeColor } from "@earendil-works/pi-coding-agent";
+import { type ToolCall, contentText } from "@earendil-works/pi-ai";
+import type { CustomEntry, FileEntry, ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Letter, isLive } from "../domain.ts";
 import { formatDuration } from "../format.ts";
 import { type TreeAgent, configOf, directoryOf } from "../host/config.ts";
 import { asLetter } from "../prompts/mail.ts";
+import { CHECK_END_TYPE, CHECK_TYPE } from "../session/delivery.ts";
 import { MAIL_TYPE, type MailDetails } from "../session/receipts.ts";
 import { ownEntries } from "../session/transcript.ts";
-import { type Block, type Display, drawBlock } from "./blocks.ts";
+import { type Block, type Display, type ToolOutput, drawBlock } from "./blocks.ts";
 import type { Anchor, Board } from "./board.ts";
 import { LOOKS, causeOf } from "./looks.ts";
 import { dotted, indent, spread, wrap } from "./text.ts";
@@ -64,6 +65,8 @@ export class TranscriptView {
       if (entry.type === "compaction") this.blocks.push({ kind: "compaction", entry });
       else if (entry.type === "custom_message" && entry.customType === MAIL_TYPE) this.#addMail(entry.details);
       else if (entry.type === "message") this.#addMessage(entry);
+      else if (entry.type === "custom" && entry.customType === CHECK_TYPE) this.#addCheck(entry);
+      else if (entry.type === "custom" && entry.customType === CHECK_END_TYPE) this.#endCheck(entry);
     }
   }
 
@@ -112,12 +115,8 @@ export class TranscriptView {
 
   #addMessage({ message, timestamp }: Extract<FileEntry, { type: "message" }>): void {
     if (message.role === "user") this.#addUserText(contentText(message.content));
-    else if (message.role === "toolResult") {
-      const index = this.#open.get(message.toolCallId) ?? -1;
-      const block = this.blocks[index];
-      this.#open.delete(message.toolCallId);
-      if (block?.kind === "tool") this.blocks[index] = { ...block, output: message };
-    } else if (message.role === "assistant") {
+    else if (message.role === "toolResult") this.#endCall(message.toolCallId, message);
+    else if (message.role === "assistant") {
       // A run that is stopped between two requests, as for another model, leaves a reply that never began.
       if (message.stopReason === "aborted" && message.content.length === 0) return;
       this.blocks.push({ kind: "reply", message });
@@ -129,6 +128,27 @@ export class TranscriptView {
         if (call.type === "toolCall") this.#open.set(call.id, this.blocks.push({ kind: "tool", call }) - 1);
       }
     }
+  }
+
+  #endCall(callId: string, output: ToolOutput): void {
+    const index = this.#open.get(callId) ?? -1;
+    const block = this.blocks[index];
+    this.#open.delete(callId);
+    if (block?.kind === "tool") this.blocks[index] = { ...block, output };
+  }
+
+  /** The supervisor's run of `verify` is drawn like a `bash` call, under a line that says whose it is. */
+  #addCheck({ data, timestamp }: CustomEntry): void {
+    const { callId, command } = data as { callId: string; command: string };
+    const call: ToolCall = { type: "toolCall", id: callId, name: "bash", arguments: { command } };
+    this.#open.clear();
+    this.#openedAt = Date.parse(timestamp);
+    this.#open.set(callId, this.blocks.push({ kind: "tool", call, isCheck: true }) - 1);
+  }
+
+  #endCheck({ data }: CustomEntry): void {
+    const { callId, output, isError } = data as { callId: string; output: string; isError: boolean };
+    this.#endCall(callId, { content: [{ type: "text", text: output }], isError });
   }
 
   #lastWindow(): Anchor {

@@ -6,9 +6,11 @@ import type { TreeAgent } from "../host/config.ts";
 import { freedAgents } from "../host/raised-caps.ts";
 import type { Board } from "./board.ts";
 import { ChangesPage } from "./changes-page.ts";
+import { Confirmation, chosenBy, hintOf } from "./confirmation.ts";
 import { costTable } from "./cost-table.ts";
 import { DrivePage } from "./drive-page.ts";
 import { helpPage, inspectPage, sandboxOf } from "./fact-pages.ts";
+import { type Decision, decisionsOn, waitingWork } from "./landing.ts";
 import { detailOf, lookOf, shortModelOf, stateOf } from "./looks.ts";
 import type { Row } from "./outline.ts";
 import { stepOf } from "./pager.ts";
@@ -55,12 +57,12 @@ export class TreePage implements Page {
   readonly #screen: Screen;
   readonly #board: Board;
   readonly #list: TreeList;
-  /** What the next key confirms or cancels. */
-  #intent?: { question: string; verb: string; act(): unknown };
+  readonly #confirmation: Confirmation;
 
   constructor(screen: Screen, showsCosts: boolean) {
     const board = (this.#board = screen.board);
     this.#screen = screen;
+    this.#confirmation = new Confirmation(screen);
     this.#list = new TreeList(board, showsCosts);
     const first = firstToShow(board);
     if (first && first !== board.memory.lastViewed && isSettled(first.status)) board.memory.hidesEnded = false;
@@ -94,17 +96,21 @@ export class TreePage implements Page {
     const board = this.#board;
     const enter = keyOf("tui.select.confirm");
     const { selected: agent, filter } = this.#list;
-    if (this.#intent) return [[enter, this.#intent.verb], backHint("cancel")];
+    const asked = this.#confirmation.hints();
+    if (asked) return asked;
     if (filter.focused) return [[enter, "keep"], backHint("clear")];
     const back = backHint(filter.getValue() ? "clear filter" : "close");
     const hide: Hint = ["h", board.memory.hidesEnded ? "show ended" : "hide ended", "minor"];
     if (!agent) return board.memory.hidesEnded ? [hide, back] : [back];
+    const isOnlyOne = waitingWork(board).every((each) => each === agent);
+    const decisions = this.#decisions(agent).filter(({ key }) => key !== "shift+a" || !isOnlyOne);
     const when = (holds: boolean, ...hints: Hint[]): Hint[] => (holds ? hints : []);
     return [
       ...when(board.paused.length + freedAgents(board.state.agents, board.state.root).length > 0, ["r", "resume"]),
       [enter, board.approvalOf(agent) ? "answer" : "drive"],
       ...when(!isSettled(agent.status), ["x", "stop", "minor"]),
       ["d", "changes", hasUnappliedWork(board, agent) ? undefined : "minor"],
+      ...decisions.map(hintOf),
       ["/", "filter", "minor"],
       [keyOf("tui.input.tab"), this.#showsCosts ? "agents" : "costs", "minor"],
       hide,
@@ -118,9 +124,7 @@ export class TreePage implements Page {
     const screen = this.#screen;
     const { memory } = this.#board;
     const list = this.#list;
-    const intent = this.#intent;
-    this.#intent = undefined;
-    if (intent) return pressed(data, "tui.select.confirm") ? screen.attempt(() => intent.act()) : undefined;
+    if (this.#confirmation.takes(data)) return;
     if (list.filter.focused) return this.#typeFilter(data);
     if (pressedCancel(data) && list.filter.getValue()) list.filter.setValue("");
     else if (pressedCancel(data) || matchesKey(data, "alt+a")) screen.back();
@@ -135,9 +139,16 @@ export class TreePage implements Page {
     this.#list.move(lines);
   }
 
+  /** Here `x` stops an agent. Work is discarded only beside its diff. */
+  #decisions(agent: TreeAgent): Decision[] {
+    return decisionsOn(this.#board, agent).filter(({ key }) => key !== "x");
+  }
+
   #actOn(agent: TreeAgent, data: string): void {
     const screen = this.#screen;
-    if (pressed(data, "tui.select.confirm")) screen.push(new DrivePage(screen, agent, true));
+    const decision = chosenBy(data, this.#decisions(agent));
+    if (decision) this.#confirmation.ask(decision);
+    else if (pressed(data, "tui.select.confirm")) screen.push(new DrivePage(screen, agent, true));
     else if (pressed(data, "app.tree.foldOrUp") || matchesKey(data, "left")) this.#list.fold(agent);
     else if (pressed(data, "app.tree.unfoldOrDown") || matchesKey(data, "right")) this.#list.unfold(agent);
     else if (matchesKey(data, "x")) this.#askToStop(agent);
@@ -169,7 +180,8 @@ export class TreePage implements Page {
   #foot(width: number, height: number): string[] {
     const { theme } = this.#board;
     const { selected: agent, filter } = this.#list;
-    if (this.#intent) return indent(wrap(this.#intent.question, width - 2)).map((line) => theme.fg("warning", line));
+    const question = this.#confirmation.lines(width);
+    if (question) return question;
     const lines: string[] = [];
     if (agent && height > 8 && !this.#showsCosts) {
       const sandbox = sandboxOf(agent);
@@ -236,10 +248,10 @@ export class TreePage implements Page {
       return this.#screen.say(`${agent.name} has already ended.`);
     const below = descendantsOf(agent).flatMap(({ status, name }) => (isSettled(status) ? [] : name));
     const others = below.length > 0 ? ` and ${counted(below.length, "agent")} under it (${someOf(below, 8)})` : "";
-    this.#intent = {
+    this.#confirmation.ask({
       question: `Stop ${agent.name}${others}? The work so far is kept.`,
       verb: "stop",
       act: () => this.#board.commands.stop([agent.id], { cause: STOPPED_BY_PERSON, stoppedBy: "person" }),
-    };
+    });
   }
 }

@@ -16,6 +16,16 @@ export const hasUnappliedWork = ({ branches }: Board, { status, result }: TreeAg
   result.files.length > 0 &&
   branches.stateOf(result.worktree) === "unapplied";
 
+/** What has become of the work in an ended agent's worktree. */
+function fateOf(board: Board, agent: TreeAgent): string {
+  const { theme, branches, conflicts, landing } = board;
+  const { status, result } = agent;
+  if (landing.has(agent) || !isSettled(status) || !result?.worktree || result.files.length === 0) return "";
+  const state = branches.stateOf(result.worktree);
+  if (state === "unapplied") return theme.fg("warning", conflicts.has(agent) ? "CONFLICTS" : "NOT APPLIED");
+  return state === "applied" ? theme.fg("muted", "applied") : "";
+}
+
 /**
  * What the agent does or why it ended, and then its task. When both don't fit, each gets half. Beside a preview, which
  * shows what a running agent does, the row keeps its room for the task.
@@ -28,10 +38,7 @@ function noteOf(board: Board, agent: TreeAgent, hasPreview: boolean, width: numb
     !isShownElsewhere && detailOf(board, agent),
     tiesOf(board, agent),
   );
-  const note = dotted(
-    hasUnappliedWork(board, agent) && theme.fg("warning", "NOT APPLIED"),
-    detail && theme.fg("muted", detail),
-  );
+  const note = dotted(fateOf(board, agent), detail && theme.fg("muted", detail));
   const task = oneLine(agent.spec.prompt, width);
   const room = Math.max(width - visibleWidth(task) - 3, Math.ceil(width / 2), "NOT APPLIED · …".length);
   return dotted(clip(note, room), task && theme.fg("dim", task));

@@ -64,6 +64,9 @@ export async function startShell(board: Board, agent: TreeAgent, command: string
   const { commands, connection, shells, tui } = board;
   const cwd = directoryOf(agent);
   if (shells.get(agent)?.cancel) throw new Error(`A command is already running. ${keyOf("app.clear")} cancels it.`);
+  // What is written in a worktree during a check is dropped afterwards.
+  if (agent.progress.stage)
+    throw new Error(`The work of ${agent.name} is being checked or landed. Interrupt it first.`);
   if (isSettled(agent.status) && agent.facts.worktree && !existsSync(cwd))
     throw new Error(`${agent.name} has ended, and its worktree is closed. A message opens it again.`);
   if (configOf(agent).worktree && !agent.facts.worktree) throw new Error(`${agent.name} has no worktree yet.`);

@@ -8,8 +8,20 @@ import { visibleWidth } from "@earendil-works/pi-tui";
 const MAX_AGENTS = 4;
 const MAX_AGENTS_IF_SHORT = 3;
 const TALL_FROM = 30;
-const { asking, failed, stopped, idle, limited, running, waiting, queued, paused } = LOOKS;
-const BY_URGENCY: Look[] = [asking, failed, stopped, idle, limited, running, waiting, queued, paused];
+const { asking, failed, stopped, idle, limited, verifying, landing, running, waiting, queued, paused } = LOOKS;
+const BY_URGENCY: Look[] = [
+  asking,
+  failed,
+  stopped,
+  idle,
+  limited,
+  verifying,
+  landing,
+  running,
+  waiting,
+  queued,
+  paused,
+];
 
 type Groups = [Look, TreeAgent[]][];
 
@@ -73,6 +85,6 @@ function doingOf(board: Board, agent: TreeAgent, look: Look): string {
   if (look === running) return detail || look.word;
   const kind = board.approvalOf(agent)?.dialog.kind;
   if (kind) return `${kind === "input" || kind === "editor" ? "asks" : "needs approval"}: ${detail}`;
-  const isPhrase = agent.on !== undefined && !agent.progress.delay;
+  const isPhrase = agent.on !== undefined && look !== landing && !agent.progress.delay;
   return [stateOf(board, agent), detail].filter(Boolean).join(isPhrase ? " " : ": ");
 }
