@@ -10,7 +10,7 @@ export type Part<Result = string> = Generator<Step, Result, string>;
 export const PROMPT = "The tests of this project fail. Have agents fix them in parallel.";
 export const NOTICE = "Demo on a scripted model: no key, no network, made-up prices. The agents and tools are real.";
 
-export const KEYS = `They work in the background. Each fix reaches your files once it is merged and its test passes. Try:
+const KEYS = `They work in the background. Each fix reaches your files once it is merged and its test passes. Try:
 
 - **↓** or **/agents**: the live tree. Enter opens an agent, **d** shows its changes
 - **/agent-stat**: tokens and cost. **@coupon hello**: a message. **Ctrl+O**: more output. **Ctrl+D**: quit`;

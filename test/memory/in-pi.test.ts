@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { type Call, textOf } from "../../rig/model.ts";
 import { type Scene, calls, count, create, range, scene, wait } from "../../rig/scene.ts";
-import { reported, tell } from "../../rig/talk.ts";
+import { put, reported, tell } from "../../rig/talk.ts";
 import { presetText } from "../presets/folder.ts";
 
 const USER = ".pi/agent/agent-memory/keeper/MEMORY.md";
@@ -44,22 +44,22 @@ test("parallel read-only agents lose no note, a later one reads them as agents' 
   expect(s.of("root")[1].results[0]).not.toContain("notes");
 });
 
-test("a worktree agent and its fork add to the real project's memory, and its other children have none", async () => {
+test("an agent that lands its work and its fork add to the real project's memory, and its other children have none", async () => {
   const isFork = (request) => textOf(request.body.messages.findLast(({ role }) => role === "user")).includes("TASK-f");
   const replies = [
-    calls(remember("FROM-WORKTREE"), create("f", { fork: true }), create("plain")),
+    calls(remember("FROM-WORKTREE"), put("made"), create("f", { fork: true }), create("plain")),
     calls(wait("f", "plain")),
   ];
   const ofFork = [calls(remember("FROM-FORK"))];
   const s = await scene(
     {
-      root: [calls(create("a", { agent: "shared", worktree: true }))],
+      root: [calls(create("a", { agent: "shared", apply: true }))],
       a: (request) => (isFork(request) ? ofFork : replies).shift(),
       plain: [calls(remember("FROM-PLAIN"))],
     },
     { git: true, args: TRUSTED, files: { ...PRESETS, [PROJECT]: "KNOWN\n" } },
   );
-  expect(await reported(s, "a")).not.toContain("MEMORY.md");
+  expect(await reported(s, "a")).toMatch(/^Applied: made$/m);
   expect(read(s, PROJECT)).toMatch(/^KNOWN\n.*agent a: FROM-WORKTREE\n.*agent f: FROM-FORK\n$/);
   const [parent, fork] = [s.of("a")[0], s.of("a").find(isFork)!];
   expect([fork.system, fork.body.tools]).toEqual([parent.system, parent.body.tools]);

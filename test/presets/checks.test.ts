@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { SPAWN_ARGUMENTS } from "../../host/spawn/arguments.ts";
 import { contractOf, isolationOf } from "../../host/spawn/contract.ts";
-import { calls, create, scene, wait } from "../../rig/scene.ts";
+import { calls, create, scene, until, wait } from "../../rig/scene.ts";
+import { put, reported } from "../../rig/talk.ts";
 import { refuseUnknown, translate } from "../../session/tools/arguments.ts";
 import { readTeams } from "../../teams/files.ts";
 import { folder, presetText } from "./folder.ts";
@@ -104,4 +105,24 @@ test("the parent needs bash and the agent does not, and an untrusted project's c
   expect(existsSync(s.of("a")[1].fresh.split("How to delegate well: ")[1])).toBe(true);
   expect(s.of("root")[1].results[1]).toContain("not trusted");
   expect([s.children().length, existsSync(s.path("ran"))]).toEqual([2, false]);
+});
+
+test("work is verified and lands for another extension, and for a member whose leader only reads", async () => {
+  const request = { prompt: "TASK-e", name: "e", verify: "test -e e", apply: true };
+  const team = ".pi/agent/agents/pi-subagents-team/t";
+  const files = {
+    ".pi/agent/extensions/client.ts": `export default (pi) => pi.registerCommand("go", {
+      handler: async () => pi.events.emit("agent-tree:spawn", ${JSON.stringify(request)}) });`,
+    [`${team}/r.md`]: "ROLE",
+    [`${team}/team.yaml`]:
+      "leader: { name: boss, prompt: r.md, tools: read }\nmembers: [{ name: m, prompt: r.md, verify: test -e m, apply: true }]",
+  };
+  const root = [calls(["team_delegate", { tasks: [{ member: "m", task: "TASK-m" }] }])];
+  const s = await scene(
+    { root, m: [calls(put("m"))], e: [calls(put("e"))] },
+    { files, git: true, prompt: "/boss ROOT go" },
+  );
+  expect(await reported(s, "m")).toMatch(/Verified: test -e m[^]*Applied: m/);
+  await s.pi.prompt("/go");
+  await until("the extension's work to land", () => existsSync(s.path("e")));
 });
