@@ -66,3 +66,17 @@ test("@ offers a running agent before any number of newer ones that have ended, 
   const values = completeMention({ ...s.services, presets }, "").map(({ value }) => value);
   expect([...values.slice(0, 2), ...values.slice(8)]).toEqual(["@auth", "@n9", "@scout"]);
 });
+
+test("/handoff ends an agent that has a check only through that check", async () => {
+  const s = await scene(
+    { a: ["NOT-YET", "NOTED", calls(["write", { path: "made", content: "x" }])] },
+    { start: false, files: { ".pi/agent/agents/checked.md": "---\nverify: test -e made\n---\nWork." } },
+  );
+  const screen = await openScreen(s.home, { args: ["ROOT go"] });
+  await screen.submit("/split checked TASK-a");
+  await screen.shows(/◆ yours[^]*NOT-YET/);
+  await screen.submit("/handoff MY-NOTE");
+  await s.told("</agent-result>");
+  expect(s.heard()).toMatch(/status="done"[^]*MY-NOTE[^]*Verified: test -e made/);
+  expect(existsSync(s.path("made"))).toBe(true);
+});
