@@ -225,20 +225,6 @@ export class Supervisor<Config = unknown> implements AsyncDisposable {
     this.#parts.mailroom.post(agent, { kind: "result", from: result.id, result }, result.letter);
   }
 
-  // Shorthands for `rootMail` and `driving`.
-  readonly hasMail: RootMail<Config>["isDue"] = (...args) => this.rootMail.isDue(...args);
-  readonly takeMail: RootMail<Config>["take"] = (...args) => this.rootMail.take(...args);
-  readonly confirmMail: RootMail<Config>["confirm"] = (...args) => this.rootMail.confirm(...args);
-  readonly returnMail: RootMail<Config>["putBack"] = (...args) => this.rootMail.putBack(...args);
-  readonly muteMail: RootMail<Config>["mute"] = (...args) => this.rootMail.mute(...args);
-  readonly rootTurnEnded: RootMail<Config>["turnEnded"] = (...args) => this.rootMail.turnEnded(...args);
-  readonly hold: Driving<Config>["hold"] = (...args) => this.driving.hold(...args);
-  readonly interrupt: Driving<Config>["interrupt"] = (...args) => this.driving.interrupt(...args);
-  readonly remindOfTask: Driving<Config>["remindOfTask"] = (...args) => this.driving.remindOfTask(...args);
-  readonly switchModel: Driving<Config>["switchModel"] = (...args) => this.driving.switchModel(...args);
-  readonly sendDetail: Driving<Config>["sendDetail"] = (...args) => this.driving.sendDetail(...args);
-  readonly handBack: Driving<Config>["handBack"] = (...args) => this.driving.handBack(...args);
-
   /** Shows the agent as waiting, and frees its run slot, until `work` is over. */
   block<Value>(agent: Agent, on: WaitReason, work: Promise<Value>): Promise<Value> {
     return this.#actors.get(agent)?.block(on, work) ?? work;
