@@ -7,6 +7,9 @@ import { billOf, textOf } from "../rig/model.ts";
 import { count, peak } from "../rig/script.ts";
 import { type Cast, TOO_DEEP, reportersOf } from "./cast.ts";
 import { type Checkout, git } from "./checkout.ts";
+import { auditLandings } from "./landing/audit.ts";
+import type { User } from "./landing/user.ts";
+import { isSentBack } from "./landing/worker.ts";
 import { isSummarising } from "./ledger.ts";
 import { BUDGET, type Plan, type Role, finishes, starts } from "./plan.ts";
 import type { Provider, Request } from "./provider.ts";
@@ -18,6 +21,8 @@ export interface Evidence {
   cast: Cast;
   home: Home;
   checkout: Checkout;
+  /** In a round of landings. */
+  user?: User;
   provider: Provider;
   /** Those that only kept a cache warm are apart from the others. */
   requests: Request[];
@@ -37,14 +42,17 @@ export const deliveriesOf = ({ root, roles }: Plan): [to: Role, of: Role][] => [
   ...roles.filter(finishes).flatMap((to) => to.after.map((of): [Role, Role] => [to, of])),
 ];
 
+function statusOf(role: Role): string {
+  if (finishes(role)) return "done";
+  return starts(role) && role.flaw === "hopeless" ? "failed" : "stopped";
+}
+
 function* delivery({ plan, cast }: Evidence): Iterable<string> {
   const { ledger } = cast;
   for (const [to, of] of deliveriesOf(plan)) {
     const [first] = ledger.heard(to.name, of.name);
     if (!first) yield `lost: ${to.name} never heard from ${of.name}`;
-    else if (
-      finishes(of) ? first.status !== "done" || !first.text.includes(`RESULT-${of.name}.`) : first.status !== "stopped"
-    )
+    else if (first.status !== statusOf(of) || (finishes(of) && !first.text.includes(`RESULT-${of.name}.`)))
       yield `wrong result: ${first.text}`;
   }
   for (const role of plan.roles) {
@@ -82,7 +90,8 @@ function* reruns({ plan, cast, requests }: Evidence): Iterable<string> {
         !/<agent-(?:result|question)/.test(fresh)
       );
     };
-    if (own.some(isFinished)) yield `rerun: ${role.name} was told to go on after its answer`;
+    if (own.some((request) => isFinished(request) && !isSentBack(request)))
+      yield `rerun: ${role.name} was told to go on after its answer`;
   }
 }
 
@@ -129,6 +138,9 @@ function* spend({ cast, provider, requests, warmings, cost }: Evidence): Iterabl
   if (cost < least - ROUNDING || cost > most + ROUNDING) yield `cost: pi shows $${cost}, not $${least} to $${most}`;
 }
 
+const landings = ({ plan, home, cast, user }: Evidence): Iterable<string> =>
+  user ? auditLandings({ plan, home, ledger: cast.ledger, user }) : [];
+
 /** It applies every worktree that the main conversation was told of, so it comes last. */
 function usersWork({ plan, checkout, requests }: Evidence): Iterable<string> {
   const told = requests.filter(({ who }) => who === plan.root.name).map(({ fresh }) => fresh);
@@ -137,4 +149,4 @@ function usersWork({ plan, checkout, requests }: Evidence): Iterable<string> {
 }
 
 export const audit = (evidence: Evidence): string[] =>
-  [delivery, reruns, limits, powers, work, spend, usersWork].flatMap((check) => [...check(evidence)]);
+  [delivery, reruns, limits, powers, work, spend, landings, usersWork].flatMap((check) => [...check(evidence)]);

@@ -4,6 +4,7 @@ import { type Call, type ModelRequest, textOf } from "../rig/model.ts";
 import type { ProviderReply } from "../rig/providers/wire.ts";
 import { bash } from "../rig/script.ts";
 import { SHARED } from "./checkout.ts";
+import { Worker } from "./landing/worker.ts";
 import { Ledger, isSummarising, speakerOf, stampOf, summaryOf } from "./ledger.ts";
 import { type Chore, Dice, type Plan, type Role, finishes } from "./plan.ts";
 import type { Provider } from "./provider.ts";
@@ -51,6 +52,8 @@ export class Cast {
   readonly late = new Set<Role>();
   /** The agents that were sent an answer, once for each. One that comes late continues the agent. */
   readonly answered: string[] = [];
+  /** The agents whose work is to land. */
+  readonly workers = new Map<Role, Worker>();
   readonly stamps = new Map<ModelRequest, string>();
   /** The user's checkout, which careless agents name. */
   checkout = "";
@@ -69,6 +72,7 @@ export class Cast {
   constructor(plan: Plan, provider: Provider) {
     this.#plan = plan;
     this.#provider = provider;
+    for (const role of plan.roles) if (role.options.apply) this.workers.set(role, new Worker(role));
   }
 
   /** The main conversation is about to be told to go on, and will resume whoever is paused. */
@@ -86,6 +90,7 @@ export class Cast {
     this.ledger.read(request);
     const role = [root, ...roles].find(({ name }) => name === request.who);
     if (!role || isSummarising(request)) return { text: summaryOf(request.who), delay: 20 };
+    this.workers.get(role)?.read(request);
     const dice = this.#dice.get(role) ?? new Dice(`${role.name} ${seed}`);
     this.#dice.set(role, dice);
     const mishap = this.#mishap(role, dice, request);
@@ -135,6 +140,8 @@ export class Cast {
     if (role.children.length > 0 && isDue("create")) return role.children.map(this.#create);
     const making = this.#makeMissing(role, request);
     if (making.length > 0) return making;
+    const work = this.workers.get(role)?.nextCall(stamp);
+    if (work) return [work];
     const chore = role.chores.find(isDue);
     if (chore) return [CHORES[chore]({ name: role.name, checkout: this.checkout, provider: this.#provider })];
     // The same call over and over would be stopped as a loop.

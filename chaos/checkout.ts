@@ -3,6 +3,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Home, write } from "../rig/home.ts";
+import { FIRST_LIST, LIST } from "./landing/project.ts";
 
 /** The one file of the user's that agents in worktrees mean to change. */
 export const SHARED = "shared.txt";
@@ -21,6 +22,7 @@ export class Checkout {
     git(home, "init", "--quiet");
     put("node_modules/\n.env\n", ".gitignore");
     put("committed\n", SHARED, "edited.txt", "staged.txt", "stashed.txt");
+    put(FIRST_LIST, LIST);
     git(home, "add", "--all");
     git(home, "commit", "--quiet", "--message=Start");
     put("in the stash\n", "stashed.txt");

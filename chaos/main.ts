@@ -7,33 +7,34 @@ import PQueue from "p-queue";
 import { messageOf } from "../format.ts";
 import { range } from "../rig/script.ts";
 import { checkNumber } from "../supervisor/checks.ts";
-import { type Report, playRound } from "./round.ts";
+import { type Choices, type Report, playRound } from "./round.ts";
 
-const USAGE = "npm run chaos -- [--rounds 20] [--seed 1] [--parallel 2] [--provider anthropic]";
+const USAGE = "npm run chaos -- [--rounds 20] [--seed 1] [--jobs 3] [--kind landing] [--provider anthropic]";
 
-function readFlags(): Record<"rounds" | "seed" | "parallel", number> & { provider?: string } {
+function readFlags(): Record<"rounds" | "seed" | "jobs", number> & Choices {
   const text = { type: "string" } as const;
-  const { provider, ...values } = parseArgs({
-    options: { rounds: text, seed: text, parallel: text, provider: text },
+  const { kind, provider, ...values } = parseArgs({
+    options: { rounds: text, seed: text, jobs: text, kind: text, provider: text },
   }).values;
-  const flags = { rounds: 20, seed: 1, parallel: availableParallelism() };
+  // A round waits for a good part of its time.
+  const flags = { rounds: 20, seed: 1, jobs: availableParallelism() + 1 };
   for (const [name, value] of Object.entries(values)) {
     checkNumber(`--${name}`, /^\d+$/.test(value) ? Number(value) : value, "capacity");
     Object.assign(flags, { [name]: Number(value) });
   }
-  return { ...flags, provider };
+  return { ...flags, kind, provider };
 }
 
-async function play({ rounds, seed, parallel, provider }: ReturnType<typeof readFlags>): Promise<void> {
+async function play({ rounds, seed, jobs, ...choices }: ReturnType<typeof readFlags>): Promise<void> {
   const temporary = mkdtempSync(join(tmpdir(), "chaos-"));
   const playOne = async (seed: number): Promise<Report> => {
-    const report = await playRound(seed, temporary, provider);
+    const report = await playRound(seed, temporary, choices);
     console.log(
       [`seed ${seed}: ${report.home ? `FAILED, kept in ${report.home}` : "ok"}`, ...report.faults].join("\n  "),
     );
     return report;
   };
-  const queue = new PQueue({ concurrency: parallel });
+  const queue = new PQueue({ concurrency: jobs });
   const reports = await Promise.all(range(rounds).map((index) => queue.add(() => playOne(seed + index))));
   rmSync(temporary, { recursive: true, force: true, maxRetries: 5 });
 

@@ -47,14 +47,39 @@ export interface Role {
   waits: boolean;
   /** It works on until a budget stops it: its own, or its parent's. */
   spends: boolean;
-  options: { group?: string; schema?: object; fork?: boolean; worktree?: boolean; runner?: string; budget?: number };
+  /**
+   * What goes wrong with work that is to land. A `sloppy` agent fails its check once, and a `hopeless` one always. A
+   * `rival` passes alone and fails beside another. A `lazy` one leaves the markers of its first conflict in.
+   */
+  flaw?: "sloppy" | "hopeless" | "rival" | "lazy";
+  options: {
+    group?: string;
+    schema?: object;
+    fork?: boolean;
+    worktree?: boolean;
+    runner?: string;
+    budget?: number;
+    apply?: boolean;
+    verify?: string;
+  };
+}
+
+/** A step of a landing that shows from outside: a check begins or passes, or files are staged or put in place. */
+export type Cue = "checking" | "checked" | "staging" | "applying";
+
+/** What the user does to the checkout, this long after a cue. */
+export interface Edit {
+  kind: "title" | "append" | "typing" | "diary" | "take-back";
+  cue: Cue;
+  delayMs: number;
 }
 
 const BLOWS = ["kill", "kill", "quit", "reload", "reload", "abort", "compact", "switch", "kill-agent"] as const;
 
 export interface Blow {
   kind: (typeof BLOWS)[number];
-  /** It falls this many model requests after the last, and then this much later. */
+  /** It falls at its cue, or else this many model requests after the last blow, and then this much later. */
+  cue?: Cue;
   requests: number;
   delayMs: number;
 }
@@ -66,25 +91,28 @@ export interface Plan {
   roles: Role[];
   maxRunning: number;
   blows: Blow[];
+  /** Set in a round of landings. */
+  edits?: Edit[];
 }
 
 const SCHEMA = { type: "object", required: ["answer"], properties: { answer: { type: "string" } } };
 
 export const starts = (role: Role): boolean => role.after.every(finishes) && (!role.parent || starts(role.parent));
-export const finishes = (role: Role): boolean => starts(role) && !role.spends;
+export const finishes = (role: Role): boolean => starts(role) && !role.spends && role.flaw !== "hopeless";
 
 const isConfined = (role?: Role): boolean => !!role && (!!role.options.worktree || isConfined(role.parent));
 
+export function blankRole(name: string, dice: Dice): Role {
+  return { name, children: [], after: [], chores: [], waits: dice.chance(50), spends: false, options: {} };
+}
+
 export function planOf(seed: number): Plan {
   const dice = new Dice(`plan ${seed}`);
-  const blank = (name: string): Role => {
-    return { name, children: [], after: [], chores: [], waits: dice.chance(50), spends: false, options: {} };
-  };
   const roles: Role[] = [];
   let subprocesses = dice.roll(2);
 
   function adopt(parent: Role, depth: number): void {
-    const role = { ...blank(`n${roles.length + 1}`), parent };
+    const role = { ...blankRole(`n${roles.length + 1}`, dice), parent };
     role.spends = parent.spends || dice.chance(12);
     role.after = parent.spends ? [] : parent.children.filter(() => dice.chance(25));
     role.chores = CHORES.filter((chore) => (chore === "nest" ? depth === MAX_DEPTH : dice.chance(30)));
@@ -104,7 +132,7 @@ export function planOf(seed: number): Plan {
     for (const _ of range(brood)) if (roles.length < CROWD) adopt(role, depth + 1);
   }
 
-  const root = blank("main");
+  const root = blankRole("main", dice);
   for (const _ of range(2 + dice.roll(3))) adopt(root, 1);
   const blow = (): Blow => ({ kind: dice.pick(BLOWS), requests: 1 + dice.roll(7), delayMs: dice.roll(60) });
   const blows = range(2 + dice.roll(3)).map(blow);

@@ -9,6 +9,8 @@ import { until } from "../rig/script.ts";
 import { audit, deliveriesOf } from "./audit.ts";
 import { Cast, TOO_DEEP } from "./cast.ts";
 import { Checkout } from "./checkout.ts";
+import { landingPlanOf } from "./landing/plan.ts";
+import { User } from "./landing/user.ts";
 import { isSummarising } from "./ledger.ts";
 import { type Blow, MAX_DEPTH, type Plan, isCareless, planOf } from "./plan.ts";
 import { COMPACT_AT, PROVIDERS, type Provider, type Request } from "./provider.ts";
@@ -17,6 +19,8 @@ const PATIENCE_MS = 40_000;
 const MAX_REQUESTS = 1000;
 /** A blow whose requests do not come falls after this long. */
 const LULL_MS = 1500;
+/** The same for a blow that waits for a step of a landing. */
+const CUE_MS = 10_000;
 
 const FILES = {
   ".pi/agent/agents/sturdy.md": "---\nspawning: true\nmax_restarts: 20\n---\nWork.",
@@ -40,16 +44,27 @@ export interface Report {
   home?: string;
 }
 
-/**
- * Rounds that share `temporary` share pi's compile caches, which halves the time of a start. Unless a provider is
- * named, they take turns by the seed.
- */
-export async function playRound(seed: number, temporary: string, named?: string): Promise<Report> {
-  const names = Object.keys(PROVIDERS);
+const KINDS = { tree: planOf, landing: landingPlanOf };
+
+/** What is not named takes turns by the seed. */
+export interface Choices {
+  kind?: string;
+  provider?: string;
+}
+
+function choose<Entry>(what: string, all: Record<string, Entry>, seed: number, named?: string): [string, Entry] {
+  const names = Object.keys(all);
   const name = named ?? names[seed % names.length] ?? "";
-  const provider = PROVIDERS[name];
-  if (!provider) throw new Error(`There is no provider "${name}". These are: ${names.join(", ")}.`);
-  const plan = planOf(seed);
+  const entry = all[name];
+  if (!entry) throw new Error(`There is no ${what} "${name}". These are: ${names.join(", ")}.`);
+  return [name, entry];
+}
+
+/** Rounds that share `temporary` share pi's compile caches, which halves the time of a start. */
+export async function playRound(seed: number, temporary: string, choices: Choices = {}): Promise<Report> {
+  const [name, provider] = choose("provider", PROVIDERS, seed, choices.provider);
+  const [kind, makePlan] = choose("kind", KINDS, seed, choices.kind);
+  const plan = makePlan(seed);
   const cast = new Cast(plan, provider);
   const model = await provider.start((request) =>
     model.requests.length > MAX_REQUESTS ? undefined : cast.reply(request),
@@ -68,15 +83,19 @@ export async function playRound(seed: number, temporary: string, named?: string)
   const round = new Round(plan, cast, provider, model, home);
   const faults = await round.play().catch((error: unknown) => [`stuck: ${messageOf(error)}`]);
   faults.push(...new Set(cast.ledger.faults), ...new Set(model.rejected?.().map((rule) => `wire: ${rule}`)));
+  round.user?.leave();
   killAll(home);
   model.close();
   const compactions = model.requests.filter(isSummarising).map(() => "summary");
   const agents = plan.roles.map(() => "agent");
   const careless = plan.roles.flatMap(({ chores }) => chores.filter(isCareless));
+  const setbacks = [...cast.workers.values()].flatMap((worker) => worker.setbacks);
+  const edits = round.user?.edits.map(() => "edit") ?? [];
+  const landed = Array.from(round.user?.sightings ?? [], () => "landed");
   const report = {
     seed,
     faults,
-    happenings: [name, ...agents, ...careless, ...round.blows, ...cast.mishaps, ...compactions],
+    happenings: [kind, name, agents, careless, round.blows, cast.mishaps, compactions, setbacks, edits, landed].flat(),
   };
   if (faults.length === 0) return (cleanUp(home), report);
   const requests = model.requests.map((each) => ({ ...each, stamp: cast.stamps.get(each) }));
@@ -86,6 +105,7 @@ export async function playRound(seed: number, temporary: string, named?: string)
 
 class Round {
   readonly blows: string[] = [];
+  readonly user?: User;
   readonly #faults: string[] = [];
   readonly #launched: Pi[] = [];
   readonly #plan: Plan;
@@ -99,12 +119,13 @@ class Round {
   constructor(plan: Plan, cast: Cast, provider: Provider, model: Model<Request>, home: Home) {
     [this.#plan, this.#cast, this.#provider, this.#model, this.#home] = [plan, cast, provider, model, home];
     this.#checkout = new Checkout(home);
+    this.user = plan.edits && new User(home, plan);
     this.#pi = this.#launch();
   }
 
   /** Returns the broken promises. */
   play(): Promise<string[]> {
-    const timeout = sleep(2 * PATIENCE_MS, ["stuck: the round did not end"], { ref: false });
+    const timeout = sleep(5 * PATIENCE_MS, ["stuck: the round did not end"], { ref: false });
     return Promise.race([this.#play(), timeout]);
   }
 
@@ -116,8 +137,10 @@ class Round {
     await until("the first request", () => requests.length, PATIENCE_MS);
     for (const blow of plan.blows) {
       const due = requests.length + blow.requests;
-      await until("a blow's turn", () => requests.length >= due || isOver(), LULL_MS).catch(() => {});
-      await sleep(blow.delayMs);
+      const isDue = (): boolean => (!blow.cue && requests.length >= due) || isOver();
+      const turn = until("a blow's turn", isDue, blow.cue ? CUE_MS : LULL_MS).catch(() => {});
+      await (blow.cue && this.user ? Promise.race([turn, this.user.await(blow.cue, CUE_MS)]) : turn);
+      if (blow.delayMs > 0) await sleep(blow.delayMs);
       await this.#strike(blow);
     }
     // Nobody prompts any more, so a wake-up that was missed shows as a lost result.
@@ -129,6 +152,7 @@ class Round {
     await this.#rest();
     const { cost } = (await this.#pi.send<{ cost: number }>({ type: "get_session_stats" })).data;
     await this.#end("SIGTERM");
+    this.user?.leave();
     const errors = this.#launched
       .flatMap(({ events }) => events)
       .filter((event) => event.type === "extension_error" && !isRefusedReload(event));
@@ -141,6 +165,7 @@ class Round {
         cast,
         home,
         checkout: this.#checkout,
+        user: this.user,
         provider: this.#provider,
         requests: requests.filter(({ isWarming }) => !isWarming),
         warmings: requests.filter(({ isWarming }) => isWarming),
