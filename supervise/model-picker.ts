@@ -12,8 +12,18 @@ import { type Hint, backHint, keyOf } from "./text.ts";
 
 /** `/model` in the drive view. */
 
-export function completeModels({ models }: Board, typed: string): AutocompleteItem[] {
-  const matches = fuzzyFilter([...models.choices().available], typed, modelName);
+function modelCalled({ models }: Board, name: string): Model<Api> | undefined {
+  const wanted = name.toLowerCase();
+  const [model, other] = models
+    .choices()
+    .available.filter((each) => [modelName(each), each.id].some((known) => known.toLowerCase() === wanted));
+  return other ? undefined : model;
+}
+
+/** Nothing is offered for a whole name, or Enter would only take the offer. */
+export function completeModels(board: Board, typed: string): AutocompleteItem[] {
+  if (modelCalled(board, typed)) return [];
+  const matches = fuzzyFilter([...board.models.choices().available], typed, modelName);
   return matches.map((model) => ({ value: modelName(model), label: model.id, description: model.provider }));
 }
 
@@ -76,10 +86,7 @@ class ModelPage implements Page {
 
 /** As in pi: a model's exact name switches at once, and anything else opens the selector with that search. */
 export function pickModel(screen: Screen, agent: TreeAgent, search: string): void {
-  const wanted = search.toLowerCase();
-  const [model, other] = screen.board.models
-    .choices()
-    .available.filter((each) => [modelName(each), each.id].some((name) => name.toLowerCase() === wanted));
-  if (model && !other) switchModel(screen, agent, model);
+  const model = modelCalled(screen.board, search);
+  if (model) switchModel(screen, agent, model);
   else screen.push(new ModelPage(screen, agent, search));
 }
