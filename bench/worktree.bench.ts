@@ -2,9 +2,9 @@
 // Then, in real pi, what a project's dependencies add to that. The first model request is to be no later than without
 // them, the first tool call is to wait at most 130% of a plain `cp -a`, and an agent without a shell is to pay nothing.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { cleanUp, makeHome, write } from "../rig/home.ts";
 import { type Call, type ModelRequest, startModel } from "../rig/model.ts";
 import { startPi } from "../rig/pi.ts";
@@ -12,24 +12,7 @@ import { bash, calls, create, range, until, wait } from "../rig/script.ts";
 import { git } from "../workspace/git.ts";
 import { openWorktree, planWorktree } from "../workspace/worktree.ts";
 import { type Options, type Sample, printTable, takeTurns } from "./kit.ts";
-
-async function makeRepository(repo: string, files: number): Promise<void> {
-  // Git rereads files as young as its index, which few in a real checkout are.
-  const anHourAgo = Date.now() / 1000 - 3600;
-  const pathOf = (i: number): string => join(repo, `package-${i % 20}`, `module-${i % 500}`, `file-${i}.ts`);
-  for (let i = 0; i < files; i++) {
-    mkdirSync(dirname(pathOf(i)), { recursive: true });
-    writeFileSync(pathOf(i), `export const value = ${i};\n`.repeat(80));
-    utimesSync(pathOf(i), anHourAgo, anHourAgo);
-  }
-  await git(repo, ["init"]);
-  await git(repo, ["add", "--all"]);
-  await git(repo, ["-c", "gc.auto=0", "commit", "--no-gpg-sign", "--quiet", "--message=Start"]);
-  await git(repo, ["gc", "--quiet"]);
-  for (let i = 0; i < Math.min(files, 10); i++) {
-    for (const path of [pathOf(i), `${pathOf(i)}.new`]) writeFileSync(path, `Uncommitted ${i}\n`);
-  }
-}
+import { makeRepository } from "./repository.ts";
 
 const CONTENDERS: ((repo: string, dir: string) => Promise<unknown>)[] = [
   (repo, dir) => git(repo, ["worktree", "add", "--quiet", dir]),

@@ -13,6 +13,7 @@ import { History } from "./history.ts";
 import { cloneOf, editsOf, recordOf } from "./layout.ts";
 import type { Remark } from "../notes.ts";
 import { pinnedIn } from "./pin.ts";
+import { setAsideMarkOf } from "./removed.ts";
 import { repositoriesWithWork } from "./repositories.ts";
 import { moveTo } from "./reset.ts";
 import { SNAPSHOT_SUBJECT, snapshotUnder, withStaged } from "./snapshot.ts";
@@ -119,6 +120,8 @@ export async function saveWork(worktree: Worktree, message: string, written: str
     await moveTo(dir, committed.span, committed.files);
     await rm(recordOf(dir, "remarks"), { force: true });
   }
+  if (remarks.some(({ kind }) => kind === "setAside"))
+    await writeWithFolder(setAsideMarkOf(gitDir, worktree.branch), "");
   return remarks;
 }
 
