@@ -18,6 +18,8 @@ export interface Change {
 const planOf = (gitDir: string): string => join(gitDir, "pi-agent", "applying.json");
 const swappedOf = ({ receipt }: Change): string => join(receipt, "swapped");
 
+export const wasInterrupted = (gitDir: string): boolean => existsSync(planOf(gitDir));
+
 /** Makes the change, with a plan on disk while it lasts. Returns the files that were not as expected, like `swap`. */
 export async function makeChange(gitDir: string, change: Change): Promise<Name[]> {
   const plan = planOf(gitDir);
@@ -35,7 +37,7 @@ export async function makeChange(gitDir: string, change: Change): Promise<Name[]
 
 /** Call it under the lock on applying: then a plan can only be a dead process's. */
 export async function finishInterrupted(gitDir: string): Promise<void> {
-  if (!existsSync(planOf(gitDir))) return;
+  if (!wasInterrupted(gitDir)) return;
   const change = JSON.parse(readFileSync(planOf(gitDir), "utf8")) as Change;
   const { top, receipt, replacements, refs } = change;
   if (existsSync(receipt) && existsSync(top)) {
