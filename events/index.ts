@@ -2,7 +2,6 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { failAfter } from "../system/deadline.ts";
 import { lazily } from "../system/lazy.ts";
 import { SELF_CHANNEL, answerSelf } from "../session/self.ts";
-import { type Session, answer } from "./requests.ts";
 import type { Hosting } from "../host/lifecycle.ts";
 import { currentActing, notActing } from "../host/policy/acting.ts";
 
@@ -24,18 +23,19 @@ const FOR_AN_AGENT = "This call is an agent's, and an agent starts, messages and
 
 /** Serves other extensions over `pi.events`. docs/extensions.md is their manual. */
 export function serveExtensions(pi: ExtensionAPI, hosting: Hosting): void {
-  const started = Promise.withResolvers<Session>();
+  const started = Promise.withResolvers<(name: RequestName, args: object) => unknown>();
 
   hosting.onStart(async (services, ctx, stale) => {
     if (ctx.mode === "json") (await lazily(() => import("./json-mode.ts"))).printEvents({ ...services, stale });
-    started.resolve({ ...services, stale });
+    const { answer } = await lazily(() => import("./requests.ts"));
+    started.resolve((name, args) => answer(name, args, { ...services, stale }));
     pi.events.emit("agent-tree:ready", {});
   });
 
   /** Every request awaits the same steps, so requests are served in the order in which they came. */
   async function serve(name: RequestName, args: object): Promise<unknown> {
-    const session = await failAfter(started.promise, START_TIMEOUT_MS, NOT_STARTED);
-    return answer(name, args, session);
+    const answer = await failAfter(started.promise, START_TIMEOUT_MS, NOT_STARTED);
+    return answer(name, args);
   }
 
   pi.events.on(SELF_CHANNEL, (request) => answerSelf(request, currentActing()?.self));

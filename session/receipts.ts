@@ -1,7 +1,6 @@
 import type { AgentMessage, AgentToolResult } from "@earendil-works/pi-agent-core";
 import type { FileEntry } from "@earendil-works/pi-coding-agent";
 import type { Letter } from "../domain.ts";
-import { describeMail } from "../prompts/mail.ts";
 
 /**
  * A transcript entry that carries mail lists the ids of its letters. The transcript is therefore the proof of delivery,
@@ -18,20 +17,6 @@ export interface Receipt {
 export interface MailDetails extends Receipt {
   mail: Letter[];
 }
-
-export interface MailMessage {
-  customType: string;
-  content: string;
-  display: boolean;
-  details: MailDetails;
-}
-
-export const mailMessage = (mail: Letter[]): MailMessage => ({
-  customType: MAIL_TYPE,
-  content: describeMail(mail),
-  display: true,
-  details: { agentLetters: mail.map(({ id }) => id), mail },
-});
 
 export const lettersOf = (details: unknown): string[] => (details as Receipt | undefined)?.agentLetters ?? [];
 

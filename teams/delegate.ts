@@ -8,7 +8,7 @@ import type { Preset } from "../presets/preset.ts";
 import { selectTools } from "../presets/tools.ts";
 import { TEAM_WORDING } from "../prompts/teams.ts";
 import { checkText } from "../supervisor/checks.ts";
-import { RESULTS } from "../tools/shapes.ts";
+import { RESULTS } from "../tools/declarations.ts";
 import { answerClaim } from "../tools/wait.ts";
 import { skillNamesOf } from "./allowlists.ts";
 import { type Role, type Team, sameName } from "./files.ts";

@@ -1,5 +1,4 @@
 import { isAbsolute } from "node:path";
-import { Type } from "typebox";
 import { type Result, currentResult, tokensOf } from "../domain.ts";
 import { head } from "../format.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
@@ -8,20 +7,10 @@ import { noteSentences } from "../prompts/notes.ts";
 import { parseAnswer } from "../session/contract.ts";
 import { applyCommand } from "../workspace/command.ts";
 
-/** What scripts get from the tools: each schema, and the function that fills it. */
+/** What scripts get from the tools: the data for the schemas in declarations.ts. */
 
 /** A script's data reaches no model, so it may be much more than a message holds. */
 const MAX_SCRIPT_BYTES = 1_000_000;
-
-export const AGENT_FIELDS = {
-  id: Type.String(),
-  name: Type.String(),
-  status: Type.String({ description: "queued, running, waiting, idle, paused, done, failed or stopped" }),
-  parent: Type.String(),
-  model: Type.String(),
-  cost: Type.Number({ description: "Dollars, sub-agents included" }),
-  tokens: Type.Number(),
-};
 
 export const agentData = ({ id, name, status, parent, model, total }: TreeAgent): Record<string, unknown> => ({
   id,
@@ -39,25 +28,6 @@ export type Sighting = Pick<TreeAgent, "name" | "status" | "total">;
 export const sightingsOf = (agents: TreeAgent[]): { seen: Sighting[] } => ({
   seen: agents.map(({ name, status, total }) => ({ name, status, total })),
 });
-
-export const RESULTS = Type.Record(
-  Type.String(),
-  Type.Object({
-    ...AGENT_FIELDS,
-    reason: Type.Optional(Type.String()),
-    cause: Type.Optional(Type.String()),
-    output: Type.Optional(Type.String({ description: "Its answer, or what it had when it ended" })),
-    outputPath: Type.Optional(Type.String()),
-    json: Type.Optional(Type.Unknown({ description: "The parsed answer, if it had a schema" })),
-    files: Type.Optional(Type.Array(Type.String())),
-    branch: Type.Optional(Type.String()),
-    apply: Type.Optional(Type.String({ description: "The shell command that applies its worktree" })),
-    verified: Type.Optional(Type.String({ description: "The command that passed on its final files" })),
-    applied: Type.Optional(Type.Array(Type.String(), { description: "The files that it landed" })),
-    notes: Type.Optional(Type.Array(Type.String())),
-  }),
-  { description: "By agent id" },
-);
 
 function resultData(state: TreeState, agent: TreeAgent, result: Result, inScript: boolean): object {
   const { reason, cause, outputPath, files, worktree, hostNotes = [] } = result;

@@ -1,16 +1,13 @@
-import { Type } from "typebox";
 import { currentResult } from "../domain.ts";
 import { agentLine } from "../format.ts";
 import type { AgentConfig } from "../host/config.ts";
-import { type ToolAnswer, type ToolCall, treeTool } from "../host/tool.ts";
+import type { ToolAnswer, ToolCall } from "../host/tool.ts";
 import { describeMail } from "../prompts/mail.ts";
 import { NOTHING_TO_WAIT_FOR, NO_RESULT_YET, whereResultIs, whyNoResult } from "../prompts/status.ts";
-import { WORDING } from "../prompts/tools.ts";
 import { checkNumber } from "../supervisor/checks.ts";
 import type { Claim } from "../supervisor/waits.ts";
-import { RESULTS, resultsData, sightingsOf } from "./shapes.ts";
-
-const CLAIM_SCHEMA = Type.Object({ results: RESULTS });
+import type { Run } from "./declarations.ts";
+import { resultsData, sightingsOf } from "./shapes.ts";
 
 /** Delivers what a claim took, and says where the other agents stand. */
 export function answerClaim(
@@ -32,33 +29,16 @@ export function answerClaim(
   return { text, letters, data: { results: resultsData(state, agents, inScript) }, details };
 }
 
-export const waitForAgent = treeTool({
-  name: "wait_for_agent",
-  description: WORDING.wait_for_agent.tool,
-  audience: "parents",
-  parameters: Type.Object({
-    ids: Type.Optional(Type.Array(Type.String())),
-    timeout: Type.Optional(Type.Number({ description: WORDING.wait_for_agent.timeout })),
-  }),
-  outputSchema: CLAIM_SCHEMA,
-  async run({ ids, timeout }, call) {
-    const { commands, caller, signal, inScript } = call;
-    checkNumber("timeout", timeout, "amount");
-    const timeoutMs = timeout && timeout * 1000;
-    const onQuestion = inScript ? "escalate" : "interrupt";
-    return answerClaim(await commands.wait(ids, { caller, signal, timeoutMs, inScript, onQuestion }), call);
-  },
-});
+export const waitForAgent: Run<"wait_for_agent"> = async ({ ids, timeout }, call) => {
+  const { commands, caller, signal, inScript } = call;
+  checkNumber("timeout", timeout, "amount");
+  const timeoutMs = timeout && timeout * 1000;
+  const onQuestion = inScript ? "escalate" : "interrupt";
+  return answerClaim(await commands.wait(ids, { caller, signal, timeoutMs, inScript, onQuestion }), call);
+};
 
-export const terminateAgent = treeTool({
-  name: "terminate_agent",
-  description: WORDING.terminate_agent.tool,
-  audience: "parents",
-  parameters: Type.Object({ ids: Type.Array(Type.String()) }),
-  outputSchema: CLAIM_SCHEMA,
-  async run({ ids }, call) {
-    const { commands, caller, signal, inScript } = call;
-    await commands.stop(ids, { as: caller.id });
-    return answerClaim(await commands.wait(ids, { caller, signal, inScript }), call);
-  },
-});
+export const terminateAgent: Run<"terminate_agent"> = async ({ ids }, call) => {
+  const { commands, caller, signal, inScript } = call;
+  await commands.stop(ids, { as: caller.id });
+  return answerClaim(await commands.wait(ids, { caller, signal, inScript }), call);
+};

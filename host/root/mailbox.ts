@@ -9,7 +9,8 @@ import type {
 import { type Letter, ROOT } from "../../domain.ts";
 import type { AgentEvent } from "../../supervisor/events.ts";
 import { pausedRoster } from "../../prompts/status.ts";
-import { type MailMessage, ToolReceipts, lettersIn, lettersOf, mailMessage } from "../../session/receipts.ts";
+import { type MailMessage, mailMessage } from "../../session/mail-message.ts";
+import { ToolReceipts, lettersIn, lettersOf } from "../../session/receipts.ts";
 import type { Supervisor } from "../../supervisor/supervisor.ts";
 import { reportersOf } from "../../supervisor/tree.ts";
 import type { MailAllowance } from "../allowance.ts";

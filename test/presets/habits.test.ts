@@ -4,9 +4,7 @@ import { SPAWN_ARGUMENTS } from "../../host/spawn/arguments.ts";
 import { MODELS, scene as sceneOn } from "../../rig/providers/scene.ts";
 import { bash, calls, create, scene, wait } from "../../rig/scene.ts";
 import { refuseUnknown, translate } from "../../session/tools/arguments.ts";
-import { checkAgent } from "../../tools/inspect.ts";
-import { messageAgent } from "../../tools/talk.ts";
-import { terminateAgent, waitForAgent } from "../../tools/wait.ts";
+import { TOOLS } from "../../tools/declarations.ts";
 import { presetText } from "./folder.ts";
 
 const spawn = { parameters: SPAWN_ARGUMENTS };
@@ -19,12 +17,12 @@ test.for([
   [spawn, { isolation: "worktree", workingDir: "a" }, { worktree: true, working_dir: "a" }],
   [spawn, { isolation: "off", timeout_ms: 0, runner: "default", resume: null, agent: "default" }, { agent: "default" }],
   [spawn, { schema: { properties: { task: {} } } }, { schema: { properties: { task: {} } } }],
-  [waitForAgent, { id: "a", timeout_ms: 30_000, block: true }, { ids: ["a"], timeout: 30 }],
-  [waitForAgent, { targets: ["a", "b"] }, { ids: ["a", "b"] }],
-  [waitForAgent, { targets: [] }, {}],
-  [terminateAgent, { agent_id: "a" }, { ids: ["a"] }],
-  [checkAgent, { ids: ["a"], wait: false }, { id: "a" }],
-  [messageAgent, { to: "a", prompt: "go", interrupt: false }, { id: "a", message: "go" }],
+  [TOOLS.wait_for_agent, { id: "a", timeout_ms: 30_000, block: true }, { ids: ["a"], timeout: 30 }],
+  [TOOLS.wait_for_agent, { targets: ["a", "b"] }, { ids: ["a", "b"] }],
+  [TOOLS.wait_for_agent, { targets: [] }, {}],
+  [TOOLS.terminate_agent, { agent_id: "a" }, { ids: ["a"] }],
+  [TOOLS.check_agent, { ids: ["a"], wait: false }, { id: "a" }],
+  [TOOLS.message_agent, { to: "a", prompt: "go", interrupt: false }, { id: "a", message: "go" }],
 ])("$1 is understood", ([{ parameters }, given, meant]) => {
   expect(translate(parameters, given)).toEqual(meant);
 });
@@ -35,8 +33,8 @@ test.for([
   [spawn, { agent: "worker", subagent_type: "reviewer" }, /subagent_type/],
   [spawn, { tools: ["read"], constructor: 1 }, /tools.*constructor/],
   [spawn, { tools: [] }, /"tools": \[\]/],
-  [waitForAgent, { block: false }, /block/],
-  [checkAgent, { ids: ["a", "b"] }, /ids/],
+  [TOOLS.wait_for_agent, { block: false }, /block/],
+  [TOOLS.check_agent, { ids: ["a", "b"] }, /ids/],
 ])("$1 is refused", ([{ parameters }, given, cause]) => {
   expect(() => refuseUnknown(parameters, translate(parameters, given))).toThrow(cause);
 });

@@ -26,9 +26,9 @@ function update(folder: string) {
   };
   edit("host/commands.ts", "export class Commands {", 'export class Commands { version() { return "VERSION-2"; }');
   appendFileSync(
-    join(folder, "tools/inspect.ts"),
-    `const { run } = listAgent;
-    listAgent.run = async (args, call) => {
+    join(folder, "tools/runs.ts"),
+    `const run = RUNS.list_agent;
+    RUNS.list_agent = async (args, call) => {
       const answer = await run(args, call);
       return { ...answer, text: call.commands.version() + answer.text };
     };`,
