@@ -5,7 +5,7 @@
  */
 import { setImmediate } from "node:timers/promises";
 import { type AssistantMessage, createFauxCore, fauxAssistantMessage, fauxToolCall } from "@earendil-works/pi-ai";
-import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
+import type { Extension, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { Letter } from "../domain.ts";
 import { modelName } from "../format.ts";
 import { Frontmatter } from "../presets/frontmatter.ts";
@@ -13,7 +13,8 @@ import { toPreset } from "../presets/preset.ts";
 import { describeMail } from "../prompts/mail.ts";
 import { childRunner } from "../session/child.ts";
 import { FACT_RULES } from "../session/facts.ts";
-import { withoutHost } from "../session/sdk/calls.ts";
+import { HOOKS, type HostCalls } from "../session/launch.ts";
+import { blankExtension, handle } from "../session/pi-private.ts";
 import { Supervisor } from "../supervisor/supervisor.ts";
 import { Reaper } from "../system/reaper.ts";
 import type { AgentConfig, TreeAgent } from "./config.ts";
@@ -67,10 +68,17 @@ function scriptedBackend(): Backend {
     hasConfiguredAuth: () => true,
   };
   const modelRuntime = runtime as unknown as ModelRuntime;
-  const run = withoutHost(childRunner({ modelRuntime, reaper: new Reaper(), isShared: true }));
+  const run = childRunner({ modelRuntime, reaper: new Reaper(), isShared: true });
   return {
     run: (start, send) => run({ ...start, model: modelName(model), config: { ...start.config, extensions: [] } }, send),
   };
+}
+
+/** Takes the place of the user's extensions, and does nothing. */
+function idleExtension(): Extension {
+  const extension = blankExtension("<agent-tree-rehearsal>");
+  for (const event of ["tool_call", ...HOOKS]) handle(extension, event, () => {});
+  return extension;
 }
 
 async function rehearse(parts: Parts): Promise<void> {
@@ -79,14 +87,15 @@ async function rehearse(parts: Parts): Promise<void> {
     journal: new MemoryJournal(),
     factRules: FACT_RULES,
     runner: (start, send) => launcher.run(start, send),
-    serve: async (caller, tool) => (tool === "create_agent" ? spawn(caller) : describeMail(await wait(caller))),
+    serve,
   });
   const backend = scriptedBackend();
   const setup = new UserSetup(connection);
+  const extensions = setup.inheritor.userExtensions.all.length > 0 ? [idleExtension()] : [];
   const policy = new Policy({
     connection,
     models: models.runtime,
-    userExtensions: () => ({ all: [], shared: [], worktreeTools: [] }),
+    userExtensions: () => ({ all: extensions, shared: extensions, worktreeTools: [] }),
     mayCall: () => false,
     ask: () => Promise.resolve(undefined),
     tell() {},
@@ -104,6 +113,17 @@ async function rehearse(parts: Parts): Promise<void> {
     await spawner.settledFor(caller);
     const { letters } = await supervisor.claim(undefined, { as: caller.id });
     return allowance.fit(caller, letters, "script");
+  }
+
+  /** Only these calls are answered. The session's own tools would act on its real agents. */
+  async function serve(caller: TreeAgent, call: string, args: unknown, signal: AbortSignal): Promise<unknown> {
+    if (call === "hooks") return policy.hooksFor(caller);
+    if (call === "hook") return policy.filter(caller, args as never, signal);
+    if (call === "vet") return policy.vet(caller, args as never, signal);
+    if (call !== "tool") return undefined;
+    const { name } = args as Parameters<HostCalls["tool"]>[0];
+    const text = name === "create_agent" ? await spawn(caller) : describeMail(await wait(caller));
+    return { content: [{ type: "text", text }] };
   }
 
   connection.now.signal.addEventListener("abort", () => void supervisor.pause());
