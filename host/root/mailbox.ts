@@ -125,7 +125,8 @@ export class RootMailbox {
 
   #wake(): void {
     const { connection, supervisor } = this.#parts;
-    if (!connection.current || !supervisor.rootMail.isDue()) return;
+    // A run that starts while the session shuts down would outlive the session.
+    if (!connection.current || connection.current.ending.aborted || !supervisor.rootMail.isDue()) return;
     const { pi, ctx } = connection.current;
     // A run that is under way gets its mail at a turn boundary, or calls this again as it settles.
     if (this.#isRunning && !ctx.isIdle()) return;
