@@ -74,11 +74,16 @@ export default async function run({ rounds, profile, sizes: [size = 16] = [] }: 
     packages: [PACKAGE, adapter],
     files: { ...files, ".pi/agent/mcp.json": { mcpServers: { server } } },
   };
-  const args = loading(compatibleGroups(examples())[0]?.slice(0, EXAMPLES) ?? []);
+  const chosen = compatibleGroups(examples())[0]?.slice(0, EXAMPLES) ?? [];
+  const args = loading(chosen);
+  // The floor: what the extensions cost the main conversation's own two turns.
+  const excludeExtensions = [...chosen.map(({ path }) => path), "pi-mcp-adapter"];
+  const keptFromAgents = { ...withMcp, settings: { agentTree: { excludeExtensions } } };
   const setups: Setup[] = [
     { label: "None", home: makeHome(model, { files }), args: [] },
     { label: `${args.length / 2} of pi's examples`, home: makeHome(model, { files }), args },
     { label: "Those and an eager pi-mcp-adapter", home: makeHome(model, withMcp), args },
+    { label: "The same, all excluded for agents", home: makeHome(model, keptFromAgents), args },
   ];
   try {
     const samples = await takeTurns(setups, rounds, (setup) => measure(model, setup, profile));
