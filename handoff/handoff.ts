@@ -106,8 +106,9 @@ export class Handoff {
       this.#abandon();
       if (goal && ctx.mode === "tui") ctx.ui.setEditorText(`${this.#command()} ${goal}`);
       if (!plan) return this.#parts.connection.warn(messageOf(error));
+      this.#parts.connection.warn(`No handoff. ${messageOf(error)}`);
       const content = notice(HANDOFF_WORDING.failed(messageOf(error)));
-      this.#pi.sendMessage({ customType: this.#entryType, content, display: true }, { triggerTurn: true });
+      this.#pi.sendMessage({ customType: this.#entryType, content, display: false }, { triggerTurn: true });
       await ctx.waitForIdle();
     }
   }

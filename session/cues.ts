@@ -13,6 +13,7 @@ export type Cue =
   | { kind: "correction"; problems: string[] }
   | { kind: "checkFailed"; command: string; output: string }
   | { kind: "conflicts"; paths: string[] }
+  | { kind: "paused"; names: string[] }
   | { kind: "shell"; run: ShellRun };
 
 declare module "../domain.ts" {

@@ -165,6 +165,7 @@ export class Transcript {
         toolCallId: call.id,
         toolName: call.name,
         content,
+        details: { wasInterrupted: true },
         isError: true,
         timestamp: Date.now(),
       });

@@ -91,9 +91,15 @@ export class Board implements ViewServices {
     }
   }
 
-  /** Takes a message of the main conversation, whole or still streaming. */
-  noteMessage(message: AgentMessage): void {
-    if (this.fanOuts.note(message)) this.#revise();
+  /** Takes a message of the main conversation, whole or still streaming. `isLast` marks its final form. */
+  noteMessage(message: AgentMessage, isLast = false): void {
+    const hasChanged = this.fanOuts.note(message);
+    // The last call of a fan-out has its name only once the message is whole.
+    const isWhole =
+      isLast &&
+      message.role === "assistant" &&
+      message.content.some((part) => part.type === "toolCall" && this.fanOuts.of(part.id));
+    if (hasChanged || isWhole) this.#revise();
   }
 
   /** Agents that failed or ran into a limit, and that the person has not looked at since. */

@@ -25,6 +25,7 @@ const VERBS: Record<string, string> = {
   message_agent: "message",
   ask_parent: "ask parent",
   handoff: "hand off",
+  remember: "remember",
   team_activate: "lead",
   team_delegate: "delegate to",
 };
@@ -57,7 +58,7 @@ function describe(
   const after = names(args.after);
   const tasks = [args.tasks].flat().map((task) => ({ ...(task as { member?: unknown; task?: unknown }) }));
   const members = names(tasks.map(({ member }) => member));
-  const said = [args.prompt, args.goal, args.result, args.message, args.question, presets];
+  const said = [args.prompt, args.goal, args.result, args.message, args.question, args.note, presets];
   const otherwise = {
     wait_for_agent: "all agents",
     list_agent: presets ? "presets" : "agents",

@@ -5,7 +5,7 @@ import { formatCost, formatDuration, oneLine, plain } from "../format.ts";
 import type { Board } from "./board.ts";
 import { changeLines } from "./card-changes.ts";
 import { crowdLines } from "./crowd.ts";
-import { LOOKS, causeOf } from "./looks.ts";
+import { LOOKS, causeOf, wholeCauseOf } from "./looks.ts";
 import { cardNotes } from "./notes.ts";
 import { type Told, toldIn } from "./notices.ts";
 import { withFacts } from "./old-results.ts";
@@ -90,7 +90,7 @@ function resultCard(board: Board, result: Result, expanded: boolean, width: numb
   const muted = (text: string): string[] => wrap(text, inner).map((line) => theme.fg("muted", line));
   const output = expanded && board.authorOf(result) ? state.results.wholeText(result) : result.output;
   const body = [
-    ...(isInline || !remark ? [] : muted(expanded ? (result.cause ?? remark) : remark)),
+    ...(isInline || !remark ? [] : muted(expanded ? wholeCauseOf(result) || remark : remark)),
     ...prose(board, output, expanded, inner),
     ...changeLines(board, result, expanded, inner),
     ...(expanded ? steering.map((said) => `You said: ${said}`) : []).flatMap(muted),

@@ -31,6 +31,7 @@ export class Composer {
     this.#agent = agent;
     this.#ask = ask;
     this.editor = new LabelledEditor(board, `to ${agent.name}`, board.memory.drafts.get(agent));
+    this.editor.shellLabel = `run where ${agent.name} works`;
     this.editor.setAutocompleteProvider(completionFor(board, agent));
     this.editor.onSubmit = (text) => this.#submit(text, false);
   }

@@ -5,6 +5,8 @@ import { rule } from "./text.ts";
 
 /** pi's editor, with a word in its top border on where the text goes. */
 export class LabelledEditor extends Editor {
+  /** In place of the label, while the text is a `!command`. */
+  shellLabel?: string;
   readonly #board: Board;
   readonly #label: string;
 
@@ -22,6 +24,8 @@ export class LabelledEditor extends Editor {
   }
 
   protected override renderTopBorder(width: number, hiddenLines: number): string {
-    return rule(this.#board.theme, this.#label + (hiddenLines > 0 ? ` · ↑ ${hiddenLines} more` : ""), width);
+    const { theme } = this.#board;
+    const label = this.isShellMode && this.shellLabel ? theme.fg("bashMode", this.shellLabel) : this.#label;
+    return rule(theme, label + (hiddenLines > 0 ? ` · ↑ ${hiddenLines} more` : ""), width);
   }
 }

@@ -1,7 +1,7 @@
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { formatDuration, formatState, someOf, spendOf } from "../format.ts";
 import { type TreeAgent, configOf, directoryOf } from "../host/config.ts";
-import { tiesOf, trailOf } from "./looks.ts";
+import { tiesOf, trailOf, wholeCauseOf } from "./looks.ts";
 import { TextPage } from "./pager.ts";
 import type { Page, Screen } from "./screen.ts";
 import { backHint, counted, dotted, fit, keyOf, widest, wrap } from "./text.ts";
@@ -37,7 +37,7 @@ export function inspectPage(screen: Screen, agent: TreeAgent): Page {
       theme,
       [
         ["State", dotted(formatState(agent), agent.id, tiesOf(board, agent))],
-        ["Cause", agent.status !== "done" && agent.status === agent.result?.status && agent.result.cause],
+        ["Cause", agent.status !== "done" && agent.status === agent.result?.status && wholeCauseOf(agent.result)],
         ["Model", dotted(agent.model, config.thinking && `thinking ${config.thinking}`)],
         ["Fallbacks", spec.fallbackModels?.join(", ")],
         ["Preset", dotted(config.preset, `${config.runner} runner`, config.fork && "fork")],

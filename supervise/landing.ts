@@ -67,7 +67,10 @@ async function land(board: Board, agent: TreeAgent): Promise<Report> {
     const paths = someOf(landed.paths, 5);
     if (landed.kind === "conflict") {
       board.conflicts.set(agent, landed.paths);
-      return { text: `${name} conflicts with your files in ${paths}. Nothing of it was applied.`, isGood: false };
+      return {
+        text: `${name} conflicts with your files in ${paths}. With it selected, s sends that back to it.`,
+        isGood: false,
+      };
     }
     board.conflicts.delete(agent);
     // A landing with a check ends in a new result, which tells the model.
@@ -164,7 +167,7 @@ export function decisionsOn(board: Board, agent: TreeAgent): Decision[] {
   const waiting = waitingWork(board);
   const all: Decision | false = waiting.length > 0 && {
     key: "shift+a",
-    verb: "land all",
+    verb: "apply all",
     question: `Land ${counted(waiting.length, "worktree")}, one after another: ${namesOf(waiting)}?${checksOf(waiting)}`,
     act: () => landInOrder(board, waiting),
   };

@@ -64,6 +64,10 @@ export function causeOf(result: Result): string {
   return oneLine(cause ?? ENDINGS[reason] ?? "", 400);
 }
 
+/** The whole cause. That a person stopped the agent is worded for the model there, and not shown. */
+export const wholeCauseOf = (result: Result): string =>
+  withFacts(result).stoppedBy === "person" ? causeOf(result) : (result.cause ?? "");
+
 export const questionOf = ({ dialog }: Approval): string =>
   marked(dialog.kind === "confirm" ? `${dialog.title}\n${dialog.message}` : dialog.title);
 

@@ -44,6 +44,8 @@ function wordCue(cue: Cue): Told {
       return { headline: "The output of the check was sent back to it" };
     case "conflicts":
       return { headline: `Asked to resolve conflicts in ${someOf(cue.paths, 5)}` };
+    case "paused":
+      return { headline: `Reminded of its paused agents: ${someOf(cue.names, 5)}` };
     case "shell":
       return { headline: `You ran ${oneLine(cue.run.command)}`, details: cue.run.output };
   }

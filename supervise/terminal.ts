@@ -66,7 +66,7 @@ export class Terminal {
       ),
       pi.on("message_update", ({ message }) => this.#board.noteMessage(message)),
       pi.on("message_end", ({ message }) => {
-        this.#board.noteMessage(message);
+        this.#board.noteMessage(message, true);
         this.#showScriptMail(message);
       }),
       pi.on("session_before_switch", confirmLeaving),

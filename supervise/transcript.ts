@@ -21,6 +21,12 @@ function introOf(agent: TreeAgent): string {
   return `${start}. Its preset is ${preset}${worktree ? ", and it has a worktree" : ""}. Type its task, and /handoff when you are done.`;
 }
 
+/** The result that a resumed agent is given for a call that never ended is written for the model. */
+function outputOf(result: ToolOutput): ToolOutput {
+  const { wasInterrupted } = { ...(result.details as { wasInterrupted?: boolean }) };
+  return wasInterrupted ? { content: [{ type: "text", text: "Interrupted" }], isError: true } : result;
+}
+
 function blockOf(letter: Letter): Block {
   if (letter.kind === "message" && letter.cue?.kind === "shell") return { kind: "shell", run: letter.cue.run };
   const isYours = letter.kind === "message" && letter.author === "person";
@@ -115,7 +121,7 @@ export class TranscriptView {
 
   #addMessage({ message, timestamp }: Extract<FileEntry, { type: "message" }>): void {
     if (message.role === "user") this.#addUserText(contentText(message.content));
-    else if (message.role === "toolResult") this.#endCall(message.toolCallId, message);
+    else if (message.role === "toolResult") this.#endCall(message.toolCallId, outputOf(message));
     else if (message.role === "assistant") {
       // A run that is stopped between two requests, as for another model, leaves a reply that never began.
       if (message.stopReason === "aborted" && message.content.length === 0) return;

@@ -52,7 +52,7 @@ export function treeLines(board: Board, rows: Row[], labelWidth: number, width: 
   const stateWidth = Math.max(width < 36 ? 0 : STATE_WIDTH, widest(states));
   const room = width - stateWidth - costWidth - 5;
   const nameWidth = clamp(labelWidth, 1, Math.max(Math.min(room, 24), room / 2) | 0);
-  const timeWidth = room - nameWidth >= 40 ? widest(rows.map(({ agent }) => timeOf(agent))) + 2 : 0;
+  const timeWidth = room - nameWidth >= 36 ? widest(rows.map(({ agent }) => timeOf(agent))) + 2 : 0;
   const noteWidth = room - nameWidth - timeWidth;
   return rows.map((row, index) => {
     const { agent, label } = row;

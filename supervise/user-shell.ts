@@ -54,7 +54,11 @@ function runOnWorker(
     else if (event.type === "settled" || event.type === "restarted") giveUp();
   });
   signal.addEventListener("abort", () => {
-    if (!latest.end) commands.sendDetail(agent, { id } satisfies ShellOrder);
+    try {
+      if (!latest.end) commands.sendDetail(agent, { id } satisfies ShellOrder);
+    } catch {
+      // The session is closing, and the command ends with the agent's run.
+    }
     giveUp();
   });
 }

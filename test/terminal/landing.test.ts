@@ -71,7 +71,7 @@ test("all that wait land through their checks, a conflict goes back to its agent
   await screen.shows(/ALL-DONE/);
   const requests = s.model.requests.length;
   await screen.press("Down");
-  await screen.shows(/A land all/);
+  await screen.shows(/A apply all/);
   await screen.press("A");
   await screen.shows(/Land 4 worktrees, one after another: one, two, /);
   await screen.press("Enter", "/", "c", "h", "e", "Enter", "d");

@@ -3,6 +3,7 @@ import { setImmediate as tick } from "node:timers/promises";
 import { stripTerminalSequences } from "@earendil-works/pi-tui";
 import { expect, test } from "vitest";
 import { range } from "../../rig/script.ts";
+import { reply } from "../../rig/stage.ts";
 import { callRenderers } from "../../supervise/calls.ts";
 import { DrivePage } from "../../supervise/drive-page.ts";
 import { TreePage } from "../../supervise/tree-page.ts";
@@ -80,4 +81,19 @@ test("a tool's result shows how the agents stood, and not what the model was tol
   const result = { content: [{ type: "text", text: "It does nothing until wait_for_agent resumes it." }], details };
   const lines = callRenderers(s.board, "check_agent").renderResult(result, context, s.board.theme, context).render(80);
   expect(stripTerminalSequences(lines.join("\n")).trim()).toBe("‖ a paused · $0.50");
+});
+
+test("a fan-out shares one line, but a call that failed, or whose id is used again, keeps its own", () => {
+  const s = seated();
+  const call = (n) => ({ type: "toolCall", id: `call_${n}`, name: "create_agent", arguments: { name: `a${n}` } });
+  const drawn = (failed?) =>
+    range(5).flatMap((n) => {
+      const context = { expanded: false, outputPad: 0, toolCallId: call(n).id, isError: n === failed };
+      const lines = callRenderers(s.board, "create_agent").renderCall(call(n).arguments, s.board.theme, context);
+      return lines.render(80).map((line) => stripTerminalSequences(line));
+    });
+  s.board.noteMessage(reply(...range(5).map(call)));
+  expect(drawn(3)).toEqual(["▸ start 5 agents · a0, a1, a2, a3, a4", "▸ start a3"]);
+  s.board.noteMessage({ ...reply(call(2)), timestamp: 1 });
+  expect(drawn()).toHaveLength(5);
 });
