@@ -68,9 +68,10 @@ export class RootMailbox {
     for (const id of this.#waking) this.#inTransit.delete(id);
     const paused = this.#mustMentionPaused ? reportersOf(this.#root).filter(({ status }) => status === "paused") : [];
     this.#mustMentionPaused = false;
+    const cue = { kind: "paused" as const, names: paused.map(({ name }) => name) };
     const reminder: Letter[] =
       paused.length > 0
-        ? [{ id: "", from: ROOT, kind: "message", author: "supervisor", text: pausedRoster(paused) }]
+        ? [{ id: "", from: ROOT, kind: "message", author: "supervisor", text: pausedRoster(paused), cue }]
         : [];
     const message = this.#take(reminder);
     return message && { message };
