@@ -1,7 +1,5 @@
 // Plays seeded rounds of chaos, and exits with 1 if any broke a promise. docs/recovery.md gives the method.
-import { mkdtempSync, rmSync } from "node:fs";
-import { availableParallelism, tmpdir } from "node:os";
-import { join } from "node:path";
+import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import PQueue from "p-queue";
 import { messageOf } from "../format.ts";
@@ -26,9 +24,8 @@ function readFlags(): Record<"rounds" | "seed" | "jobs", number> & Choices {
 }
 
 async function play({ rounds, seed, jobs, ...choices }: ReturnType<typeof readFlags>): Promise<void> {
-  const temporary = mkdtempSync(join(tmpdir(), "chaos-"));
   const playOne = async (seed: number): Promise<Report> => {
-    const report = await playRound(seed, temporary, choices);
+    const report = await playRound(seed, choices);
     console.log(
       [`seed ${seed}: ${report.home ? `FAILED, kept in ${report.home}` : "ok"}`, ...report.faults].join("\n  "),
     );
@@ -36,7 +33,6 @@ async function play({ rounds, seed, jobs, ...choices }: ReturnType<typeof readFl
   };
   const queue = new PQueue({ concurrency: jobs });
   const reports = await Promise.all(range(rounds).map((index) => queue.add(() => playOne(seed + index))));
-  rmSync(temporary, { recursive: true, force: true, maxRetries: 5 });
 
   const happenings = Map.groupBy(reports.flatMap(({ happenings }) => happenings).toSorted(), (word) => word);
   const faulty = reports.filter(({ faults }) => faults.length > 0);

@@ -60,8 +60,7 @@ function choose<Entry>(what: string, all: Record<string, Entry>, seed: number, n
   return [name, entry];
 }
 
-/** Rounds that share `temporary` share pi's compile caches, which halves the time of a start. */
-export async function playRound(seed: number, temporary: string, choices: Choices = {}): Promise<Report> {
+export async function playRound(seed: number, choices: Choices = {}): Promise<Report> {
   const [name, provider] = choose("provider", PROVIDERS, seed, choices.provider);
   const [kind, makePlan] = choose("kind", KINDS, seed, choices.kind);
   const plan = makePlan(seed);
@@ -78,7 +77,6 @@ export async function playRound(seed: number, temporary: string, choices: Choice
       agentTree: { maxDepth: MAX_DEPTH, maxRunning: plan.maxRunning, stallSeconds: 1.5 },
     },
   });
-  home.env.TMPDIR = temporary;
   cast.checkout = home.cwd;
   const round = new Round(plan, cast, provider, model, home);
   const faults = await round.play().catch((error: unknown) => [`stuck: ${messageOf(error)}`]);

@@ -112,6 +112,19 @@ test.runIf(process.platform === "linux")("a frozen one is killed by a stop, and 
   await expect.poll(() => s.running(""), { timeout: 10_000 }).toEqual([]);
 });
 
+test("one that dies before the first event of a reply is charged for that request's prompt", async () => {
+  const unanswered = () => new Promise<string>(() => {});
+  let tries = 0;
+  const a = [calls(bash("echo $PPID > owner.txt")), () => (tries++ === 0 ? unanswered() : "RESULT-a.")];
+  const s = await scene({ root: [calls(spawn("a"), wait())], a });
+  await s.asked("a", 2);
+  process.kill(Number(readFileSync(s.path("owner.txt"), "utf8")), "SIGKILL");
+  await s.told("RESULT-a.");
+  const journal = readFileSync(join(await folderOf(s), "journal.jsonl"), "utf8").split("\n");
+  const charges = journal.filter((line) => line.includes('"type":"spent"')).map((line) => JSON.parse(line).usage.input);
+  expect(charges.map((tokens) => tokens > 0)).toEqual([true, true, true]);
+});
+
 test("one that crashes every time fails with its last words, and pi lives", async () => {
   const crash = `export default (pi) => pi.on("session_start", () => {
     if (process.send) { console.error("LAST-WORDS"); process.exit(7); }
