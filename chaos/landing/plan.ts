@@ -4,11 +4,11 @@ import { type Blow, type Cue, Dice, type Edit, type Plan, type Role, blankRole }
 import { checkCommand } from "./project.ts";
 
 const BLOWS = ["kill", "kill", "kill", "kill", "kill", "quit", "reload", "switch", "kill-agent"] as const;
-const CUES = ["checking", "checked", "staging", "applying"] as const;
+const CUES = ["checking", "checking", "checked", "staging", "applying"] as const;
 const EDITS = ["title", "typing", "append", "diary", "take-back"] as const;
 
 /** A merge and an apply take some tens of milliseconds each, and the replacing of the files far less. */
-const LONGEST_DELAY_MS = { checking: 100, checked: 200, staging: 6, applying: 0 };
+const LONGEST_DELAY_MS = { checking: 30, checked: 200, staging: 6, applying: 0 };
 
 const delayAfter = (cue: Cue | undefined, dice: Dice): number => dice.roll(1 + LONGEST_DELAY_MS[cue ?? "checked"]);
 
