@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { type Home, PACKAGE, cleanUp, makeHome, write } from "../rig/home.ts";
 import { startModel } from "../rig/model.ts";
 import { startPi } from "../rig/pi.ts";
-import { bash, calls, create, range, until, wait } from "../rig/script.ts";
+import { bash, calls, create, range, wait } from "../rig/script.ts";
 import { type Options, type Sample, printTable, profiling, takeTurns } from "./kit.ts";
 
 const AGENTS = 20;
@@ -24,13 +24,11 @@ const git = ({ cwd, env }: Home, args: string, input?: string): string =>
   });
 
 /** Runs one real session, and returns its file. */
-async function runSession(home: Home): Promise<string> {
-  const pi = startPi(home);
-  await pi.prompt("Go.");
-  await until("the agents", () => pi.events.some(({ type }) => type === "agent_settled"), 600_000);
-  const { data } = await pi.send<{ sessionFile: string }>({ type: "get_state" });
-  await pi.stop();
-  return data.sessionFile;
+async function runAgents(home: Home): Promise<string> {
+  const file = join(home.agentDir, "sessions", `-${home.cwd.replaceAll("/", "-")}--`, "first.jsonl");
+  const pi = startPi(home, { args: ["--session", file, "-p", "Go."] });
+  if ((await pi.finished) !== 0) throw new Error(`pi failed: ${pi.stderr}`);
+  return file;
 }
 
 /** Each copy is an hour older than the last, and has branches of its own. Four in five of those are applied. */
@@ -82,7 +80,7 @@ export default async function run({ rounds, sizes = [1000], profile }: Options):
     for (const { sessions, home } of homes) {
       git(home, "init -q");
       git(home, "commit -q --allow-empty -m start");
-      if (sessions > 0) copySession(home, await runSession(home), sessions - 1);
+      if (sessions > 0) copySession(home, await runAgents(home), sessions - 1);
     }
     const samples = await takeTurns(homes, rounds, ({ home, sessions }) => measure(home, sessions * AGENTS, profile));
     printTable(

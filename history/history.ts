@@ -11,7 +11,7 @@ import { cloneOf, isOpen } from "../workspace/layout.ts";
 import type { Worktree } from "../workspace/record.ts";
 import { Costs } from "./costs.ts";
 import { type StoredAgent, readJournal } from "./journal.ts";
-import { filesOf, labelFrom, readLabel } from "./label.ts";
+import { filesOf, readLabel, savedLabelOf } from "./label.ts";
 import { type Project, belongsTo, entriesOf, foldersIn, sessionDirsOf } from "./project.ts";
 import { type Branch, type Changes, type Work, WorkReader } from "./work.ts";
 
@@ -75,8 +75,7 @@ export async function readHistory(project: Project): Promise<History> {
 }
 
 function addSession(history: History, folder: string, isOurs: (cwd: string) => boolean): void {
-  const [usual, bare] = filesOf(folder);
-  const saved = labelFrom(usual) ?? labelFrom(bare);
+  const saved = savedLabelOf(folder);
   const label = saved ?? readLabel(folder);
   if (label && !isOurs(label.cwd)) return;
   const { agents, requests } = readJournal(folder);
@@ -84,7 +83,7 @@ function addSession(history: History, folder: string, isOurs: (cwd: string) => b
   const cwd = label?.cwd ?? agents[0]?.cwd;
   if (!cwd || !isOurs(cwd)) return;
   for (const request of requests) history.costs.addRequest(request);
-  const session = { folder, file: saved?.savedAs ?? usual, cwd };
+  const session = { folder, file: saved?.savedAs ?? filesOf(folder)[0], cwd };
   for (const agent of agents) history.agents.push(Object.assign(agent, { session, changes: "none" as const }));
 }
 

@@ -1,6 +1,7 @@
 /** `session.json` says whose a folder of agents is. Only it can tell a deleted session from one that pi never saved. */
-import { closeSync, existsSync, openSync, readSync, writeFileSync } from "node:fs";
+import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { HEADER, SESSION_FILE, parse } from "../storage/journal.ts";
 import { isRecord, readJsonObject } from "../system/files.ts";
 
@@ -61,20 +62,25 @@ export function labelFrom(file: string): Label | undefined {
   return header.type === "session" ? asLabel({ ...header, savedAs: file }) : undefined;
 }
 
+/** The label that follows from the session's file beside a folder, if there is one. */
+export function savedLabelOf(folder: string): Label | undefined {
+  const [usual, bare] = filesOf(folder);
+  return labelFrom(usual) ?? labelFrom(bare);
+}
+
 /**
  * Brings a folder's label up to date with its session's file. `unsaved` labels a folder that has neither yet. Returns
  * whether the label now names the file.
  */
 export function updateLabel(folder: string, unsaved?: Label): boolean {
-  const [usual, bare] = filesOf(folder);
-  const known = readLabel(folder);
-  if (known?.savedAs === usual && existsSync(usual)) return true;
   // Nothing is written into a folder of a newer version, or of another program.
   const { format, version } = headerOf(join(folder, SESSION_FILE));
   if (format !== HEADER.format || version !== HEADER.version) return false;
-  const label = labelFrom(usual) ?? labelFrom(bare) ?? (known ? undefined : unsaved);
+  const known = readLabel(folder);
+  const label = savedLabelOf(folder) ?? (known ? undefined : unsaved);
   try {
-    if (label) writeFileSync(join(folder, LABEL_FILE), `${JSON.stringify(label)}\n`, { mode: 0o600 });
+    if (label && !isDeepStrictEqual(label, known))
+      writeFileSync(join(folder, LABEL_FILE), `${JSON.stringify(label)}\n`, { mode: 0o600 });
     return label?.savedAs !== undefined;
   } catch {
     // A folder without a label is never removed, and the journal reports a disk that takes no writes.

@@ -1,5 +1,5 @@
 /** Removes the folders of deleted sessions. Whatever is in doubt stays. */
-import { lstatSync, rmSync, rmdirSync } from "node:fs";
+import { type Dirent, lstatSync, readFileSync, rmSync, rmdirSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { SESSION_FILE, SESSION_LOCK } from "../storage/journal.ts";
@@ -27,23 +27,27 @@ function labelIfDeleted(folder: string): Label | undefined {
   return label?.savedAs && files.includes(label.savedAs) && !files.some(isThere) ? label : undefined;
 }
 
-/** The ids of the sessions in these directories and in the directories just below them, whatever their files' names. */
-function sessionsIn(dirs: string[]): Set<string> {
-  const isArchive = (entry: { name: string; isDirectory(): boolean }): boolean =>
-    entry.isDirectory() && !entry.name.endsWith(FOLDER_SUFFIX);
-  const entries = dirs
+/** The sessions in these directories and in the directories just below them, whatever their files' names. */
+function sessionsIn(dirs: string[]): Label[] {
+  const isArchive = (entry: Dirent): boolean => entry.isDirectory() && !entry.name.endsWith(FOLDER_SUFFIX);
+  return dirs
     .flatMap(entriesOf)
-    .flatMap((entry) => (isArchive(entry) ? entriesOf(join(entry.parentPath, entry.name)) : entry));
-  return new Set(
-    entries.flatMap((entry) => (entry.isFile() && labelFrom(join(entry.parentPath, entry.name))?.id) || []),
-  );
+    .flatMap((entry) => (isArchive(entry) ? entriesOf(join(entry.parentPath, entry.name)) : entry))
+    .flatMap((entry) => (entry.isFile() && labelFrom(join(entry.parentPath, entry.name))) || []);
+}
+
+/** Whether the session in `file` has a folder of its own with all that `folder` has recorded. */
+function hasCopyOf(folder: string, file: string): boolean {
+  const copy = join(file.replace(/(?:\.jsonl)?$/, FOLDER_SUFFIX), SESSION_FILE);
+  return isThere(copy) && readFileSync(copy, "utf8").startsWith(readFileSync(join(folder, SESSION_FILE), "utf8"));
 }
 
 /** Looks at the sessions of every project, since pi's picker deletes those of any. */
 export async function sweep(where: Whereabouts, { isDryRun = false } = {}): Promise<Swept[]> {
   const dirs = allSessionDirs(where);
-  let living: Set<string> | undefined;
-  const hasMoved = ({ id }: Label): boolean => (living ??= sessionsIn(dirs)).has(id);
+  let living: Label[] | undefined;
+  const hasMoved = (folder: string, label: Label): boolean =>
+    (living ??= sessionsIn(dirs)).some(({ id, savedAs = "" }) => id === label.id && !hasCopyOf(folder, savedAs));
   const swept: Swept[] = [];
   for (const dir of dirs) {
     const entries = entriesOf(dir);
@@ -51,7 +55,9 @@ export async function sweep(where: Whereabouts, { isDryRun = false } = {}): Prom
     for (const folder of foldersIn(entries)) {
       const label = files.has(filesOf(folder)[0]) ? undefined : labelIfDeleted(folder);
       if (!label) continue;
-      const kept = await removeUnlessNeeded(folder, () => hasMoved(label), isDryRun).catch(() => "unreadable" as const);
+      const kept = await removeUnlessNeeded(folder, () => hasMoved(folder, label), isDryRun).catch(
+        () => "unreadable" as const,
+      );
       swept.push({ folder, kept });
     }
     await yieldToOthers();

@@ -114,8 +114,9 @@ export class WorkReader {
     return here?.branch(branch) || here?.wasRemoved(branch) ? here : undefined;
   }
 
-  async #stateOf({ branch, base, tip, isApplied }: Branch, { repo, outer }: Worktree): Promise<Changes> {
-    if (tip === base && !isApplied) return "none";
+  async #stateOf({ branch, base, tip, isApplied }: Branch, { repo, outer, start }: Worktree): Promise<Changes> {
+    // A branch that has not moved from its start has only the work of earlier agents.
+    if ((tip === base || tip === start) && !isApplied) return "none";
     // While a parent's worktree is open, only its own repository knows what was applied there.
     const above = outer.length > 0 ? [repo, ...outer].find(isOpen) : undefined;
     const inParent = above ? (await this.repository(cloneOf(above)))?.branch(branch) : undefined;

@@ -89,6 +89,10 @@ test.each([
   expect(pi.stdout).toMatch(/RESULT-a\.[^]*RESULT-b\.[^]*Applied/);
   expect(readFileSync(s.path("made.txt"), "utf8")).toBe("hi");
   expect(s.of("b")[0].tools).not.toContain("write");
+  const listed = await run(s.home.cwd, [process.execPath, PI_CLI, "list"], s.home.env);
+  const command = [process.execPath, join(listed.trim().split("\n").at(-1)!.trim(), "cli.js")];
+  expect(await run(s.home.cwd, [...command, "clean"], s.home.env)).toMatch(/^Removed the applied branch/);
+  expect(await run(s.home.cwd, [...command, "history"], s.home.env)).toMatch(/ a +done +applied/);
 });
 
 /** A new project that depends on the package, with copies of its examples. */
@@ -115,6 +119,10 @@ test.each([
   async (_, source) => {
     const project = await install(source);
     expect(existsSync(join(project, "node_modules", "@earendil-works"))).toBe(false);
+    const bin = join(project, "node_modules", ".bin", NAME);
+    const history = await run(project, [bin, "history", "--json", "--agent-dir", join(project, "pi")]);
+    expect(JSON.parse(history).agents).toEqual([]);
+    expect(await run(project, [bin, "worker", "--help"])).toContain("TEAM_REDIS_URL");
     expect(await run(project, [process.execPath, "runner.ts"])).toContain("9 words for $0.07");
     write(
       join(project, "typed.ts"),

@@ -141,7 +141,7 @@ test("what is stored is private, and hidden from pi -c and from git", async () =
     s.path(join("sessions", basename(path))),
   );
   const modes = filesUnder(folder ?? "").map((path) => statSync(path).mode & 0o777);
-  expect([statSync(folder ?? "").mode & 0o777, modes]).toEqual([0o700, Array(6).fill(0o600)]);
+  expect([statSync(folder ?? "").mode & 0o777, modes]).toEqual([0o700, Array(7).fill(0o600)]);
   expect(s.git("status", "--porcelain", "-uall").trim().split("\n")).toEqual([`?? sessions/${basename(file ?? "")}`]);
   await s.pi.stop();
   await reopen(s, ...args.slice(2), "-c");
