@@ -15,6 +15,8 @@ import { filesOf, readLabel, savedLabelOf } from "./label.ts";
 import { type Project, belongsTo, entriesOf, foldersIn, sessionDirsOf } from "./project.ts";
 import { type Branch, type Changes, type Work, WorkReader } from "./work.ts";
 
+const DAMAGED = "It has damaged lines, so an agent or a cost may be missing.";
+
 export interface Session {
   folder: string;
   /** What `pi --session` opens it by. A session that pi never saved opens by this path too. */
@@ -78,10 +80,12 @@ function addSession(history: History, folder: string, isOurs: (cwd: string) => b
   const saved = savedLabelOf(folder);
   const label = saved ?? readLabel(folder);
   if (label && !isOurs(label.cwd)) return;
-  const { agents, requests } = readJournal(folder);
+  const { agents, requests, isDamaged } = readJournal(folder);
   // Version 0.1 wrote no label, so only its agents know where an unsaved session began.
   const cwd = label?.cwd ?? agents[0]?.cwd;
-  if (!cwd || !isOurs(cwd)) return;
+  if (cwd && !isOurs(cwd)) return;
+  if (isDamaged) history.unreadable.push({ journal: join(folder, SESSION_FILE), cause: DAMAGED });
+  if (!cwd) return;
   for (const request of requests) history.costs.addRequest(request);
   const session = { folder, file: saved?.savedAs ?? filesOf(folder)[0], cwd };
   for (const agent of agents) history.agents.push(Object.assign(agent, { session, changes: "none" as const }));

@@ -86,7 +86,7 @@ function replay(lines: Iterable<string>, isOpen: boolean): Journal {
     const agent = tree.get(id);
     if (agent) agents.push(stored(agent, past, isOpen));
   }
-  return { agents, requests, isDamaged: isDamaged || !hasHeader };
+  return { agents, requests, isDamaged: isDamaged || (!hasHeader && (isTorn || agents.length > 0)) };
 }
 
 function checkHeader({ format, version }: Partial<typeof HEADER>): void {

@@ -1,7 +1,4 @@
 /** Whether anything still needs the folder of a deleted session. */
-import { existsSync } from "node:fs";
-import { join } from "node:path";
-import { SESSION_FILE } from "../storage/journal.ts";
 import { holderOf, readJournal } from "./journal.ts";
 import { WorkReader } from "./work.ts";
 
@@ -9,7 +6,7 @@ import { WorkReader } from "./work.ts";
 export async function needOf(folder: string): Promise<"locked" | "work" | "unreadable" | undefined> {
   if (holderOf(folder) !== undefined) return "locked";
   const { agents, isDamaged } = readJournal(folder);
-  if (isDamaged && existsSync(join(folder, SESSION_FILE))) return "unreadable";
+  if (isDamaged) return "unreadable";
   const reader = new WorkReader();
   for (const agent of agents) {
     if (!agent.worktree) continue;

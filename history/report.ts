@@ -125,7 +125,7 @@ export function reportOf(history: History): Line[] {
       agentLines(agents.slice(-MOST_AGENTS).toReversed(), false),
     ),
     ...section(
-      "Journals that cannot be read",
+      "Journals that cannot be read in full",
       unreadable.map(({ journal, cause }) => ({ kind: "command", text: plain(`  ${journal}: ${cause}`) })),
     ),
   ];

@@ -24,8 +24,10 @@ test("a journal of version 0.1.0 gives each agent's own cost, also as an editor 
 
   const text = readFileSync(journal, "utf8");
   const junk = 'null\n{"type":"spawned"}\n{"type":"spent","id":"agent-1","at":1}\n{"type":"new","id":"main","at":1}\n';
-  writeFileSync(journal, `\uFEFF${text.replaceAll("\n", "\r\n\r\n")}${junk}{"type":"sett`);
+  writeFileSync(journal, `\uFEFF${text.replaceAll("\n", "\r\n\r\n")}{"type":"sett`);
   expect(historyOf(s)).toEqual(clean);
+  appendFileSync(journal, `\n${junk}`);
+  expect(historyOf(s)).toEqual({ ...clean, unreadable: [{ journal, cause: expect.stringContaining("damaged") }] });
 });
 
 test("requests count on their own day and model, and an agent's text reaches no terminal as an escape", async () => {
