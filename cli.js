@@ -9,6 +9,7 @@ if (!module.registerHooks && !process.versions.bun) {
 } else if (args.includes("worker") && !args.includes("history") && !args.includes("clean")) {
   await import("./remote/cli.js");
 } else {
+  module.enableCompileCache?.();
   (await import("./system/strip-types.js")).stripTypes();
   await import("./history/history-cli.ts");
 }

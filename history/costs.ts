@@ -30,8 +30,8 @@ export class Costs {
   /** Days and models go by the request, since an agent can be resumed on another day, or move to another model. */
   addRequest({ at, model = "unknown", usage }: { at: number; model?: string; usage: Usage }): void {
     const quarter = Math.floor(at / QUARTER_MS);
-    const day = this.#days.get(quarter) ?? dayOf(at);
-    this.#days.set(quarter, day);
+    let day = this.#days.get(quarter);
+    if (!day) this.#days.set(quarter, (day = dayOf(at)));
     addTo(this.byDay, day, usage);
     addTo(this.byModel, model, usage);
   }
@@ -49,7 +49,7 @@ function add(sum: Cost, { cost, unpriced }: Usage): void {
 }
 
 function addTo<Key>(table: Map<Key, Cost>, key: Key, usage: Usage): void {
-  const sum = table.get(key) ?? { cost: 0 };
-  table.set(key, sum);
+  let sum = table.get(key);
+  if (!sum) table.set(key, (sum = { cost: 0 }));
   add(sum, usage);
 }

@@ -1,6 +1,6 @@
 /** Reads the journal of a session that may be open in another pi. It takes no lock and writes nothing. */
 import { isAbsolute, join } from "node:path";
-import { type AgentId, type Status, type Usage, isSettled } from "../domain.ts";
+import { type AgentId, type Status, type Usage, NO_USAGE, addUsage, isSettled } from "../domain.ts";
 import { type AgentConfig, type TreeAgent, configOf, worktreeOwnerOf } from "../host/config.ts";
 import type { Note } from "../notes.ts";
 import { FACT_RULES } from "../session/facts.ts";
@@ -47,8 +47,8 @@ export interface Journal {
 
 type Spent = Extract<StoredEvent, { type: "spent" }>;
 
-/** What the tree forgets when an agent is continued. */
-type Past = Pick<StoredAgent, "startedAt" | "hasEdits" | "hasLeftovers">;
+/** What is gathered over all of an agent's tasks. */
+type Past = Pick<StoredAgent, "startedAt" | "own" | "hasEdits" | "hasLeftovers">;
 
 /** The pi that has the session open. */
 export const holderOf = (folder: string): number | undefined => new Lock(join(folder, SESSION_LOCK)).holder();
@@ -98,10 +98,16 @@ function checkHeader({ format, version }: Partial<typeof HEADER>): void {
 function fold(tree: Tree<AgentConfig>, pasts: Map<AgentId, Past>, event: StoredEvent<AgentConfig>): boolean {
   try {
     if (!Number.isFinite(event.at) || (event.type === "spawned" && !event.spec.config)) return false;
-    if (event.type === "spent" && !Number.isFinite(event.usage.cost)) return false;
-    tree.apply(event);
-    if (event.type === "spawned") pasts.set(event.id, { startedAt: event.at, hasEdits: false, hasLeftovers: false });
     const past = pasts.get(event.id);
+    if (event.type === "spent") {
+      if (!Number.isFinite(event.usage.cost)) return false;
+      // Not through the tree, which would also add each request to every ancestor.
+      if (past) past.own = addUsage(past.own, event.usage);
+      return true;
+    }
+    tree.apply(event);
+    if (event.type === "spawned")
+      pasts.set(event.id, { startedAt: event.at, own: NO_USAGE, hasEdits: false, hasLeftovers: false });
     if (past && event.type === "changed" && !tree.get(event.id)?.facts.worktree) past.hasEdits = true;
     if (past && event.type === "settled") {
       const { files = [], hostNotes = [] } = event.outcome;
@@ -115,8 +121,8 @@ function fold(tree: Tree<AgentConfig>, pasts: Map<AgentId, Past>, event: StoredE
   }
 }
 
-function stored(agent: TreeAgent, { startedAt, hasEdits, hasLeftovers }: Past, isOpen: boolean): StoredAgent {
-  const { id, name, parent, model, own, spec, facts } = agent;
+function stored(agent: TreeAgent, { startedAt, own, hasEdits, hasLeftovers }: Past, isOpen: boolean): StoredAgent {
+  const { id, name, parent, model, spec, facts } = agent;
   const { preset, cwd } = configOf(agent);
   return {
     id,

@@ -6,6 +6,8 @@ export function stripTypes() {
   if (process.versions.bun) return;
   // The notice that stripping is experimental would end up in the command's output, and so in a model's context.
   process.removeAllListeners("warning");
+  // Node's own stripping is faster, since the compile cache keeps its output.
+  if (process.features.typescript && !import.meta.url.includes("/node_modules/")) return;
   module.registerHooks({
     load: (url, context, next) =>
       url.endsWith(".ts")
