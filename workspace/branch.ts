@@ -83,15 +83,14 @@ export async function spansWithin(repo: string, kind: "tip" | "applied", span: O
 /** The work within a span that has been applied: an earlier run of its agent, or that of an agent before it. */
 export async function appliedParts(repo: string, span: Span): Promise<Span[]> {
   const parts = (await spansWithin(repo, "applied", span)).filter(({ tip }) => tip !== span.tip);
-  for (const part of parts) {
-    // A merge of the checkout moves a branch's base, and the new base has the one before it as its second parent.
-    for (let base: string | undefined = part.base; base; base = await lookUp(repo, `${base}^2`)) {
-      if (!(await contains(repo, part.tip, base))) continue;
-      part.base = base;
-      break;
-    }
-  }
-  return parts;
+  return Promise.all(parts.map(async (part) => ({ ...part, base: (await baseUnder(repo, part)) ?? part.base })));
+}
+
+/** The base that an earlier tip had. A merge moves a branch's base, and the old base is the new one's last parent. */
+async function baseUnder(repo: string, { base, tip }: Omit<Span, "branch">): Promise<string | undefined> {
+  if (await contains(repo, tip, base)) return base;
+  const older = (await lookUp(repo, `${base}^2`)) ?? (await lookUp(repo, `${base}^1`));
+  return older && baseUnder(repo, { base: older, tip });
 }
 
 export function deleteBranch(repo: string, branch: string): Promise<void> {

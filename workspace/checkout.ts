@@ -4,6 +4,7 @@ import { copyFile, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { join, sep } from "node:path";
 import type { Worktree } from "./record.ts";
 import { resolveFrom } from "../system/paths.ts";
+import { removeLater } from "../system/remove.ts";
 import { refsIn, spanOf } from "./branch.ts";
 import { link, makeClone, writeWithFolder } from "./clone.ts";
 import { globalConfigText, settingsOf } from "./config.ts";
@@ -11,6 +12,7 @@ import { forgetCopies } from "./dependencies.ts";
 import { git } from "./git.ts";
 import { writeHooks } from "./hooks.ts";
 import { cloneOf, isOpen, recordOf } from "./layout.ts";
+import { isLarge, refreshSoon } from "./refresh.ts";
 import { commitUnder, snapshotUnder } from "./snapshot.ts";
 
 export const WIPE = { recursive: true, force: true, maxRetries: 3 };
@@ -65,6 +67,7 @@ export async function checkOut(worktree: Worktree, tip: string): Promise<void> {
   await cloneRepository(worktree, tip);
   await git(dir, ["read-tree", "--reset", ...(isOrphaned ? [] : ["-u"]), "HEAD"]);
   await markOpen(dir, { gitDir, outer: [repo, ...outer] });
+  refreshSoon(dir);
 }
 
 /** Where the user's git config is read. */
@@ -122,7 +125,8 @@ export async function removeCheckout(worktree: Worktree, keep: string[] = []): P
   await rm(recordOf(dir, "open"), WIPE);
   await Promise.all([rm(join(dir, ".git"), WIPE), forgetCopies(worktree)]);
   // Ignore failures: the work is saved, so anything undeletable, such as a read-only cache, is only litter.
-  await Promise.allSettled([removeExcept(dir, keep), rm(cloneOf(dir), WIPE)]);
+  const canWait = keep.length === 0 && isLarge(dir) && process.platform !== "win32";
+  await Promise.allSettled([canWait ? removeLater(dir) : removeExcept(dir, keep), rm(cloneOf(dir), WIPE)]);
 }
 
 async function removeExcept(path: string, keep: string[]): Promise<void> {

@@ -98,8 +98,25 @@ export async function lookUp(place: Place, revision: string): Promise<string | u
   return yes ? out : undefined;
 }
 
+const OBJECT_ID = /^[0-9a-f]{40,64}$/;
+const REMEMBER_MS = 3000;
+const answers = new Map<string, Promise<string>>();
+
+/** Asks git about objects. Their ids fix the answer, so the steps of one job share it instead of each starting git. */
+export function gitAbout(objects: string[], place: Place, args: string[]): Promise<string> {
+  if (!objects.every((object) => OBJECT_ID.test(object))) return git(place, args);
+  const key = args.join(" ");
+  const known = answers.get(key);
+  if (known) return known;
+  const answer = git(place, args);
+  answers.set(key, answer);
+  const forget = (): boolean => answers.delete(key);
+  answer.then(() => setTimeout(forget, REMEMBER_MS).unref(), forget);
+  return answer;
+}
+
 export function treeOf(place: Place, revision: string): Promise<string> {
-  return git(place, ["rev-parse", "--verify", `${revision}^{tree}`]);
+  return gitAbout([revision], place, ["rev-parse", "--verify", `${revision}^{tree}`]);
 }
 
 export async function contains(place: Place, commit: string, ancestor: string): Promise<boolean> {

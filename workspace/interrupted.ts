@@ -39,16 +39,22 @@ export async function makeChange(gitDir: string, change: Change): Promise<Name[]
 export async function finishInterrupted(gitDir: string): Promise<void> {
   if (!wasInterrupted(gitDir)) return;
   const change = JSON.parse(readFileSync(planOf(gitDir), "utf8")) as Change;
-  const { top, receipt, replacements, refs } = change;
-  if (existsSync(receipt) && existsSync(top)) {
-    // The dead process's git may have left its locks.
-    for (const [ref] of refs) rmSync(join(gitDir, `${ref}.lock`), { force: true });
-    const isSwapped = existsSync(swappedOf(change));
-    const rest: Replacement[] = [];
-    for (const each of isSwapped ? [] : replacements)
-      if (!(await isSame(presentAt(top, each.name), each.after))) rest.push(each);
-    if (isSwapped || rest.length < replacements.length) await swap(top, rest, () => updateRefs(top, refs));
-    else await swap(top, [], async () => rmSync(receipt, { recursive: true }));
-  }
+  if (existsSync(change.receipt) && existsSync(change.top)) await finishOrTakeBack(gitDir, change);
   rmSync(planOf(gitDir));
+}
+
+async function finishOrTakeBack(gitDir: string, change: Change): Promise<void> {
+  const { top, receipt, replacements, refs } = change;
+  // The dead process's git may have left its locks.
+  for (const [ref] of refs) rmSync(join(gitDir, `${ref}.lock`), { force: true });
+  const isSwapped = existsSync(swappedOf(change));
+  const [done, rest]: [Replacement[], Replacement[]] = [[], []];
+  for (const each of isSwapped ? [] : replacements)
+    ((await isSame(presentAt(top, each.name), each.after)) ? done : rest).push(each);
+  const hasBegun = isSwapped || done.length > 0;
+  if (hasBegun && (await swap(top, rest, () => updateRefs(top, refs))).length === 0) return;
+  // The user has since edited a file that was still to be changed, or nothing had been changed yet.
+  const reversed = done.map(({ name, before, after }) => ({ name, before: after, after: before }));
+  await swap(top, reversed, () => Promise.resolve());
+  rmSync(receipt, { recursive: true });
 }

@@ -24,7 +24,7 @@ export interface StageOptions {
 }
 
 export const SNAPSHOT_SUBJECT = "Snapshot of uncommitted work";
-/** A later snapshot, which was merged into a worktree. Its second parent is the branch's base before that. */
+/** A later snapshot, which was merged into a worktree. Its last parent is the branch's base before that. */
 export const MERGED_SNAPSHOT_SUBJECT = "Snapshot of the checkout, for a merge";
 
 /** The newest snapshot under a branch's base. `first` is the snapshot that the worktree was made from. */
@@ -72,8 +72,10 @@ async function copyIndex(from: string, to: string): Promise<void> {
 
 /** Makes `git add` see what it would pass over: files flagged as unchanged, and those of nested repositories. */
 async function uncover(place: Place, top: string): Promise<Pick<Staged, "nested" | "submodules">> {
-  const listing = records(await git(place, ["ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard"]));
-  const paths = (pattern: RegExp): string[] => listing.flatMap((line) => pattern.exec(line)?.[1] ?? []);
+  const listing = await git(place, ["ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard"]);
+  // Nearly every line is that of an ordinary file.
+  const unusual = records(listing).filter((line) => !line.startsWith("H 10"));
+  const paths = (pattern: RegExp): string[] => unusual.flatMap((line) => pattern.exec(line)?.[1] ?? []);
   const update = async (flag: string, lines: string[]): Promise<void> => {
     const input = lines.map((line) => `${line}\0`).join("");
     if (input) await git(place, ["update-index", "-z", ...flag.split(" ")], input);

@@ -1,5 +1,5 @@
 /** Changes files of a checkout all together or not at all. */
-import { linkSync, mkdirSync, readdirSync, renameSync, rmSync, rmdirSync } from "node:fs";
+import { linkSync, lstatSync, mkdirSync, readdirSync, renameSync, rmSync, rmdirSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { duplicate, isSame } from "./files.ts";
@@ -36,13 +36,24 @@ export async function swap(
     await writeFile(join(stage, ".gitignore"), "*\n");
     for (const [index, { after }] of replacements.entries())
       if (after) await duplicate(after, join(stage, `new-${index}`));
+    const stampsAt = (): string[] => replacements.map(({ name }) => stampOf(presentAt(top, name)));
+    const stamps = stampsAt();
+    const editedIn = (later: string[]): Name[] =>
+      replacements.flatMap(({ name }, index) => (later[index] === stamps[index] ? [] : name));
     const unexpected = await unexpectedIn(top, replacements);
+    // Comparing contents takes time. From here to the last rename nothing is awaited.
+    if (unexpected.length === 0) unexpected.push(...editedIn(stampsAt()));
     if (unexpected.length > 0) return unexpected;
     // Remove files first, since a new folder may take the place of a removed file.
     for (const [index, { name, after }] of replacements.entries())
       if (!after) moveAway(fileAt(top, name), join(stage, `old-${index}`), reverts);
     for (const [index, { name, after }] of replacements.entries())
       if (after) putIn(top, name, join(stage, `new-${index}`), join(stage, `old-${index}`), reverts);
+    // A write that came just before a rename is in the old file.
+    const late = editedIn(
+      replacements.map(({ before }, index) => (before ? stampOf(join(stage, `old-${index}`)) : (stamps[index] ?? ""))),
+    );
+    if (late.length > 0) return late;
     await finish();
     reverts.length = 0;
   } finally {
@@ -54,6 +65,12 @@ export async function swap(
   const staying = new Set([...spared, nameOf(relative(top, process.cwd()))]);
   for (const { name, after } of replacements) if (!after) removeEmptyFolders(top, name, staying);
   return [];
+}
+
+/** Changes with any write to the file, and stays the same through a rename. */
+function stampOf(file: string | Buffer | undefined): string {
+  const stats = file && lstatSync(file, { bigint: true, throwIfNoEntry: false });
+  return stats ? `${stats.ino} ${stats.size} ${stats.mtimeNs}` : "";
 }
 
 async function unexpectedIn(top: string, replacements: Replacement[]): Promise<Name[]> {

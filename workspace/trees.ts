@@ -3,7 +3,7 @@ import { type Stats, lstatSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Place, git, inBytes, withVariables } from "./git.ts";
+import { type Place, git, gitAbout, inBytes, withVariables } from "./git.ts";
 
 /** A path in a tree with one character for each byte, since a file's name need not be UTF-8. */
 export type Name = string;
@@ -36,13 +36,16 @@ export interface Difference {
 
 export const isAbsent = ({ mode }: Entry): boolean => mode === MODES.absent;
 
-export function differences(repo: Place, from: string, to: string): Promise<Difference[]> {
-  return differencesBy(repo, ["diff-tree", "-r", "-z", from, to]);
+export async function differences(repo: Place, from: string, to: string): Promise<Difference[]> {
+  return from === to ? [] : parseRaw(await gitAbout([from, to], inBytes(repo), ["diff-tree", "-r", "-z", from, to]));
 }
 
 /** Runs a git command that prints raw diffs with `-z`. */
 export async function differencesBy(repo: Place, args: string[], input?: string): Promise<Difference[]> {
-  const output = await git(inBytes(repo), args, input);
+  return parseRaw(await git(inBytes(repo), args, input));
+}
+
+function parseRaw(output: string): Difference[] {
   return [...output.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)\0/g)].map(
     ([, oldMode = "", mode = "", oldId = "", id = "", name = ""]) => ({
       name,

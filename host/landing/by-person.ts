@@ -32,7 +32,7 @@ async function landUnchecked({ queue, backends }: DeliveryParts, agent: TreeAgen
     if (!span) throw new Error(`${agent.name} has no work left to land.`);
     const result = await checkout.apply(span);
     if (!result.applied) return { kind: "conflict", paths: result.conflicts };
-    queue.landed++;
+    turn.landed();
     return { kind: "applied", paths: result.files };
   } finally {
     turn.leave();

@@ -13,6 +13,8 @@ import type { Backends } from "../run/backends.ts";
 
 export interface Checkout {
   top: string;
+  /** It is no agent's worktree, so after an apply its files are just those of the merged work. */
+  isUsers?: boolean;
   read(): Promise<CheckoutState>;
   /** With `merged`, only if the checkout is still in that state. */
   apply(span: Span, merged?: CheckoutState): Promise<Applied>;
@@ -23,7 +25,7 @@ export function checkoutOf(agent: TreeAgent, worktree: Worktree, backends: Pick<
   const owner = lineage(agent).find(({ facts }) => facts.worktree?.dir === top);
   const mirror = owner?.facts.worktree;
   if (!owner || !mirror || !isOffMachine(configOf(owner)) || isSettled(owner.status))
-    return { top, read: () => stateOf(top), apply: (_, merged) => applyWorktree(worktree, merged) };
+    return { top, isUsers: !owner, read: () => stateOf(top), apply: (_, merged) => applyWorktree(worktree, merged) };
   // The directory here only follows the worker's, whose last checkpoint is the tip of the owner's branch.
   return {
     top,

@@ -20,7 +20,7 @@ import { closeOptionsOf } from "../run/worktrees.ts";
 import { type Checkout, checkoutOf } from "./checkout.ts";
 import { type DeliveryFacts, deliveryOf } from "./facts.ts";
 import { type PermissionParts, writeObstacle } from "./permission.ts";
-import type { LandingQueue } from "./queue.ts";
+import type { LandingQueue, Turn } from "./queue.ts";
 import { noteDelivery, noteLanded, pathsOf, reconcile } from "./record.ts";
 import { nextResult } from "./settled.ts";
 
@@ -40,6 +40,12 @@ export interface DeliveryParts extends PermissionParts {
 
 /** Each `yield` has the agent's run carry out a check, and gets its report. */
 export type Steps<Value> = AsyncGenerator<DeliveryStep, Value, CheckReport>;
+
+interface Site {
+  worktree: Worktree;
+  checkout: Checkout;
+  turn: Turn;
+}
 
 /** For each task: its conflicts that no other landing explains, and the queue's count at its latest conflict. */
 const conflictRounds = new WeakMap<TreeAgent["currentTask"], { count: number; landed: number }>();
@@ -102,7 +108,7 @@ export class Delivery {
     try {
       if (turn.ready) await this.#waitFor(turn.ready);
       const winner = await this.#winnerOfRace();
-      if (!winner) return yield* this.#land(worktree, checkout, work);
+      if (!winner) return yield* this.#land({ worktree, checkout, turn }, work);
       turn.leave();
       this.#parts.supervisor.resume([winner]);
       if (!isSettled(winner.status)) await this.#waitFor(nextResult(this.#parts.supervisor, winner));
@@ -128,14 +134,15 @@ export class Delivery {
   }
 
   /** The agent's turn in the queue. */
-  async *#land(worktree: Worktree, checkout: Checkout, first: Work): Steps<Ending> {
+  async *#land(site: Site, first: Work): Steps<Ending> {
+    const { worktree, checkout, turn } = site;
     let work = first;
     // With no check to run on the merged files, applying merges by itself, and only a conflict needs the worktree.
     let mustMerge = this.#command !== undefined;
     for (let round = 0; round < MAX_ROUNDS; round++) {
       this.#link.signal.throwIfAborted();
       this.#show("landing");
-      const now = mustMerge ? await checkout.read() : undefined;
+      const now = mustMerge ? (turn.takeState() ?? (await checkout.read())) : undefined;
       if (now) {
         const merged = await mergeCheckout(worktree, work, checkout.top, now);
         if (merged.conflicts.length > 0) return this.#sendBack(worktree, work, merged);
@@ -143,7 +150,7 @@ export class Delivery {
         const failure = yield* this.#check(work, work !== first);
         if (failure) return failure;
       }
-      const ending = await this.#apply(worktree, checkout, work, now);
+      const ending = await this.#apply(site, work, now);
       if (ending) return ending;
       mustMerge = true;
     }
@@ -151,8 +158,8 @@ export class Delivery {
   }
 
   /** Undefined if the checkout must be merged again. */
-  async #apply(worktree: Worktree, checkout: Checkout, work: Work, now?: CheckoutState): Promise<Ending | undefined> {
-    const { supervisor, queue } = this.#parts;
+  async #apply({ worktree, checkout, turn }: Site, work: Work, now?: CheckoutState): Promise<Ending | undefined> {
+    const { supervisor } = this.#parts;
     const agent = this.#agent;
     const { signal } = this.#link;
     this.#show("landing");
@@ -166,7 +173,7 @@ export class Delivery {
     supervisor.note(agent, { landing: { tip: work.tip, isDone: false } });
     const result = await checkout.apply(work, now);
     if (result.applied) {
-      queue.landed++;
+      turn.landed(now && checkout.isUsers ? { ...now, tree: work.tree, staged: work.tree } : undefined);
       noteLanded(supervisor, agent, work.tip, result.files);
       return this.#finish();
     }
@@ -187,7 +194,7 @@ export class Delivery {
     const { currentTask } = this.#agent;
     const paths = merged.conflicts;
     if (this.#isOrdered) return { do: "fail", cause: CAUSES.conflicts(paths) };
-    const { landed } = this.#parts.queue;
+    const landed = this.#parts.queue.landings;
     const before = conflictRounds.get(currentTask) ?? { count: 0, landed };
     const count = before.count + (before.landed === landed ? 1 : 0);
     conflictRounds.set(currentTask, { count, landed });

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { nanoid } from "nanoid";
 import type { Obstacle } from "../../notes.ts";
 import { EDITING_TOOLS } from "../../presets/tool-names.ts";
+import { untilAborted } from "../../system/deadline.ts";
 import type { Worktree } from "../../workspace/record.ts";
 import type { TreeAgent } from "../config.ts";
 import type { PiConnection } from "../connection.ts";
@@ -33,11 +34,12 @@ export async function writeObstacle(
     const call = { name: "write", shownAs: "write", input, callId: `landing-${nanoid(10)}` };
     const outOfBounds = outOfBoundsReason(parent, call);
     if (outOfBounds) return { kind: "blocked", path, reason: outOfBounds };
-    const { block } = await policy.vet(agent, call, signal, top);
-    await policy.sideOf(agent).openCalls.end(call.callId);
+    const { block } = await untilAborted(policy.vet(agent, call, signal, top), signal);
+    await untilAborted(policy.sideOf(agent).openCalls.end(call.callId), signal);
     if (block) return { kind: "blocked", path, reason: block.reason ?? "" };
   }
-  await connection.withExtensions();
+  // The extensions never come back if pi is quitting.
+  await untilAborted(connection.withExtensions(), signal);
   return capabilities.toolsOf(parent).some((tool) => EDITING_TOOLS.includes(tool)) ? undefined : { kind: "readOnly" };
 }
 

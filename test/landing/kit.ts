@@ -5,7 +5,7 @@ import { type Scene, type SceneOptions, type Scripts, scene } from "../../rig/sc
 
 export type Prepare = (s: Scene) => unknown;
 
-export const FILES = {
+const FILES = {
   "project/a.txt": "a\n",
   "project/b.txt": "b\n",
   "project/.gitignore": "node_modules/\n",
