@@ -111,7 +111,7 @@ export class DrivePage implements Page {
     const { color, glyph } = lookOf(this.#board, agent);
     const state = theme.fg(color, `${glyph} ${stateOf(this.#board, agent)}`);
     const yours = agent.held && agent.status !== "idle" && theme.fg("accent", "yours");
-    const model = width >= 80 && shortModelOf(agent.model);
+    const model = width >= 70 && shortModelOf(agent.model);
     const figures = dotted(
       state,
       yours,
