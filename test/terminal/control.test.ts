@@ -1,5 +1,5 @@
 // Staying in control of many agents, in pi's real terminal.
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { bash, calls, count, create, gate, range, scene, sleep, until } from "../../rig/scene.ts";
 import { openScreen } from "../../rig/screen.ts";
@@ -110,4 +110,32 @@ test("at 80x24, a fan-out of 12 takes a few lines as it starts, runs and ends", 
   expect(screen.text()).not.toContain("SCRAP");
   ending.open();
   await screen.shows(/\n\n (✓ 11 agents done.*\s+|✗ part5 +failed.*THE-CAUSE\s+){2}ctrl\+o.*\s+ALL-DONE/);
+});
+
+const OWN_SHELL = `export default (pi) => pi.on("user_bash", ({ command, cwd }) => ({
+  result: { output: "INSTEAD-OF " + command + " in " + cwd.split("/").at(-1), exitCode: 0, cancelled: false, truncated: false },
+}));`;
+
+test("/model alone lets the command at hand finish, and an extension that takes pi's ! takes the agent's too", async () => {
+  const s = await scene(
+    {
+      root: [calls(create("a", { cwd: "sub" }))],
+      a: [calls(bash("until [ -e ../go ]; do sleep 0.1; done; echo FINISHED")), "THE-REPORT"],
+    },
+    { start: false, files: { "project/sub/file": "", ".pi/agent/extensions/shell.ts": OWN_SHELL } },
+  );
+  const screen = await openScreen(s.home, { args: ["ROOT go"] });
+  await screen.shows(/a +\$ until/);
+  await screen.press("Down", "Enter");
+  await screen.submit("/model mini");
+  await screen.shows(/a uses rig\/mini/);
+  writeFileSync(s.path("go"), "");
+  await s.told("THE-REPORT");
+  expect(s.of("a").map(({ model }) => model)).toEqual(["main", "mini"]);
+  expect(s.of("a")[1].fresh).toContain("FINISHED");
+
+  await screen.submit("!touch made");
+  await screen.shows(/✓ done[^]*INSTEAD-OF touch made in sub/);
+  expect([existsSync(s.path("sub/made")), s.of("a").length]).toEqual([false, 2]);
+  expect(screen.text()).not.toMatch(/aborted|Go on with/);
 });
