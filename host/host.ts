@@ -2,7 +2,6 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { FACT_RULES } from "../session/facts.ts";
 import { modelRuntimeOf } from "../session/pi-private.ts";
 import { Reaper } from "../system/reaper.ts";
-import { DEFAULT_RUNNER } from "../session/runners.ts";
 import { Supervisor } from "../supervisor/supervisor.ts";
 import { MailAllowance } from "./allowance.ts";
 import { Backends } from "./run/backends.ts";
@@ -20,7 +19,6 @@ import { Launcher } from "./run/launcher.ts";
 import { SessionModels } from "./models.ts";
 import { Opener } from "./opener.ts";
 import { type AnyHost, THIS_CODE } from "./parking.ts";
-import { rehearseSoon } from "./rehearsal.ts";
 import { Policy } from "./policy/policy.ts";
 import { SessionPresets } from "./spawn/presets.ts";
 import { RootMailbox } from "./root/mailbox.ts";
@@ -32,6 +30,7 @@ import { Spawner } from "./spawn/spawner.ts";
 import { traceAgents } from "./telemetry.ts";
 import { Trust } from "./spawn/trust.ts";
 import type { Handover } from "./update.ts";
+import { warmUpSoon } from "./warm-up.ts";
 
 /** The agent tree of one pi session. It outlives `/reload`, unless the package's code has changed. */
 export interface Host extends AnyHost {
@@ -105,9 +104,7 @@ export function createHost(ctx: ExtensionContext, handover?: Handover): Host {
 
   for (const part of [transcripts, billing, mailbox, policy]) supervisor.subscribe((event) => part.observe(event));
   traceAgents(supervisor);
-  // Load the default runner now, so that the first spawn need not wait. That spawn reports any failure.
-  backends.get(DEFAULT_RUNNER).catch(() => {});
-  rehearseSoon({ ...shared, presets, models, allowance });
+  warmUpSoon({ ...shared, presets, models, allowance });
 
   async function shutDown(agentsEnded: Promise<void>, isCarried: boolean): Promise<CarriedFiles | undefined> {
     await agentsEnded;

@@ -1,6 +1,6 @@
 import { type ModelRuntime, getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { ModelChoices } from "../models/choose.ts";
-import { findModel } from "../session/open.ts";
+import { findModel } from "../session/find-model.ts";
 import type { UserSetup } from "./setup.ts";
 
 /** The models that one session's agents may use. */

@@ -26,29 +26,13 @@ import { UserSetup } from "./setup.ts";
 import { Spawner } from "./spawn/spawner.ts";
 
 /** The session's own parts, which a rehearsal only reads. */
-type Parts = Omit<
+export type RehearsalParts = Omit<
   ConstructorParameters<typeof Spawner>[0] & ConstructorParameters<typeof Launcher>[0],
   "supervisor" | "backends" | "policy" | "setup" | "reaper"
 >;
 
-/** Long enough for the request of a prompt that started the host to have left. */
-const DELAY_MS = 100;
 const TASK = { prompt: "Rehearse." };
 const CHILDREN = 2;
-
-let hasRehearsed = false;
-
-/** Rehearses once, unless a real agent comes first. */
-export function rehearseSoon(parts: Parts & { supervisor: Pick<Supervisor<AgentConfig>, "tree"> }): void {
-  const { root } = parts.supervisor.tree;
-  const known = root.children.length;
-  setTimeout(() => {
-    if (hasRehearsed || !parts.connection.current || root.liveBelow > 0 || root.children.length > known) return;
-    hasRehearsed = true;
-    // A rehearsal that fails only leaves the first agents slower.
-    rehearse(parts).catch(() => {});
-  }, DELAY_MS).unref();
-}
 
 /** Runs sessions on a model whose first reply starts some children and waits for them. */
 function scriptedBackend(): Backend {
@@ -81,7 +65,7 @@ function idleExtension(): Extension {
   return extension;
 }
 
-async function rehearse(parts: Parts): Promise<void> {
+export async function rehearse(parts: RehearsalParts): Promise<void> {
   const { connection, models, allowance } = parts;
   const supervisor: Supervisor<AgentConfig> = new Supervisor({
     journal: new MemoryJournal(),

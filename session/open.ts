@@ -14,11 +14,11 @@ import {
   createAgentSession,
 } from "@earendil-works/pi-coding-agent";
 import type { Start } from "../supervisor/runner.ts";
-import { splitModelName } from "../format.ts";
 import { borrowTools } from "./tools/borrowed.ts";
 import { type PromptParts, confinedPrompt } from "./confinement/confinement.ts";
 import { type DialogTarget, dialogsFor } from "./dialogs.ts";
 import { isGuard, loadExtensions, loadExtensionsWithModels } from "./extensions.ts";
+import { findModel } from "./find-model.ts";
 import { relayHooks } from "./hook-relay.ts";
 import { defineHostTool } from "./tools/host.ts";
 import type { CallHost, Inheritance, Launch } from "./launch.ts";
@@ -199,15 +199,6 @@ async function startExtensions(
       throw new Error(`A guard failed as it started, so the agent did not. ${extensionPath}: ${error}`);
     notify(`${extensionPath} failed as it started: ${error}`, "warning");
   }
-}
-
-export function findModel(
-  runtime: Pick<ModelRuntime, "getModel">,
-  name = "",
-): NonNullable<ReturnType<ModelRuntime["getModel"]>> {
-  const model = runtime.getModel(...splitModelName(name));
-  if (!model) throw new Error(`pi knows no model "${name}".`);
-  return model;
 }
 
 function promptOf({ inherited, role, skills: wanted, sections, confinement, cwd }: Launch): PromptParts {

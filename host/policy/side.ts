@@ -8,10 +8,11 @@ import {
 import type { Down, Start, Up } from "../../supervisor/runner.ts";
 import { RequestGate } from "../../session/requests/gate.ts";
 import type { CallHost, Launch } from "../../session/launch.ts";
-import { type OpenSession, openSession } from "../../session/open.ts";
+import type { OpenSession } from "../../session/open.ts";
 import { announceShutdown, muteExtensions } from "../../session/pi-private.ts";
 import { ToolReceipts } from "../../session/receipts.ts";
 import { Link } from "../../supervisor/link.ts";
+import { lazily } from "../../system/lazy.ts";
 import { notActing } from "./acting.ts";
 import { OpenCalls } from "./open-calls.ts";
 
@@ -70,6 +71,7 @@ export class HostSide {
    */
   async standIn({ id, name, model, config }: Start<Launch>): Promise<string[]> {
     const call: CallHost = (...args) => this.link.call(...args);
+    const { openSession } = await lazily(() => import("../../session/open.ts"));
     const opened = await openSession({
       launch: config,
       agent: { id, name },

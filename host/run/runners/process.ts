@@ -1,6 +1,6 @@
 import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { ProviderSources } from "../../../session/launch.ts";
-import { findModel } from "../../../session/open.ts";
+import { findModel } from "../../../session/find-model.ts";
 import { codedProviders, processRunner } from "../../../session/process/runner.ts";
 import type { CreateBackend } from "../backends.ts";
 import { sourceAt } from "../../policy/extension-code.ts";
