@@ -13,10 +13,13 @@ import type { Transcript } from "./transcript.ts";
 /** How much of the end of a check's output is kept. */
 const TAIL = { maxBytes: 6000, maxLines: 150 };
 
-type Parts = Pick<OpenSession, "session" | "toolCalls" | "bash"> & { transcript: Transcript; reporter: Reporter };
+export type CheckParts = Pick<OpenSession, "session" | "toolCalls" | "bash"> & {
+  transcript: Transcript;
+  reporter: Reporter;
+};
 type Execute = AgentTool["execute"];
 
-export async function runCheck(parts: Parts, command: string, signal: AbortSignal): Promise<CheckReport> {
+export async function runCheck(parts: CheckParts, command: string, signal: AbortSignal): Promise<CheckReport> {
   const { session, toolCalls, bash, transcript, reporter } = parts;
   const { agent, extensionRunner } = session;
   const about = { toolCallId: `check-${nanoid(10)}`, toolName: "bash" };

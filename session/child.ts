@@ -14,9 +14,9 @@ import { AFTER_COMPACTION, EMPTY_REPLY, LOOP, RESUME, correction, forkNote } fro
 import { withInputs } from "../prompts/mail.ts";
 import { type Link, linkRunner } from "../supervisor/link.ts";
 import { waitAtMost } from "../system/deadline.ts";
-import { lazily } from "../system/lazy.ts";
 import { demandsOf } from "./contract.ts";
 import type { Cue } from "./cues.ts";
+import { deliver } from "./deliver.ts";
 import type { Ending } from "./delivery.ts";
 import { exitForError } from "./requests/faults.ts";
 import { RequestGate } from "./requests/gate.ts";
@@ -212,16 +212,10 @@ class Child {
     return this.#link.held ? this.#exit({ kind: "interrupted" }) : { kind: "transient", isPlanned: true };
   }
 
-  async #deliver(): Promise<Ending> {
-    const { call, transcript } = this.#parts;
+  #deliver(): Promise<Ending> {
     this.#interruptCheck = new AbortController();
     const signal = AbortSignal.any([this.#link.signal, this.#interruptCheck.signal]);
-    let step = await call("deliver", { misses: transcript.misses });
-    while (step.do === "check") {
-      const { runCheck } = await lazily(() => import("./check.ts"));
-      step = await call("checked", await runCheck({ ...this.#parts, reporter: this.#reporter }, step.command, signal));
-    }
-    return step;
+    return deliver({ ...this.#parts, reporter: this.#reporter }, signal);
   }
 
   /** Waits for the end of the agent's turn, and continues the turn if an extension's compaction cut it short. */
