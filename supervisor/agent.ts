@@ -7,6 +7,9 @@ export const idOf = (number: number): AgentId => `agent-${number}`;
 /** Ids are numbered in the order of spawning. */
 export const numberOf = (id: AgentId): number => Number(id.slice("agent-".length));
 
+/** An agent's `progress` and `facts` are replaced and never changed in place, so all empty ones are this one. */
+export const NOTHING = Object.freeze({});
+
 export const newTask = (startedAt: number): CurrentTask => ({
   startedAt,
   runningMs: 0,
@@ -42,8 +45,8 @@ export function newAgent<Config>(
     own: NO_USAGE,
     total: NO_USAGE,
     currentTask: newTask(at),
-    progress: {},
-    facts: {},
+    progress: NOTHING,
+    facts: NOTHING,
     warning: undefined,
     stopping: undefined,
     result: undefined,

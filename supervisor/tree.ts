@@ -16,7 +16,7 @@ import {
 } from "../domain.ts";
 import type { AgentEvent, StoredEvent } from "./events.ts";
 import { descendantsOf } from "../format.ts";
-import { addChange, allChanges, copyState, newAgent, newTask, numberOf, stateOf } from "./agent.ts";
+import { NOTHING, addChange, allChanges, copyState, newAgent, newTask, numberOf, stateOf } from "./agent.ts";
 import { ChurnMap, ChurnSet } from "./churn.ts";
 import { Groups } from "./groups.ts";
 import { Keys } from "./keys.ts";
@@ -308,7 +308,7 @@ export class Tree<Config> {
     this.groups.leave(agent);
     this.keys.release(agent);
     const { id, name, total: usage, currentTask, facts } = agent;
-    agent.progress = {};
+    agent.progress = NOTHING;
     agent.stopping = undefined;
     // A first `push` would reserve room for 17.
     if (agent.letters.length === 0) agent.letters = [letter];
