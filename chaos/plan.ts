@@ -67,10 +67,11 @@ export interface Role {
 /** A step of a landing that shows from outside: a check begins or passes, or files are staged or put in place. */
 export type Cue = "checking" | "checked" | "staging" | "applying";
 
-/** What the user does to the checkout, this long after a cue. */
+/** What the user does to the checkout, this long after a cue. It lets `skips` such cues pass first. */
 export interface Edit {
   kind: "title" | "append" | "typing" | "diary" | "take-back";
   cue: Cue;
+  skips: number;
   delayMs: number;
 }
 

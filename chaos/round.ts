@@ -137,7 +137,7 @@ class Round {
       const due = requests.length + blow.requests;
       const isDue = (): boolean => (!blow.cue && requests.length >= due) || isOver();
       const turn = until("a blow's turn", isDue, blow.cue ? CUE_MS : LULL_MS).catch(() => {});
-      await (blow.cue && this.user ? Promise.race([turn, this.user.await(blow.cue, CUE_MS)]) : turn);
+      await (blow.cue && this.user ? Promise.race([turn, this.user.next(blow.cue)]) : turn);
       if (blow.delayMs > 0) await sleep(blow.delayMs);
       await this.#strike(blow);
     }

@@ -38,7 +38,10 @@ function* checked({ user }: Evidence, role: Role): Iterable<string> {
   const sighting = user.sightings.get(role.name);
   if (!sighting || !carrierOf(role).options.verify) return;
   const wanted = [role.name, ...sighting.earlier].map(lineOf);
-  if (!sighting.passes.some(({ isCurrent, lines }) => isCurrent && wanted.every((line) => lines.includes(line))))
+  // Only an agent's latest check counts. A later step's counts too, as it carries work that did not land by itself.
+  const latest = new Map(sighting.passes.map((pass) => [pass.agent, pass]));
+  if (carrierOf(role) !== role) latest.delete(role.name);
+  if (![...latest.values()].some(({ isCurrent, lines }) => isCurrent && wanted.every((line) => lines.includes(line))))
     yield `unchecked: ${role.name} landed on files that no check had passed`;
 }
 

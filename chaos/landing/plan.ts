@@ -42,7 +42,12 @@ export function landingPlanOf(seed: number): Plan {
   };
   const edit = (): Edit => {
     const cue = dice.pick(CUES);
-    return { kind: dice.pick(EDITS), cue, delayMs: delayAfter(cue, dice) };
+    return {
+      kind: dice.pick(EDITS),
+      cue,
+      skips: cue === "checking" ? dice.roll(4) : 0,
+      delayMs: delayAfter(cue, dice),
+    };
   };
   return {
     seed,
@@ -50,6 +55,6 @@ export function landingPlanOf(seed: number): Plan {
     roles,
     maxRunning: dice.pick([1, 2, 8]),
     blows: range(1 + dice.roll(3)).map(blow),
-    edits: range(2 + dice.roll(6)).map(edit),
+    edits: range(3 + dice.roll(6)).map(edit),
   };
 }

@@ -47,11 +47,12 @@ export const CHECK_SCRIPT = `
 echo >> "$HOME/${CHECKS}/checking"
 sleep 0.05
 if [ -e broken-$1 ] || ${clashOf("$1")}; then echo "It is broken."; exit 1; fi
-echo "$(wc -l < ${DIARY});$(wc -l < "$HOME/${EDITS}");$(tr '\\n' ';' < ${LIST})" >> "$HOME/${CHECKS}/checked"
+echo "$1;$(wc -l < ${DIARY});$(wc -l < "$HOME/${EDITS}");$(tr '\\n' ';' < ${LIST})" >> "$HOME/${CHECKS}/checked"
 `;
 
 /** One run of the check that passed. */
 export interface Pass {
+  agent: string;
   /** Its files held every edit that the user had made by its end. */
   isCurrent: boolean;
   lines: string[];
@@ -60,7 +61,7 @@ export interface Pass {
 export function passesIn(home: Home): Pass[] {
   const records = readFileSync(join(home.root, CHECKS, "checked"), "utf8").split("\n");
   return records.filter(Boolean).map((record) => {
-    const [seen, made, ...lines] = record.split(";");
-    return { isCurrent: Number(seen) >= Number(made), lines };
+    const [agent = "", seen, made, ...lines] = record.split(";");
+    return { agent, isCurrent: Number(seen) >= Number(made), lines };
   });
 }

@@ -5,6 +5,7 @@ import {
   appendFileSync,
   closeSync,
   constants,
+  existsSync,
   openSync,
   readFileSync,
   readdirSync,
@@ -24,8 +25,6 @@ const MARKER = /^(?:<{7}|={7}|>{7})/m;
 const STAGE = ".pi-agent-swap";
 /** Typing is this many small writes, a millisecond apart, so that some fall inside any short step. */
 const KEYSTROKES = 30;
-/** An edit whose cue does not come is made after this long. */
-const LULL_MS = 2000;
 
 /** The moment at which an agent's work was first seen whole in the checkout. */
 export interface Sighting {
@@ -60,17 +59,18 @@ export class User {
       watch(join(home.root, CHECKS), (_, cue) => this.#cues.emit(cue ?? "")),
       watch(home.cwd, (_, name) => {
         if (name && agentsFiles.includes(name) && !this.takenBack.includes(name)) this.#cues.emit("applying");
-        if (name === STAGE) this.#cues.emit("staging");
+        if (name === STAGE && existsSync(join(home.cwd, STAGE))) this.#cues.emit("staging");
         // Whoever waited for the cue goes first.
         setImmediate(() => this.#left.signal.aborted || this.look());
       }),
     ];
-    this.#editAll().catch((error: unknown) => this.#left.signal.aborted || this.faults.add(`user: ${String(error)}`));
+    for (const edits of Map.groupBy(plan.edits ?? [], ({ cue }) => cue).values())
+      this.#editAll(edits).catch((error: unknown) => this.faults.add(`user: ${String(error)}`));
   }
 
-  /** Resolves at the cue, or else after `patienceMs`. */
-  async await(cue: Cue, patienceMs: number): Promise<void> {
-    await once(this.#cues, cue, { signal: AbortSignal.timeout(patienceMs) }).catch(() => {});
+  /** Resolves at the cue, or when the user leaves. */
+  async next(cue: Cue): Promise<void> {
+    await once(this.#cues, cue, { signal: this.#left.signal }).catch(() => {});
   }
 
   leave(): void {
@@ -114,15 +114,15 @@ export class User {
     }
   }
 
-  async #editAll(): Promise<void> {
-    for (const { kind, cue, delayMs } of this.#plan.edits ?? []) {
-      await this.await(cue, LULL_MS);
+  async #editAll(edits: Edit[]): Promise<void> {
+    for (const { kind, cue, skips, delayMs } of edits) {
+      for (const _ of range(skips + 1)) await this.next(cue);
       if (delayMs > 0) await sleep(delayMs);
-      if (this.#left.signal.aborted) return;
       for (const _ of range(kind === "typing" ? KEYSTROKES : 0)) {
-        this.#append();
+        if (!this.#left.signal.aborted) this.#append();
         await sleep(1);
       }
+      if (this.#left.signal.aborted) return;
       this.edits.push(this.#edit(kind) ? kind : "diary");
       appendFileSync(join(this.#home.cwd, DIARY), "\n");
       appendFileSync(join(this.#home.root, EDITS), "\n");
