@@ -2,6 +2,7 @@
 import {
   type BashOperations,
   DEFAULT_MAX_BYTES,
+  SettingsManager,
   createLocalBashOperations,
   truncateTail,
 } from "@earendil-works/pi-coding-agent";
@@ -19,10 +20,14 @@ export interface ShellSite {
   operations?: BashOperations;
 }
 
+/** The shell that the user's `shellPath` setting names. Only pi's settings manager expands a leading `~` in it. */
+export const localShell = (shellPath?: string): BashOperations =>
+  createLocalBashOperations({ shellPath: SettingsManager.inMemory({ shellPath }).getShellPath() });
+
 /** Reports the end of the output as it grows. Never rejects: a command that cannot start ends with the cause. */
 export async function runShell(
   command: string,
-  { cwd, settings, operations = createLocalBashOperations({ shellPath: settings.shellPath }) }: ShellSite,
+  { cwd, settings, operations = localShell(settings.shellPath) }: ShellSite,
   signal: AbortSignal,
   report: (run: ShellRun) => void,
 ): Promise<void> {
