@@ -92,6 +92,7 @@ export class Handoff {
   }
 
   async command(goal: string, ctx: ExtensionCommandContext): Promise<void> {
+    if (this.#parts.connection.hasScriptFailed) return;
     const plan = this.#plan?.stage === "due" ? this.#plan : undefined;
     const { tree } = this.#parts.state.agents;
     try {
@@ -105,7 +106,7 @@ export class Handoff {
       if (!this.#parts.connection.current) throw error;
       this.#abandon();
       if (goal && ctx.mode === "tui") ctx.ui.setEditorText(`${this.#command()} ${goal}`);
-      if (!plan) return this.#parts.connection.warn(messageOf(error));
+      if (!plan) return this.#parts.connection.fail(messageOf(error));
       this.#parts.connection.warn(`No handoff. ${messageOf(error)}`);
       const content = notice(HANDOFF_WORDING.failed(messageOf(error)));
       this.#pi.sendMessage({ customType: this.#entryType, content, display: false }, { triggerTurn: true });

@@ -1,6 +1,7 @@
 import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
-import { agentLine, messageOf, oneLine, someOf } from "../format.ts";
+import { agentLine, oneLine, someOf } from "../format.ts";
+import { answerCommand } from "../host/answers.ts";
 import { isCommand } from "../host/slash-commands.ts";
 import type { Hosting } from "../host/lifecycle.ts";
 import { type TreeTool, treeTool } from "../host/tool.ts";
@@ -40,14 +41,9 @@ export async function startTeams(
     const found = teams.map((team) => describe(team, mode)).filter((text) => matchesSearch(search, `teams ${text}`));
     return [...(found.length > 0 ? ["Teams:"] : []), ...found, ...problems].join("\n");
   };
-  const tell = (ctx: ExtensionCommandContext, text: string): void =>
-    ctx.hasUI ? ctx.ui.notify(text, "info") : void process.stderr.write(`${text}\n`);
   const showStatus = (): void => connection.current?.ctx.ui.setStatus("team", mode.team && `team ${mode.team.id}`);
   const enter = (team: Team): Promise<void> => mode.enter(team).finally(showStatus);
-  const warn = (error: unknown): void => connection.warn(messageOf(error));
-
-  // Under pi -p the next argument is the leader's task, which must not run without the leader's limits.
-  const fail = (error: unknown): void => connection.fail(messageOf(error));
+  const warn = (message: string): void => connection.warn(message);
 
   const lead = async (team: Team, task: string, ctx: ExtensionCommandContext): Promise<void> => {
     await ctx.waitForIdle();
@@ -58,17 +54,11 @@ export async function startTeams(
     await prompt(pi, ctx, task);
   };
 
-  /**
-   * Registers a leader's command, and returns whether the name was free. A task that cannot start returns to the
-   * editor.
-   */
+  /** Registers a leader's command, and returns whether the name was free. */
   const offer = (name: string, description: string, start: Command): boolean => {
     if (isCommand(pi, name)) return false;
     const handler: Command = (task, ctx) =>
-      start(task.trim(), ctx).catch((error: unknown) => {
-        fail(error);
-        if (ctx.mode === "tui" && task) ctx.ui.setEditorText(`/${name} ${task}`);
-      });
+      answerCommand({ connection, ctx }, name, task, () => start(task.trim(), ctx));
     pi.registerCommand(name, { description: oneLine(description), handler });
     return true;
   };
@@ -92,14 +82,14 @@ export async function startTeams(
   pi.on("session_tree", () => mode.move().finally(showStatus));
   await mode.follow().finally(showStatus);
 
-  const run: Command = async (word, ctx) => {
-    if (!word) return tell(ctx, list("*") || `There are no teams. A team is a folder with a team.yaml, in ${folder}`);
+  const run = async (word: string, ctx: ExtensionCommandContext): Promise<string | void> => {
+    if (!word) return list("*") || `There are no teams. A team is a folder with a team.yaml, in ${folder}`;
     if (!sameName(word, "exit")) return lead(find(word), "", ctx);
     const { team } = mode;
     await mode.exit().finally(showStatus);
-    tell(ctx, team ? `Left ${team.id}.` : "No team is active.");
+    return team ? `Left ${team.id}.` : "No team is active.";
   };
-  return (args, ctx) => run(args.trim(), ctx).catch((error: unknown) => fail(error));
+  return (args, ctx) => answerCommand({ connection, ctx }, "team", args, () => run(args.trim(), ctx));
 }
 
 function teamActivate(teams: Team[], find: (id: string) => Team, enter: (team: Team) => Promise<void>): TreeTool {

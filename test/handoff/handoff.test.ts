@@ -42,6 +42,12 @@ test("pi -p hands off at once, beside other calls and another extension's /hando
   expect(s.model.requests.map(({ who, model }) => `${who} ${model}`)).toEqual(["root main", "b mini", "c mini"]);
 });
 
+test("under pi -p, a refused /handoff exits with 1 and skips the later arguments", async () => {
+  const s = await scene({}, { start: false });
+  expect(await s.launch({ args: ["-p", "/handoff", "ROOT go", "/handoff onward"] }).finished).toBe(1);
+  expect([s.pi.stderr, s.model.requests]).toEqual([expect.stringMatching(/^Say what.*\n$/), []]);
+});
+
 test("a handoff is refused, with the cause, while it would lose something", async () => {
   const [slow, late] = [gate(), gate()];
   const go = handoff({ prompt: "TASK-next" });

@@ -259,6 +259,14 @@ test("the command of a team that cannot load says why, keeps the task, and sends
   expect(s.model.requests).toEqual([]);
 });
 
+test("under pi -p, /team answers on stdout, and no leader starts after a refused command", async () => {
+  const s = await scene({}, { start: false, files: team("dev") });
+  expect(await s.launch({ args: ["-p", "/team", "/team nobody", "/dev-lead ROOT go", "/team exit"] }).finished).toBe(1);
+  expect(s.pi.stdout).toMatch(/^Teams:\n- dev [^]*- b: Helps\n$/);
+  expect(s.pi.stderr).toMatch(/^There is no team "nobody"/);
+  expect(s.model.requests).toEqual([]);
+});
+
 test("without a team there are no team tools, and /team says where one goes", async () => {
   const s = await scene({});
   expect((await s.asked("root")).tools.join()).not.toContain("team_");
