@@ -1,6 +1,7 @@
 /** An agent's memory: who gets one, what the agent starts with, and the `remember` tool, which the host runs. */
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
 import { parseArgs } from "@earendil-works/pi-coding-agent";
+import { nanoid } from "nanoid";
 import { Type } from "typebox";
 import { messageOf, oneLine, plain } from "../../format.ts";
 import type { Preset } from "../../presets/preset.ts";
@@ -10,9 +11,11 @@ import { bothEnds } from "../../prompts/mail.ts";
 import { MEMORY, REMEMBER_WORDING, memoryInRole } from "../../prompts/memory.ts";
 import type { HostTool, Launch } from "../../session/launch.ts";
 import { checkString } from "../../supervisor/checks.ts";
+import type { Supervisor } from "../../supervisor/supervisor.ts";
 import { lineage } from "../../supervisor/tree.ts";
 import { type AgentConfig, type TreeAgent, configOf } from "../config.ts";
 import type { PiConnection } from "../connection.ts";
+import type { Policy } from "../policy/policy.ts";
 import { MAX_MEMORY_BYTES, type MemoryFile, addEntry, entryOf, memoryFileOf, readMemory } from "./file.ts";
 
 export const REMEMBER = "remember";
@@ -98,12 +101,16 @@ function recall(file: MemoryFile, connection: PiConnection): string {
   }
 }
 
+interface Parts {
+  connection: PiConnection;
+  capabilities: { toolsOf(agent: TreeAgent): string[] };
+  policy: Pick<Policy, "vet" | "sideOf">;
+  supervisor: Pick<Supervisor<AgentConfig>, "acquireSlot">;
+}
+
 /** The `remember` tool. */
-export async function remember(
-  { connection, capabilities }: { connection: PiConnection; capabilities: { toolsOf(agent: TreeAgent): string[] } },
-  agent: TreeAgent,
-  input: unknown,
-): Promise<AgentToolResult<unknown>> {
+export async function remember(parts: Parts, agent: TreeAgent, input: unknown): Promise<AgentToolResult<unknown>> {
+  const { connection } = parts;
   const file = writableFileOf(agent);
   if (!file) throw new Error("This agent has no memory to add to.");
   const { note = "" } = input as { note?: string };
@@ -111,16 +118,30 @@ export async function remember(
   const entry = entryOf(note, oneLine(agent.name), new Date());
   try {
     checkTrust(file, connection);
-    const root = lineage(agent).at(-1) ?? agent;
-    if (file.project && !capabilities.toolsOf(root).some((name) => EDITING_TOOLS.includes(name))) {
-      throw new Error("The main conversation may not change the project's files now, as in plan mode.");
-    }
+    if (file.project) await checkProjectWrite(parts, agent, file, entry);
     await addEntry(file, entry);
   } catch (cause) {
     connection.warn(`A note of ${oneLine(agent.name)} was not saved. ${messageOf(cause)}`);
     throw new Error(MEMORY.unsaved(messageOf(cause)), { cause });
   }
   return { content: [{ type: "text", text: MEMORY.remembered }], details: {} };
+}
+
+/** A project's memory is one of the project's files, so a note needs what the main conversation's `write` would need. */
+async function checkProjectWrite(parts: Parts, agent: TreeAgent, file: MemoryFile, entry: string): Promise<void> {
+  const { capabilities, policy, supervisor } = parts;
+  const root = lineage(agent).at(-1) ?? agent;
+  if (!capabilities.toolsOf(root).some((name) => EDITING_TOOLS.includes(name))) {
+    throw new Error("The main conversation may not change the project's files now, as in plan mode.");
+  }
+  const input = { path: file.path, content: readMemory(file) + entry };
+  const call = { name: "write", shownAs: "write", input, callId: `memory-${nanoid(10)}` };
+  const side = policy.sideOf(agent);
+  const { block } = await policy.vet(agent, call, side.link.signal, file.project);
+  await side.openCalls.end(call.callId);
+  if (block) throw new Error(`A guard blocked writing it: ${block.reason}`);
+  // An agent gives up its run slot while a guard asks the person.
+  if (agent.status !== "running") await supervisor.acquireSlot(agent);
 }
 
 /** The user may have withdrawn their trust before an agent of an earlier start is resumed. */

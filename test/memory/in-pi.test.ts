@@ -108,6 +108,29 @@ test("guards, a denial and a main conversation that may not write all hold, and 
   expect([read(s, USER), existsSync(join(s.home.root, PROJECT))]).toEqual([full, false]);
 });
 
+test("a guard that blocks writing keeps notes out of the project's memory, and one that asks is obeyed", async () => {
+  const guard = `export default (pi) => pi.on("tool_call", async ({ toolName, input }, { ui }) => {
+    if (toolName !== "write") return;
+    if (input.content.includes("EARLY") || !(await ui.confirm("Write?", input.path))) return { block: true, reason: "PLANNING" };
+  });`;
+  const s = await scene(
+    {
+      root: [calls(keeper("a"), create("b", { agent: "shared" }), wait("a", "b"))],
+      "*": ({ turn }) => (turn < 2 ? calls(remember(turn === 0 ? "EARLY" : "LATE")) : undefined),
+    },
+    {
+      args: TRUSTED,
+      files: { ...PRESETS, ".pi/agent/extensions/guard.ts": guard },
+      settings: { agentTree: { maxRunning: 1 } },
+      onDialog: () => ({ confirmed: true }),
+    },
+  );
+  await s.asked("root", 2);
+  expect(s.of("b")[1].results[0]).toMatch(/not saved.*PLANNING/);
+  expect(read(s, PROJECT)).toMatch(/^- .*agent b: LATE\n$/);
+  expect(read(s, USER)).toMatch(/EARLY\n.*LATE\n$/);
+});
+
 test("an extension's own remember stays with the agents that have no memory", async () => {
   const other = `export default (pi) => pi.registerTool({ name: "remember", label: "r", description: "Theirs",
     parameters: { type: "object", properties: {} }, execute: async () => ({ content: [{ type: "text", text: "THEIRS" }] }) });`;
