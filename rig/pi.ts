@@ -25,6 +25,8 @@ export interface LaunchOptions {
   /** RPC mode by default. */
   args?: string[];
   env?: Record<string, string>;
+  /** Piped to a pi that is not in RPC mode. */
+  input?: string;
   /** Sees every UI request. Returns the answer, such as `{ confirmed: true }`, or nothing to leave it open. */
   onDialog?: (request: RpcRecord) => object | false | undefined;
 }
@@ -45,7 +47,7 @@ export interface Pi {
   stop: (signal?: NodeJS.Signals) => Promise<void>;
 }
 
-export function startPi(home: Home, { args = ["--mode", "rpc"], env, onDialog }: LaunchOptions = {}): Pi {
+export function startPi(home: Home, { args = ["--mode", "rpc"], env, input, onDialog }: LaunchOptions = {}): Pi {
   const rpc = args.includes("rpc");
   const child = spawn(process.execPath, [PI_CLI, ...args], { cwd: home.cwd, env: { ...home.env, ...env } });
   const exited = once(child, "exit");
@@ -87,7 +89,7 @@ export function startPi(home: Home, { args = ["--mode", "rpc"], env, onDialog }:
 
   // A write to a pi that has exited is reported by `send`.
   child.stdin.on("error", () => {});
-  if (!rpc) child.stdin.end();
+  if (!rpc) child.stdin.end(input);
   child.stderr.setEncoding("utf8").on("data", (text: string) => (pi.stderr += text));
   child.stdout.setEncoding("utf8").on("data", (text: string) => {
     pi.stdout += text;

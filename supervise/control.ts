@@ -36,7 +36,7 @@ export const run: Subcommand = {
   does: "Start a preset, without the main model",
   choices: startChoices,
   async run(args, place) {
-    const spawned = await startPreset(place, args);
+    const spawned = await startPreset(place, args, place.piped);
     if (place.ctx.hasUI) return startedText(spawned);
     for (const note of spawned.notes) place.connection.warn(note);
     return seeThrough(place, [spawned.agent]);

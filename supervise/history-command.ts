@@ -50,7 +50,7 @@ function nextStepFor(agent: PastAgent, hasTerminal: boolean): string {
 async function goTo(agent: PastAgent, { project }: History, place: Place): Promise<Awaited<Answer>> {
   const { ctx, terminal, state } = place;
   const { session } = agent;
-  if (!ctx.hasUI) return openCommand(session, project);
+  if (!ctx.hasUI || !ctx.switchSession) return openCommand(session, project);
   const name = oneLine(agent.name, 40);
   const nextStep = nextStepFor(agent, terminal !== undefined);
   const ownFolder = folderOf(ctx);

@@ -63,22 +63,26 @@ function freeName({ state }: Pick<Services, "state">, wanted: string): string {
   return name;
 }
 
-/** Starts the preset that the text names, on the task that follows. No other preset stands in for a mistyped one. */
-export async function startPreset(services: Services, text: string): Promise<Spawned> {
+/**
+ * Starts the preset that the text names, on the task that follows. No other preset stands in for a mistyped one.
+ * `piped` ends the task, and is never read for options.
+ */
+export async function startPreset(services: Services, text: string, piped = ""): Promise<Spawned> {
   const { state, commands, presets } = services;
   const request = requestIn(services, text);
-  const { agent: preset, prompt } = request;
+  const { agent: preset } = request;
   if (!preset) {
-    const [word] = prompt.split(/\s/, 1);
+    const [word] = request.prompt.split(/\s/, 1);
     const problem = word ? `There is no preset "${oneLine(word, 60)}".` : "Name a preset and a task.";
     throw new Error(`${problem} The presets are: ${someOf(presets.all().map(({ name }) => oneLine(name, 60)))}.`);
   }
+  const prompt = `${request.prompt}\n\n${piped}`.trim();
   if (!prompt) throw new Error(`${oneLine(preset)} needs a task: write it after the name.`);
   // An earlier spawn may be about to take the name.
   await commands.spawnsSettled(state.root);
   // The main conversation has never seen the task, so it could answer no question about it.
   const options = { author: "person", byPerson: true, asking: false } as const;
-  return commands.spawn(state.root, { ...request, name: freeName(services, preset.toLowerCase()) }, options);
+  return commands.spawn(state.root, { ...request, prompt, name: freeName(services, preset.toLowerCase()) }, options);
 }
 
 export function split(services: Services, text: string): Promise<Spawned> {

@@ -1,11 +1,13 @@
-import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
 import type { Services } from "../host/services.ts";
 import type { Terminal } from "./terminal.ts";
 
 /** Where a command was given. */
 export interface Place extends Services {
-  ctx: ExtensionCommandContext;
+  ctx: ExtensionContext & Partial<Pick<ExtensionCommandContext, "switchSession">>;
+  /** What a script piped to pi along with the command. */
+  piped?: string;
   /** Without a terminal UI, commands answer in plain text. */
   terminal?: Terminal;
 }

@@ -1,11 +1,13 @@
-import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem, AutocompleteProvider, Component } from "@earendil-works/pi-tui";
 import { messageOf } from "../format.ts";
 import type { Hosting } from "../host/lifecycle.ts";
 import type { Services } from "../host/services.ts";
 import { lazily } from "../system/lazy.ts";
 import { MAIL_TYPE, type MailDetails } from "../session/receipts.ts";
+import { hiddenCommandIn } from "./piped.ts";
 import type { Card } from "./settled.ts";
+import type { Place } from "./subcommand.ts";
 import type { Terminal } from "./terminal.ts";
 
 const COMMANDS = {
@@ -105,9 +107,9 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
     return routeMention(await hosting.services(), event, await load?.());
   });
 
-  const run = async (command: Command, args: string, ctx: ExtensionCommandContext): Promise<void> => {
+  const run = async (command: Command, args: string, given: Pick<Place, "ctx" | "piped">): Promise<void> => {
     const { runCommand } = await commandCode();
-    await runCommand(command, args.trim(), { ...(await hosting.services()), ctx, terminal: await load?.() });
+    await runCommand(command, args.trim(), { ...(await hosting.services()), ...given, terminal: await load?.() });
     await shown;
   };
   const complete = async (command: Command, typed: string): Promise<AutocompleteItem[]> =>
@@ -115,10 +117,22 @@ export function views(pi: ExtensionAPI, hosting: Hosting): void {
   for (const [command, description] of Object.entries(COMMANDS)) {
     pi.registerCommand(command, {
       description,
-      handler: (args, ctx) => run(command as Command, args, ctx),
+      handler: (args, ctx) => run(command as Command, args, { ctx }),
       getArgumentCompletions: (typed) => complete(command as Command, typed).catch(() => null),
     });
   }
+  pi.on("input", async ({ text, source, images }, ctx) => {
+    const hidden = !ctx.hasUI && source === "interactive" ? hiddenCommandIn(text) : undefined;
+    if (!hidden) return undefined;
+    // If another package has a command of the same name, only the description tells which is ours.
+    const { description } = { ...pi.getCommands().find(({ name }) => name === hidden.name) };
+    const command = Object.entries(COMMANDS).find(([, ours]) => ours === description)?.[0];
+    if (!command) return undefined;
+    if (images?.length)
+      (await hosting.services()).connection.fail("A command takes no image. Name its file in the task.");
+    else await run(command as Command, hidden.args, { ctx, piped: hidden.piped });
+    return { action: "handled" };
+  });
   pi.registerShortcut("alt+a", {
     description: "Open the agents",
     async handler() {

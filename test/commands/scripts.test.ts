@@ -28,6 +28,16 @@ test("/agents run prints only the whole answer, also in a session that has a rep
   expect(s.of("a")[0].tools).not.toContain("write");
 });
 
+test("piped input and files join the task, hide no command, and are not read for options", async () => {
+  const s = await scene({}, { start: false, files: { "project/notes.txt": "FROM-FILE" } });
+  const piped = s.launch({ args: ["-p", "@notes.txt", "/agents run scout TASK-a"], input: "+ THE-DIFF --fork\n" });
+  expect([await piped.finished, piped.stdout, piped.stderr]).toEqual([0, "RESULT-a.\n", ""]);
+  expect(s.of("a")[0].task).toMatch(/TASK-a\n\n\+ THE-DIFF --fork[^]*FROM-FILE/);
+  const alone = s.launch({ args: ["-p", "/agents run scout", "/agents run nobody x"], input: "TASK-b --worktree" });
+  expect([await alone.finished, alone.stdout, s.model.requests.length]).toEqual([1, "RESULT-b.\n", 2]);
+  expect((await script(s, "-p", "/agents", "ROOT explain /agents")).stdout).toMatch(/^No agents.*\nok\n$/);
+});
+
 test("a later prompt gets the result once, and commands answer on stdout", async () => {
   const s = await scene({}, { start: false });
   const { stdout, code } = await script(s, "-p", "/agents run scout TASK-a", "/agents", "ROOT go", "/agent-stat");
