@@ -1,7 +1,8 @@
 import { type Api, type Message, type Model, cleanupSessionResources, contentText } from "@earendil-works/pi-ai";
 import type { FileEntry, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { Estimate, Start } from "../../supervisor/runner.ts";
-import { modelName, splitModelName } from "../../format.ts";
+import { modelName } from "../../format.ts";
+import { findModel } from "../find-model.ts";
 import { CacheRoute } from "./cache-route.ts";
 import {
   type Background,
@@ -80,15 +81,10 @@ export class Turns {
     if (this.#route?.socketId) cleanupSessionResources(this.#route.socketId);
   }
 
-  /**
-   * Puts a request back on the agent's model if an extension switched it, since limits and `allowedModels` assume that
-   * model.
-   */
+  /** Undoes an extension's switch of the model, since limits and `allowedModels` assume the agent's own. */
   async #onOwnModel(request: Request): Promise<Request> {
-    const { model: given = "" } = this.#start;
     if (this.#models.has(modelName(request.model))) return request;
-    const own = this.#runtime.getModel(...splitModelName(given));
-    if (!own) throw new Error(`pi knows no model "${given}".`);
+    const own = findModel(this.#runtime, this.#start.model);
     // Credentials for the other model must not reach this one's provider.
     const { apiKey, headers, env, ...options } = request.options;
     if (own.api !== "pi-virtual") return { ...request, model: own, options };
@@ -117,15 +113,11 @@ export class Turns {
     return messages.slice(0, task).findLastIndex(({ role }) => role !== "system") + 1;
   }
 
-  /**
-   * Reads from the transcript what was last sent, since the supervisor saw no request of the main conversation or an
-   * earlier pi.
-   */
+  /** What the transcript says was last sent. The supervisor saw no request of the root's, or of an earlier pi's. */
   #sentBefore({ model, messages, options }: Request, inherited = 0): Background["sent"] {
     const { entries } = this.#start.config;
     const last = messages[inherited - 1];
-    // A fork's copy omits the reply that created it. That reply's request was sent when the preceding message was
-    // written.
+    // A fork's copy omits the reply that created it, whose request was sent when the message before it was written.
     const isOpen = last !== undefined && last.role !== "assistant";
     const reply = isOpen ? undefined : lastCounted(messages);
     const source = reply ?? (isOpen ? last : undefined);
