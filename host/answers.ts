@@ -12,9 +12,6 @@ interface Place {
   ctx: ExtensionContext;
 }
 
-/** A text for the person, or nothing if a view shows the answer. A thrown error is shown as a warning. */
-export type Answer = Promise<string | void> | string | void;
-
 /** Gives the person a command's answer. */
 export function answer({ mode, hasUI, ui }: ExtensionContext, text: string): void {
   if (hasUI) ui.notify(plain(text));
@@ -26,7 +23,7 @@ export async function answerCommand(
   { connection, ctx }: Place,
   command: string,
   args: string,
-  run: () => Answer,
+  run: () => Promise<string | void> | string | void,
 ): Promise<void> {
   if (connection.hasScriptFailed) return;
   try {
