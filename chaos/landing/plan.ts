@@ -10,6 +10,9 @@ const EDITS = ["title", "typing", "append", "diary", "take-back"] as const;
 /** A merge and an apply take some tens of milliseconds each, and the replacing of the files far less. */
 const LONGEST_DELAY_MS = { checking: 30, checked: 200, staging: 6, applying: 0 };
 
+/** It causes no conflict, so only the comparison before the apply can notice it. */
+const DURING_A_CHECK: Edit = { kind: "diary", cue: "checking", skips: 0, delayMs: 0 };
+
 const delayAfter = (cue: Cue | undefined, dice: Dice): number => dice.roll(1 + LONGEST_DELAY_MS[cue ?? "checked"]);
 
 export function landingPlanOf(seed: number): Plan {
@@ -55,6 +58,6 @@ export function landingPlanOf(seed: number): Plan {
     roles,
     maxRunning: dice.pick([1, 2, 8]),
     blows: range(1 + dice.roll(3)).map(blow),
-    edits: range(3 + dice.roll(6)).map(edit),
+    edits: [...range(3 + dice.roll(6)).map(edit), ...range(dice.chance(40) ? 4 : 0).map(() => DURING_A_CHECK)],
   };
 }
