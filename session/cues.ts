@@ -9,7 +9,7 @@ export interface ShellRun {
 
 /** Why the host wrote to an agent. The letter's text is for the model, and the views word the cue for a person. */
 export type Cue =
-  | { kind: "resume" | "compacted" | "emptyReply" | "loop" | "capRaised" }
+  | { kind: "resume" | "goOn" | "compacted" | "emptyReply" | "loop" | "capRaised" }
   | { kind: "correction"; problems: string[] }
   | { kind: "checkFailed"; command: string; output: string }
   | { kind: "conflicts"; paths: string[] }

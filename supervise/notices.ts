@@ -30,6 +30,8 @@ function wordCue(cue: Cue): Told {
   switch (cue.kind) {
     case "resume":
       return { headline: "Resumed" };
+    case "goOn":
+      return { headline: wordNotice({ kind: "letGo" }) };
     case "compacted":
       return { headline: "Told to go on after the compaction" };
     case "emptyReply":
