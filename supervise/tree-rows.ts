@@ -9,6 +9,7 @@ import { clamp, clip, dotted, fit, widest } from "./text.ts";
 
 const STATE_WIDTH = "needs you".length;
 const MIN_NOTE_WIDTH = 8;
+const MIN_HALF_WIDTH = 15;
 
 export const hasUnappliedWork = ({ branches }: Board, { status, result }: TreeAgent): boolean =>
   isSettled(status) &&
@@ -27,8 +28,8 @@ function fateOf(board: Board, agent: TreeAgent): string {
 }
 
 /**
- * What the agent does or why it ended, and then its task. When both don't fit, each gets half. Beside a preview, which
- * shows what a running agent does, the row keeps its room for the task.
+ * What the agent does or why it ended, and then its task. When both don't fit, each gets half, unless half
+ * would be a scrap. Beside a preview, which shows what a running agent does, the row keeps its room for the task.
  */
 function noteOf(board: Board, agent: TreeAgent, hasPreview: boolean, width: number): string {
   const { theme } = board;
@@ -38,9 +39,12 @@ function noteOf(board: Board, agent: TreeAgent, hasPreview: boolean, width: numb
     !isShownElsewhere && detailOf(board, agent),
     tiesOf(board, agent),
   );
-  const note = dotted(fateOf(board, agent), detail && theme.fg("muted", detail));
+  const fate = fateOf(board, agent);
   const task = oneLine(agent.spec.prompt, width);
-  const room = Math.max(width - visibleWidth(task) - 3, Math.ceil(width / 2), "NOT APPLIED · …".length);
+  const room = Math.max(width - visibleWidth(task) - 3, Math.ceil(width / 2), visibleWidth(fate));
+  const fitsDetail = !fate || room - visibleWidth(fate) - 3 >= MIN_NOTE_WIDTH;
+  const note = dotted(fate, fitsDetail && detail && theme.fg("muted", detail));
+  if (visibleWidth(note) > room && room < MIN_HALF_WIDTH) return note;
   return dotted(clip(note, room), task && theme.fg("dim", task));
 }
 
