@@ -1,13 +1,10 @@
 import type { AutocompleteItem } from "@earendil-works/pi-tui";
-import { descendantsOf, formatCost, messageOf, treeLine } from "../format.ts";
+import { descendantsOf, formatCost, treeLine } from "../format.ts";
+import { answerCommand } from "../host/answers.ts";
 import type { Services } from "../host/services.ts";
-import { ranCommand } from "../prompts/commands.ts";
-import { notice } from "../prompts/mail.ts";
-import { ROSTER_TYPE } from "../session/transcript.ts";
 import { completeWord, startChoices } from "./choices.ts";
 import { costTable } from "./cost-table.ts";
 import { outlineOf } from "./outline.ts";
-import { answer } from "./report.ts";
 import { split } from "./start.ts";
 import type { Answer, Place } from "./subcommand.ts";
 import { agentOrAdvice, completeAgents, runSubcommand, subcommandIn } from "./subcommands.ts";
@@ -47,26 +44,8 @@ const COMMANDS: Record<Command, (args: string, place: Place) => Answer> = {
   },
 };
 
-export async function runCommand(command: Command, args: string, place: Place): Promise<void> {
-  const { connection, ctx, terminal } = place;
-  if (connection.hasScriptFailed) return;
-  try {
-    if (ctx.mode === "print") hideEarlierAnswer(command, place);
-    const text = await COMMANDS[command](args, place);
-    if (text) answer(ctx, text);
-  } catch (error) {
-    connection.fail(messageOf(error));
-    if (terminal && args) ctx.ui.setEditorText(`/${command} ${args}`);
-  }
-}
-
-/** `pi -p` ends by printing the session's last message if that is a reply, even a reply from an earlier run of pi. */
-function hideEarlierAnswer(command: Command, { ctx, connection }: Place): void {
-  const last = ctx.sessionManager.getBranch().findLast(({ type }) => type === "message" || type === "custom_message");
-  if (last?.type !== "message" || last.message.role !== "assistant") return;
-  if (Date.parse(last.timestamp) > performance.timeOrigin) return;
-  const message = { customType: ROSTER_TYPE, content: notice(ranCommand(command)), display: false };
-  connection.now.pi.sendMessage(message, { triggerTurn: false });
+export function runCommand(command: Command, args: string, place: Place): Promise<void> {
+  return answerCommand(place, command, args, () => COMMANDS[command](args, place));
 }
 
 export function completeCommand(command: Command, typed: string, services: Services): AutocompleteItem[] {

@@ -1,19 +1,13 @@
-/** Answers and results as text, where there is no terminal UI to draw them. */
+/** Results as text, where there is no terminal UI to draw them. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Result } from "../domain.ts";
-import { pathOf, plain } from "../format.ts";
+import { pathOf } from "../format.ts";
+import { answer } from "../host/answers.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
 import type { Services } from "../host/services.ts";
 import type { Note } from "../notes.ts";
-import { printLine } from "../system/stdout.ts";
 import { causeOf } from "./looks.ts";
 import { personNotes } from "./notes.ts";
-
-/** Gives the person a command's answer, in whichever mode pi runs. */
-export function answer({ mode, hasUI, ui }: ExtensionContext, text: string): void {
-  if (hasUI) ui.notify(plain(text));
-  else printLine(mode === "json" ? JSON.stringify({ type: "agent_tree_answer", text }) : plain(text));
-}
 
 const hasNote = ({ hostNotes = [] }: Result, kind: Note["kind"]): boolean =>
   hostNotes.some((note) => note.kind === kind);
