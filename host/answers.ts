@@ -6,6 +6,7 @@ import { notice } from "../prompts/mail.ts";
 import { ROSTER_TYPE } from "../session/transcript.ts";
 import { printLine } from "../system/stdout.ts";
 import type { PiConnection } from "./connection.ts";
+import { withoutAdvice } from "../prompts/advice.ts";
 
 interface Place {
   connection: PiConnection;
@@ -30,7 +31,7 @@ export async function answerCommand(
     const text = await run();
     if (text) answer(ctx, text);
   } catch (error) {
-    connection.fail(messageOf(error));
+    connection.fail(withoutAdvice(messageOf(error)));
     if (ctx.mode === "tui" && args) ctx.ui.setEditorText(`/${command} ${args}`);
   }
   hideEarlierAnswer(connection, command);

@@ -1,4 +1,5 @@
 /** What an agent is told about staying in its worktree. */
+import { withAdvice } from "./advice.ts";
 
 /** This text names no path, so that agents in different worktrees have the same role. */
 export const WORKTREE_ROLE =
@@ -8,7 +9,10 @@ export const OUTSIDE_WORKTREE_ROLE =
   "The agent that started you works in a git worktree. The checkout that this was copied from is not yours to change, and a path into it means the same file in that worktree.";
 
 export const useInstead = (named: string, path: string): string =>
-  `Not run: ${named} is in the checkout that your worktree was copied from. Use ${path} instead. If you mean it as text for a file, use a file tool.`;
+  withAdvice(
+    `Not run: ${named} is in the checkout that the worktree was copied from.`,
+    `Use ${path} instead. If you mean it as text for a file, use a file tool.`,
+  );
 
 export const notYours = (path: string): string =>
-  `Not written: ${path} is, or links to, one of the user's own files, which an agent in a worktree may not change.`;
+  `Not written: ${path} is, or links to, a file of the checkout, which an agent in a worktree may not change.`;

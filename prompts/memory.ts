@@ -1,6 +1,7 @@
 /** What an agent with a memory, and its parent, are told. */
 import { oneLine } from "../format.ts";
 import { quoteOutput } from "./mail.ts";
+import { withAdvice } from "./advice.ts";
 
 export const REMEMBER_WORDING = {
   tool: "Add a note to your memory, which every later agent of your role starts with. Only for what will save them work: a fact, a pitfall, a command. Never secrets or this task's progress.",
@@ -17,6 +18,6 @@ export const MEMORY = {
   remembered: "Remembered.",
   unread: (cause: string): string => `Your memory could not be read, so you start without it. ${oneLine(cause, 500)}`,
   unsaved: (cause: string): string =>
-    `The note was not saved. ${oneLine(cause, 500)} If the note matters, put it in your report.`,
+    withAdvice(`The note was not saved. ${oneLine(cause, 500)}`, "If the note matters, put it in your report."),
   untrusted: "It runs without its project memory, because the project is not trusted (by /trust, or pi --approve).",
 };

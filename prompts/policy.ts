@@ -1,18 +1,22 @@
 /** What models are told when the user's policy stops a call, or keeps a tool from an agent. */
 import { someOf } from "../format.ts";
+import { withAdvice } from "./advice.ts";
 
-export const UNVETTED_RESULT = "The call was made, but its result is withheld: the user's guards could not check it.";
+export const UNVETTED_RESULT = "The call was made, but its result is withheld: the guards could not check it.";
 
-export const toolForbidden = (tool: string): string => `${tool} is not available: your parent cannot call it now.`;
+export const toolForbidden = (tool: string): string =>
+  `${tool} is not available: the agent's parent cannot call it now.`;
 
-export const GUARD_BLOCKED = "One of the user's guards blocked this call.";
+export const GUARD_BLOCKED = "A guard blocked this call.";
 
-export const GUARD_UNANSWERED = "One of the user's guards has to ask them about this call, and got no answer.";
+export const GUARD_UNANSWERED = "A guard has to ask a person about this call, and got no answer.";
 
 export const CALL_CUT_SHORT = "The call was stopped before it had a result.";
 
-export const RELOADED_IN_CALL =
-  "pi reloaded its extensions during this call, which then failed. It may have taken effect: check before you repeat it.";
+export const RELOADED_IN_CALL = withAdvice(
+  "pi reloaded its extensions during this call, which then failed. It may have taken effect.",
+  "Check before you repeat it.",
+);
 
 /** Why a tool of an extension is kept from an agent. */
 export type Withholding = "startsAgents" | "actsOnCheckout";

@@ -19,7 +19,7 @@ const listOf = (names: string[]): string => someOf(names.map((name) => oneLine(n
 export const skillInRole = (name: string, directory: string, text: string): string =>
   `<skill name="${name}">\nIts relative paths start at ${directory}.\n\n${text}\n</skill>`;
 
-export const outOfBounds = (directory: string): string => `Your preset keeps you inside ${directory}.`;
+export const outOfBounds = (directory: string): string => `A preset keeps this agent inside ${directory}.`;
 
 export const NOTES = {
   untrustedPreset: (name: string): string => `The project is not trusted, so its own preset ${name} was not used.`,

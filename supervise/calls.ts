@@ -11,6 +11,7 @@ import { cardLines, drawn } from "./cards.ts";
 import type { FanOut } from "./fan-outs.ts";
 import { LOOKS } from "./looks.ts";
 import { counted, dotted, indent, keyOf, wrap } from "./text.ts";
+import { withoutAdvice } from "../prompts/advice.ts";
 
 /** This package's tool calls, in a line or two each. */
 
@@ -115,6 +116,15 @@ function remarksOf(tool: string, text: string, { notes = [], presets, isUnanswer
   return presets ? [someOf(presets) || "No preset matches."] : notes;
 }
 
+/** pi ends its own refusal of a call's arguments with a copy of them, which the call's line already shows. */
+function refusalLines({ theme }: Board, text: string, width: number): string[] {
+  const [cause = ""] = withoutAdvice(text).split("\n\nReceived arguments:", 1);
+  return indent(
+    wrap(cause, width - 2).map((line) => theme.fg("error", line)),
+    2,
+  );
+}
+
 /** The one line of a fan-out: how many agents, what they have in common, and their names. */
 function fanOutLine(board: Board, { calls }: FanOut): string {
   const { theme } = board;
@@ -153,11 +163,7 @@ export function callRenderers(board: Board, tool: string): CallRenderers {
       const { mail = [], rows = [], seen = [] } = details;
       return drawn(board, context, (width) => {
         const text = unquoteOutput(contentText(content)).trim();
-        if (context.isError)
-          return indent(
-            wrap(text, width - 2).map((line) => theme.fg("error", line)),
-            2,
-          );
+        if (context.isError) return refusalLines(board, text, width);
         const remarks = remarksOf(tool, text, details).filter(
           (note) => expanded || fanOuts.claims(context.toolCallId, note),
         );

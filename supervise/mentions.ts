@@ -10,6 +10,7 @@ import { budgetQuestion, parseDollars } from "./actions.ts";
 import type { ViewServices } from "./board.ts";
 import { agentChoices, presetChoices, startingWith } from "./choices.ts";
 import { startPreset, startedText } from "./start.ts";
+import { withoutAdvice } from "../prompts/advice.ts";
 
 /** `@name message` and `@preset task` in the main editor. */
 
@@ -58,7 +59,7 @@ export async function routeMention(
     else if (message) await deliver(services, agentCalled(services.state, name), message);
     else terminal?.drive(agentCalled(services.state, name));
   } catch (error) {
-    ui.notify(oneLine(messageOf(error), 400), "warning");
+    ui.notify(oneLine(withoutAdvice(messageOf(error)), 400), "warning");
     ui.setEditorText(text);
   }
   return { action: "handled" };

@@ -7,6 +7,7 @@ import type { Display } from "./blocks.ts";
 import type { Board } from "./board.ts";
 import { type Hint, MIN_WIDTH, clip, fill, hintLine, indent, wrap } from "./text.ts";
 import { TranscriptView } from "./transcript.ts";
+import { withoutAdvice } from "../prompts/advice.ts";
 
 const KEPT_TRANSCRIPTS = 8;
 const NOTICE_LINES = 8;
@@ -70,7 +71,7 @@ export class Screen implements Component, Focusable {
   attempt(work: () => unknown): void {
     new Promise((resolve) => resolve(work())).then(
       () => this.board.tui.requestRender(),
-      (error: unknown) => this.say(messageOf(error), "error"),
+      (error: unknown) => this.say(withoutAdvice(messageOf(error)), "error"),
     );
   }
 

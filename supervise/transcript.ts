@@ -11,6 +11,7 @@ import { type Block, type Display, type ToolOutput, drawBlock } from "./blocks.t
 import type { Anchor, Board } from "./board.ts";
 import { LOOKS, causeOf } from "./looks.ts";
 import { dotted, indent, spread, wrap } from "./text.ts";
+import { withoutAdvice } from "../prompts/advice.ts";
 
 /** What an agent from `/split` shows before its first message. */
 function introOf(agent: TreeAgent): string {
@@ -21,10 +22,12 @@ function introOf(agent: TreeAgent): string {
   return `${start}. Its preset is ${preset}${worktree ? ", and it has a worktree" : ""}. Type its task, and /handoff when you are done.`;
 }
 
-/** The result that a resumed agent is given for a call that never ended is written for the model. */
+/** A result without what is written for the model: the advice in a refusal, or the warning about a call that never ended. */
 function outputOf(result: ToolOutput): ToolOutput {
   const { wasInterrupted } = { ...(result.details as { wasInterrupted?: boolean }) };
-  return wasInterrupted ? { content: [{ type: "text", text: "Interrupted" }], isError: true } : result;
+  if (!result.isError) return result;
+  const text = wasInterrupted ? "Interrupted" : withoutAdvice(contentText(result.content));
+  return { ...result, content: [{ type: "text", text }] };
 }
 
 function blockOf(letter: Letter): Block {

@@ -14,6 +14,7 @@ import { skillNamesOf } from "./allowlists.ts";
 import { type Role, type Team, sameName } from "./files.ts";
 import type { TeamMode } from "./mode.ts";
 import { type Assignment, rowOf, showRows } from "./rows.ts";
+import { withAdvice, withoutAdvice } from "../prompts/advice.ts";
 
 export function teamDelegate(mode: TeamMode): TreeTool {
   /** Members that a call has claimed, even before their agents exist. */
@@ -27,7 +28,8 @@ export function teamDelegate(mode: TeamMode): TreeTool {
       const choices = someOf(team.members.map((each) => each.name));
       if (!member) throw new Error(`Team ${team.id} has no member ${JSON.stringify(name)}. Choose from: ${choices}.`);
       checkText(`task of ${member.name}`, task);
-      if (batch.has(member)) throw new Error(`${member.name} stands twice in this batch. Join its tasks into one.`);
+      if (batch.has(member))
+        throw new Error(withAdvice(`${member.name} stands twice in this batch.`, "Join its tasks into one."));
       const agent = mode.agentOf(member);
       if (engaged.has(member) || (agent && !isSettled(agent.status) && agent.status !== "paused")) {
         const state = agent ? ` (${formatState(agent)})` : "";
@@ -67,14 +69,14 @@ export function teamDelegate(mode: TeamMode): TreeTool {
     }),
     async run({ tasks }, call) {
       const { team } = mode;
-      if (!team) throw new Error("No team is active. Call team_activate first.");
+      if (!team) throw new Error(withAdvice("No team is active.", "Call team_activate first."));
       const assignments = assign(team, tasks);
       for (const { member } of assignments) engaged.add(member);
       try {
         for (const assignment of assignments) {
           await start(team, assignment, call).then(
             (agent) => (assignment.agent = agent),
-            (error: unknown) => (assignment.failure = messageOf(error)),
+            (error: unknown) => (assignment.failure = withoutAdvice(messageOf(error))),
           );
         }
         return await collect(assignments, call, mode.team !== team);

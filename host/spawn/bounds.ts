@@ -12,6 +12,7 @@ import { outOfBounds } from "../../prompts/spawn.ts";
 import type { Inheritance } from "../../session/launch.ts";
 import { lineage } from "../../supervisor/tree.ts";
 import { type TreeAgent, configOf, directoryOf } from "../config.ts";
+import { withAdvice } from "../../prompts/advice.ts";
 
 const boundsOn = (agent: TreeAgent): Bounds[] => lineage(agent).flatMap(({ spec }) => spec.config?.bounds ?? []);
 
@@ -22,9 +23,12 @@ export function checkBounds(parent: TreeAgent, preset: Preset, cwd: string): voi
   const names = [preset.name, fileNameOf(preset.path)].map((name) => name.toLowerCase());
   for (const { allowedAgents, maxDepth = Infinity } of boundsOn(parent)) {
     if (allowedAgents?.some((name) => names.includes(name)) === false) {
-      throw new Error(`You may not start ${preset.name}. Choose "agent" from: ${oneLine(someOf(allowedAgents))}.`);
+      throw new Error(
+        `This agent may not start ${preset.name}. A preset allows it only: ${oneLine(someOf(allowedAgents))}.`,
+      );
     }
-    if (parent.depth >= maxDepth) throw new Error("A preset allows no agents below you. Do the work yourself.");
+    if (parent.depth >= maxDepth)
+      throw new Error(withAdvice("A preset allows no agents below this one.", "Do the work yourself."));
   }
   if (staysInside(parent) && !isInside(physical(directoryOf(parent)), physical(cwd))) {
     throw new Error(outOfBounds(directoryOf(parent)));

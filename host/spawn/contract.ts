@@ -9,6 +9,7 @@ import type { Contract } from "../../session/contract.ts";
 import { checkSchema } from "../../session/schema.ts";
 import type { AgentConfig } from "../config.ts";
 import type { SpawnRequest } from "./arguments.ts";
+import { withAdvice } from "../../prompts/advice.ts";
 
 interface Setting {
   /** The new agent's tools. */
@@ -33,7 +34,7 @@ export function isolationOf(request: SpawnRequest, preset: Preset): Pick<AgentCo
   if (!(request.apply ?? preset.apply)) return { worktree: request.worktree ?? preset.apply ?? preset.worktree };
   if (request.worktree === false) {
     const source = request.apply ? '"apply"' : `The preset ${preset.name} has "apply", which`;
-    throw new Error(`${source} needs a worktree. Omit "worktree", or set "apply" to false.`);
+    throw new Error(withAdvice(`${source} needs a worktree.`, 'Omit "worktree", or set "apply" to false.'));
   }
   return { worktree: true, apply: true };
 }
@@ -41,7 +42,10 @@ export function isolationOf(request: SpawnRequest, preset: Preset): Pick<AgentCo
 function checkOutput(output: string, preset: Preset, { tools, cwd }: Setting): void {
   if (!tools.some((name) => WRITING_TOOLS.includes(name))) {
     throw new Error(
-      `The preset ${preset.name} has no tool that writes here, so it cannot have an "output" file. Omit that, or use another preset.`,
+      withAdvice(
+        `The preset ${preset.name} has no tool that writes here, so it cannot have an "output" file.`,
+        "Omit that, or use another preset.",
+      ),
     );
   }
   if (statSync(resolve(cwd, output), { throwIfNoEntry: false })?.isDirectory()) {
@@ -57,5 +61,7 @@ function verifyOf(request: SpawnRequest, preset: Preset, { parentHasBash }: Sett
   if (!command || parentHasBash()) return command;
   const source = asked ? '"verify"' : `The preset ${preset.name} has "verify", which`;
   const remedy = asked ? "Omit it." : "Use another preset.";
-  throw new Error(`${source} runs as a command of the agent's parent, and the parent has no bash tool. ${remedy}`);
+  throw new Error(
+    withAdvice(`${source} runs as a command of the agent's parent, and the parent has no bash tool.`, remedy),
+  );
 }

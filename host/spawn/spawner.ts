@@ -29,6 +29,7 @@ import { chooseSkills, skillsOf } from "./skills.ts";
 import { SPAWN_ARGUMENTS, type SpawnRequest } from "./arguments.ts";
 import type { Transcripts } from "../files/transcripts.ts";
 import type { Asker, Trust } from "./trust.ts";
+import { withAdvice } from "../../prompts/advice.ts";
 
 /** What only the package's own code may ask for. */
 export interface SpawnOptions {
@@ -105,7 +106,10 @@ export class Spawner {
     );
     if (refusedName)
       throw new Error(
-        `"after" names ${oneLine(refusedName)}, whose spawn was refused. Create it, or name an earlier agent by its id.`,
+        withAdvice(
+          `"after" names ${oneLine(refusedName)}, whose spawn was refused.`,
+          "Create it, or name an earlier agent by its id.",
+        ),
       );
     const asker = { agent: parent, signal: options.signal ?? new AbortController().signal };
     const { preset, notes } = options.preset
@@ -228,7 +232,8 @@ export class Spawner {
       contract?.output && !worktree ? resolve(cwd, contract.output) : undefined;
     const file = fileOf(config);
     const rival = file && [...this.#parts.supervisor.tree.unsettled].find((other) => fileOf(configOf(other)) === file);
-    if (rival) throw new Error(`${labelOf(rival)} is to write ${file} already. Choose another "output".`);
+    if (rival)
+      throw new Error(withAdvice(`${labelOf(rival)} is to write ${file} already.`, 'Choose another "output".'));
   }
 }
 

@@ -13,6 +13,7 @@ import { isInside, physical, resolveFrom } from "../../system/paths.ts";
 import type { PiConnection } from "../connection.ts";
 import type { TreeAgent } from "../config.ts";
 import type { Dialogs } from "../run/dialogs.ts";
+import { withAdvice } from "../../prompts/advice.ts";
 
 /** The agent that needs an answer. Aborting the signal withdraws the question, which may then be asked again. */
 export interface Asker {
@@ -56,7 +57,7 @@ export class Trust {
   async checkConsent({ name, path }: { name: string; path: string }, asker: Asker): Promise<void> {
     const message = `${oneLine(path)} says that a model may not choose this agent by itself.`;
     if (this.#connection.now.ctx.hasUI && (await this.#confirm(`as ${path}`, `Start ${name}?`, message, asker))) return;
-    throw new Error(`${message} The user has not allowed it.`);
+    throw new Error(withAdvice(message, "The user has not allowed it."));
   }
 
   /**
@@ -75,7 +76,10 @@ export class Trust {
       this.#confirm(`in ${directory}`, "Let an agent work outside the project?", message, asker);
     if (ctx.hasUI ? await question() : this.#saved(directory)) return directory;
     throw new Error(
-      `working_dir ${oneLine(directory)} is outside the project, and the user has not allowed it. Stay within ${ctx.cwd}.`,
+      withAdvice(
+        `working_dir ${oneLine(directory)} is outside the project.`,
+        `The user has not allowed it. Stay within ${ctx.cwd}.`,
+      ),
     );
   }
 

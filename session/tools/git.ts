@@ -2,6 +2,7 @@
 import { Type } from "typebox";
 import { oneLine } from "../../format.ts";
 import { WORDING } from "../../prompts/tools.ts";
+import { withAdvice } from "../../prompts/advice.ts";
 
 export const GIT_TOOL = {
   name: "git",
@@ -81,7 +82,7 @@ export function gitCommand(args: string[]): string {
   // What follows `--` is checked too, since an option before it can take the `--` as its value.
   const refused = rest.find((arg) => !onlyReads(subcommand, arg));
   if (refused !== undefined) {
-    throw new Error(`This tool only reads, and does not take "${oneLine(refused, 60)}". Leave it out.`);
+    throw new Error(withAdvice(`This tool only reads, and does not take "${oneLine(refused, 60)}".`, "Leave it out."));
   }
   const command = ["git", ...args].map(quoted).join(" ");
   if (command.length > MAX_COMMAND_LENGTH) throw new Error(`args are over ${MAX_COMMAND_LENGTH} characters long.`);

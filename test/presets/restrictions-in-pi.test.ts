@@ -131,7 +131,7 @@ test("an agent that is denied outside directories, and its children, reach only 
   symlinkSync("..", s.path("sub/link"));
   await s.launch().prompt("ROOT go");
   const { results, tools } = await s.asked("a", 2);
-  expect(results.map((text) => text.includes("keeps you inside"))).toEqual([
+  expect(results.map((text) => text.includes("keeps this agent inside"))).toEqual([
     false,
     false,
     true,
@@ -142,5 +142,5 @@ test("an agent that is denied outside directories, and its children, reach only 
     false,
   ]);
   expect([results[0], tools.includes("bash")]).toEqual(["IN", false]);
-  expect((await s.asked("b", 2)).fresh).toContain("keeps you inside");
+  expect((await s.asked("b", 2)).fresh).toContain("keeps this agent inside");
 });
