@@ -106,7 +106,7 @@ function findModel(value: string, parent: string, choices: ModelChoices): string
   if (!value.includes("/")) return findByShortName(value, parent, models);
   const spelled = (wanted: string): string | undefined => models.find((model) => model.toLowerCase() === wanted);
   // A router's ids have slashes of their own, as in openrouter/acme/mini.
-  return spelled(lower) ?? spelled(`${parent.split("/")[0]}/${value}`.toLowerCase());
+  return spelled(lower) ?? spelled(`${splitModelName(parent)[0]}/${value}`.toLowerCase());
 }
 
 function findByCode(code: string, choices: ModelChoices): string {

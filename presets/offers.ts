@@ -1,4 +1,5 @@
 import type { EventBus } from "@earendil-works/pi-coding-agent";
+import { isRecord } from "../system/files.ts";
 
 export interface OfferedDirectory {
   directory: string;
@@ -21,9 +22,9 @@ export function watchOffers(events: EventBus): () => OfferedDirectory[] {
 
 /** Throws on a malformed offer. pi reports what a listener throws, and carries on. */
 function toOffer(data: unknown): OfferedDirectory {
-  if (typeof data !== "object" || !data || !("directory" in data) || typeof data.directory !== "string") {
+  if (!isRecord(data) || typeof data.directory !== "string") {
     throw new Error("Expected { directory: string, manifest?: string }.");
   }
-  const manifest = "manifest" in data && typeof data.manifest === "string" ? data.manifest : undefined;
+  const manifest = typeof data.manifest === "string" ? data.manifest : undefined;
   return { directory: data.directory, manifest };
 }

@@ -17,7 +17,7 @@ export function watchOutput(session: AgentSession, launch: Launch, onWritten: ()
   const contract = contractOf(launch);
   if (!contract?.output) return;
   // This package's tools only wait for other agents, and a script's calls are seen one by one.
-  const idle = new Set(["codemode", ...hostTools.flatMap(({ name, dropsFillers }) => (dropsFillers ? name : []))]);
+  const idle = new Set(["codemode", ...hostTools.flatMap(({ name, isBorrowed }) => (isBorrowed ? [] : name))]);
   const before = new Map<string, string | undefined>();
   session.subscribe((event) => {
     if (event.type === "tool_execution_start" && !idle.has(event.toolName)) {

@@ -27,8 +27,10 @@ export const asInherited = (entry: FileEntry): FileEntry =>
   entry.type === "custom" && isTask(entry) ? { ...entry, customType: "agent-parent-task" } : entry;
 
 /** The agent's own entries, without those that a fork inherited. */
-export const ownEntries = (entries: FileEntry[]): FileEntry[] =>
-  entries.slice(entries.findLastIndex(isTask) + 1 || Infinity);
+export function ownEntries(entries: FileEntry[]): FileEntry[] {
+  const task = entries.findLastIndex(isTask);
+  return task < 0 ? [] : entries.slice(task + 1);
+}
 
 /** A child's session, kept in memory. Its entries go up to the host, which stores them. */
 export class Transcript {
@@ -48,15 +50,11 @@ export class Transcript {
 
   /** Whether the agent's task is in the transcript yet. */
   get hasTask(): boolean {
-    return ownEntries(this.manager.getEntries()).some(
-      (entry) => entry.type === "message" && entry.message.role === "user",
-    );
+    return this.#own.some((entry) => entry.type === "message" && entry.message.role === "user");
   }
 
   get hasWrittenOutput(): boolean {
-    return ownEntries(this.manager.getEntries()).some(
-      (entry) => entry.type === "custom" && entry.customType === OUTPUT_TYPE,
-    );
+    return this.#own.some((entry) => entry.type === "custom" && entry.customType === OUTPUT_TYPE);
   }
 
   /** The last entry, if that entry is a reply. */
@@ -69,9 +67,7 @@ export class Transcript {
    * The newest reply, whatever followed it. Unlike the session's messages, the transcript keeps it after a compaction.
    */
   get newestReply(): AssistantMessage | undefined {
-    const messages = ownEntries(this.manager.getEntries()).flatMap((entry) =>
-      entry.type === "message" ? entry.message : [],
-    );
+    const messages = this.#own.flatMap((entry) => (entry.type === "message" ? entry.message : []));
     return messages.findLast((message) => message.role === "assistant");
   }
 
@@ -88,11 +84,15 @@ export class Transcript {
   }
 
   get words(): Words[] {
-    return wordsIn(ownEntries(this.manager.getEntries()));
+    return wordsIn(this.#own);
+  }
+
+  get #own(): FileEntry[] {
+    return ownEntries(this.manager.getEntries());
   }
 
   get #last(): FileEntry | undefined {
-    return ownEntries(this.manager.getEntries()).findLast((entry) => {
+    return this.#own.findLast((entry) => {
       if (entry.type === "message") return entry.message.role !== "system";
       if (entry.type === "custom") return entry.customType === TOOL_ANSWER_TYPE;
       return entry.type === "custom_message" && entry.customType !== ROSTER_TYPE;
@@ -116,7 +116,7 @@ export class Transcript {
   }
 
   get misses(): number {
-    return missesIn(ownEntries(this.manager.getEntries()));
+    return missesIn(this.#own);
   }
 
   /** Stored with the letter that sends the answer back. */

@@ -5,6 +5,7 @@
 import type { TSchema } from "typebox";
 import { oneLine } from "../../format.ts";
 import { checkCommand } from "../../presets/checks.ts";
+import { isRecord } from "../../system/files.ts";
 
 type Arguments = Record<string, unknown>;
 
@@ -46,7 +47,7 @@ const inBackground = (value: unknown): Arguments | undefined =>
   String(value) === "false" ? { run_in_background: false } : onlyAs(true)(value);
 /** A command alone, as text or as `{ command }`. */
 function asCommand(value: unknown): Arguments | undefined {
-  const command = isArguments(value) && Object.keys(value).length === 1 ? value.command : value;
+  const command = isRecord(value) && Object.keys(value).length === 1 ? value.command : value;
   return typeof command === "string" ? { verify: command } : undefined;
 }
 
@@ -93,7 +94,7 @@ export function withUnsetValues(parameters: TSchema): TSchema {
 export function translate(parameters: TSchema, args: unknown): unknown {
   const { properties, items } = parameters as Shape;
   if (items && Array.isArray(args)) return args.map((item) => translate(items, item));
-  if (!properties || !isArguments(args)) return args;
+  if (!properties || !isRecord(args)) return args;
   const isOption = (key: string): boolean => Object.hasOwn(properties, key);
   const given = Object.entries(args).filter(([key, value]) => !isFiller(key, value, properties[key]));
   const result = new Map(given.filter(([key]) => isOption(key)));
@@ -119,7 +120,7 @@ export function translate(parameters: TSchema, args: unknown): unknown {
 export function refuseUnknown(parameters: TSchema, args: unknown): void {
   const { properties, items } = parameters as Shape;
   if (items && Array.isArray(args)) for (const item of args) refuseUnknown(items, item);
-  if (!properties || !isArguments(args)) return;
+  if (!properties || !isRecord(args)) return;
   const options = Object.keys(properties);
   const unknown = Object.keys(args).filter((key) => !options.includes(key));
   if (unknown.length > 0) {
@@ -151,9 +152,6 @@ function isFiller(key: string, value: unknown, shape?: Shape): boolean {
   if (typeof value === "object") return shape !== undefined && Object.values(value).every((item) => item === "");
   return value === 0 && (key === "budget" || key === "timeout");
 }
-
-const isArguments = (value: unknown): value is Arguments =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 const isSame = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
 

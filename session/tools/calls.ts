@@ -1,6 +1,7 @@
 import type { Extension, ExtensionContext, ToolCallEventResult, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { FILE_TOOLS } from "../../presets/tool-names.ts";
 import { GUARD_BLOCKED, GUARD_UNANSWERED } from "../../prompts/policy.ts";
+import { quote } from "../../workspace/command.ts";
 import { confinedCommand, isShell, redirect, targetOf } from "../confinement/confinement.ts";
 import { type DialogTarget, subjectOf } from "../dialogs.ts";
 import { GIT_TOOL, gitCommand, gitScript } from "./git.ts";
@@ -136,7 +137,7 @@ export class ToolCalls {
     } else {
       const confined = confinement ? await confinedCommand(confinement, String(command)) : String(command);
       // A subshell, since the tool may keep one shell for the main conversation and all agents.
-      input.command = `(cd '${cwd.replaceAll("'", `'\\''`)}' || exit\n${confined}\n)`;
+      input.command = `(cd ${quote(cwd)} || exit\n${confined}\n)`;
     }
   }
 }
