@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { type Agent, type FileChange, type Progress, type Usage, isSettled } from "./domain.ts";
+import { type Agent, type FileChange, type Progress, type Usage, type WaitReason, isSettled } from "./domain.ts";
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
@@ -65,7 +65,7 @@ export const labelOf = ({ id, name }: Pick<Agent, "id" | "name">): string => (na
 export const pathOf = (agent: Agent): string =>
   agent.parent?.parent ? `${pathOf(agent.parent)}/${agent.name}` : agent.name;
 
-const WAIT_REASONS = {
+const WAIT_REASONS: Record<WaitReason, string> = {
   slot: "for a slot",
   inputs: "for its inputs",
   children: "on its agents",

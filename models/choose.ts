@@ -53,8 +53,7 @@ export function chooseModel(
     if (called) notes.push(NOTES.pinnedModel(quoted(called)));
     const value = preset?.model ?? "inherit";
     const found = findModel(value, parent, choices);
-    // Presets are shared between people, so a short name such as `sonnet` must not stop one from running on another
-    // provider.
+    // People share presets, so a short name such as `sonnet` must not stop one from running on another provider.
     const standIn = value.includes("/") ? fallbacks[0] : "inherit";
     model = found ?? resolveModel(standIn ?? value, parent, choices);
     if (!found) notes.push(NOTES.unavailableModel(quoted(value), model));

@@ -53,7 +53,9 @@ export class PresetCatalog {
     const denied = root !== undefined && !(this.#options.trusted() ?? (await confirmTrust(root)));
     const file = (denied ? withoutProject : all).files.get(key);
     const visible = this.#options.trusted() ? all : withoutProject;
-    const unreadable = name?.trim() ? (file ? visible : all).unreadable.get(key) : undefined;
+    // An untrusted project's unreadable file must not block a preset that the user has.
+    const index = file ? visible : all;
+    const unreadable = name?.trim() ? index.unreadable.get(key) : undefined;
     if (unreadable && (!file || file.source.label === "bundled")) {
       throw new Error(
         `Preset ${shown} cannot be loaded. ${oneLine(unreadable, 500)} is not Markdown with frontmatter.`,

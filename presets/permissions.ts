@@ -1,9 +1,6 @@
-/**
- * Reads the two keys that hold per-call rules, `permission` and `hooks`. Both readers throw on a form that they do not
- * know.
- */
+/** Reads the two keys that hold per-call rules, `permission` and `hooks`. Both readers throw on an unknown form. */
 import { isRecord } from "../system/files.ts";
-import { FILE_TOOLS, SHELLS, coversGit, isShell, splitScope } from "./tool-names.ts";
+import { FILE_TOOLS, SHELLS, coversGit, namesShell, splitScope } from "./tool-names.ts";
 import type { ToolLimit } from "./tools.ts";
 
 /** The whole-tool restriction that replaces a per-call rule, which cannot be enforced. */
@@ -44,14 +41,14 @@ export function permissionsIn(value: unknown): CallRestriction[] {
       const denies = rules.some((rule) => rule.tool === tool && rule.effect === "deny");
       return denies ? [{ staysInside: true, deny: SHELLS, unenforced: true }] : [];
     }
-    return [{ deny: isShell(tool) && !leavesGit ? [tool, "git"] : [tool], unenforced: effect !== "deny" }];
+    return [{ deny: namesShell(tool) && !leavesGit ? [tool, "git"] : [tool], unenforced: effect !== "deny" }];
   });
   if (fallback === "allow") return restrictions;
   // Rules for some calls of a tool leave its other calls to the fallback.
   const isWhole = (tool: string): boolean => rules.some((rule) => rule.tool === tool && rule.scope === undefined);
   const allow = named.flatMap(({ tool, leavesGit }) => {
     const scopes = rules.filter((rule) => rule.tool === tool && rule.effect === "allow");
-    const git = isShell(tool) && leavesGit && scopes.some(({ scope }) => coversGit(scope ?? "*")) ? ["git"] : [];
+    const git = namesShell(tool) && leavesGit && scopes.some(({ scope }) => coversGit(scope ?? "*")) ? ["git"] : [];
     return [...(isWhole(tool) ? [tool] : scopes.map(({ scope }) => `${tool}(${scope})`)), ...git];
   });
   const write = allow.includes("edit") ? ["write"] : [];
@@ -106,7 +103,7 @@ export function hooksIn(value: unknown): CallRestriction[] {
   }
   const hooks = Object.entries(value).flatMap(([event, list]) => (BEFORE_A_CALL.test(event) && list) || []);
   const deny = hooks.flatMap((hook) => toolsMatchedBy(isRecord(hook) ? hook.matcher : undefined));
-  return [{ deny: deny.some(isShell) ? [...deny, "git"] : deny, unenforced: true }];
+  return [{ deny: deny.some(namesShell) ? [...deny, "git"] : deny, unenforced: true }];
 }
 
 /** A matcher is a regular expression. One that is more than names and `.*` counts as matching every tool. */

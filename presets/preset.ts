@@ -71,8 +71,10 @@ export function toPreset(frontmatter: Frontmatter, path: string, source: string,
   if (/\.agent\.md$/i.test(path) && restrictions.tools?.includes("edit")) restrictions.tools.push("write");
   const name = nameOf(frontmatter, path);
   const memory = memoryIn(field("memory"), name);
-  // The memory brings this tool, whatever tools the parent has.
-  if (memory) restrictions.tools &&= restrictions.tools.filter((entry) => entry.toLowerCase() !== "remember");
+  // `remember` comes with the memory, so a `tools` list that names it must not count it as one that the parent lacks.
+  if (memory && restrictions.tools) {
+    restrictions.tools = restrictions.tools.filter((entry) => entry.toLowerCase() !== "remember");
+  }
   return {
     name,
     description: frontmatter.prose("description"),

@@ -3,10 +3,10 @@ import { basename, dirname, extname } from "node:path";
 import type { ToolInfo } from "@earendil-works/pi-coding-agent";
 import { matchesWildcard, withinEdits } from "./text.ts";
 
-/** What pi knows of its registered tools. The `git` of this package and the tools of a child's own extensions are not among them. */
+/** The tools that pi has registered. This package's `git` and those of a child's own extensions are not among them. */
 export type KnownTools = readonly Pick<ToolInfo, "name" | "annotations" | "sourceInfo">[];
 
-/** Entries for a class of tools: those that change nothing, pi's own, and those that only a child's extensions bring. */
+/** Entries for a class of tools: those that change nothing, pi's own, and those of a child's own extensions. */
 export const READING = "@reading";
 export const BUILT_IN = "@built-in";
 export const ADDED = "@added";
@@ -72,13 +72,14 @@ export function coversGit(scope: string): boolean {
   });
 }
 
-export const isShell = (name: string): boolean => matcherFor(name, [])("bash");
+/** Whether an entry means the shell, in any product's words. */
+export const namesShell = (name: string): boolean => matcherFor(name, [])("bash");
 
 /** The test for the tools that an entry grants. A scope cannot be enforced, so it grants none but `git`. */
 export function grantedBy(entry: string, known: KnownTools): (tool: string) => boolean {
   const { name, scope } = splitScope(entry);
   const isOurGit = (tool: string): boolean => tool === "git" && !known.some((each) => each.name === tool);
-  if (scope !== undefined) return (tool) => isOurGit(tool) && isShell(name) && coversGit(scope);
+  if (scope !== undefined) return (tool) => isOurGit(tool) && namesShell(name) && coversGit(scope);
   const matches = matcherFor(name, known);
   // A wildcard does not grant our `git` tool: the agent then has a shell, or was denied one on purpose.
   return name.includes("*") ? (tool) => matches(tool) && !isOurGit(tool) : matches;
@@ -89,7 +90,7 @@ export function deniedBy(entry: string, known: KnownTools): (tool: string) => bo
   const { name: written, scope } = splitScope(entry);
   const name = mistypedAs(written, known) ?? written;
   const word = wordOf(name);
-  const git = scope !== undefined && isShell(name) && coversGit(scope) ? ["git"] : [];
+  const git = scope !== undefined && namesShell(name) && coversGit(scope) ? ["git"] : [];
   const others = [...(OTHER_NAMES.get(word) ?? []), ...(ALSO_DENIED.get(word) ?? []), ...git];
   const matches = matcherFor(name, known);
   return (tool) => matches(tool) || others.some((other) => matchesWildcard(other, canonical(tool)));

@@ -41,7 +41,7 @@ export function listTotal(agents: Agent[], caller: Agent): string {
 
 const CONTINUE = "message_agent continues it with all that it knows";
 
-/** How to go on after each way of ending that leaves the task undone. For a budget, a note says how, since that depends on whose budget ran out. */
+/** How to go on after each ending that leaves the task undone. For a budget a note says how, by whose budget it was. */
 export const waysOn: Partial<Record<Exit["kind"], string>> = {
   fatal: `${CONTINUE}: deal with the cause first. That is cheaper than a new agent.`,
   transient: `The fault may have passed. To retry, ${CONTINUE}.`,

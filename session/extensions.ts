@@ -48,9 +48,8 @@ export async function loadExtensions(
   const paths = [...new Set([...extensions, ...providerSources])];
   const builtIn = [];
   if (tools.includes("codemode")) {
-    process.env.PI_CODEMODE_MAX_WORKERS = String(
-      Math.max(SCRIPT_WORKERS, Number(process.env.PI_CODEMODE_MAX_WORKERS) || 0),
-    );
+    const allowed = Number(process.env.PI_CODEMODE_MAX_WORKERS) || 0;
+    process.env.PI_CODEMODE_MAX_WORKERS = String(Math.max(SCRIPT_WORKERS, allowed));
     builtIn.push({ name: "codemode", factory: createCodemodeExtension(), replaceable: true });
   }
   if (tools.includes("tool_search"))

@@ -65,10 +65,7 @@ const PREAMBLE = `trap : EXIT; { echo $$ >>"$PI_AGENT_GROUPS" && exec 9<"$PI_AGE
 /** Strips quotes for comparing commands, since the sandbox quotes the command that it runs. */
 const unquoted = (command: string): string => command.replace(/['"\\]/g, "");
 
-/**
- * A spawn hook that marks a shell as this run's. `called` lists the agent's latest commands; the matching one labels
- * the shell.
- */
+/** A spawn hook that marks a shell as this run's. The matching one of the commands just `called` labels the shell. */
 export const markShells =
   ({ marks }: Tracked, called = (): string[] => []): BashSpawnHook =>
   (shell) => {

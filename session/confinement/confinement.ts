@@ -85,10 +85,7 @@ function searchPaths({ moves }: Confinement): string[] {
   });
 }
 
-/**
- * Wraps a command to run with the worktree's environment, and in the sandbox if there is one, in the same kind of
- * shell.
- */
+/** Wraps a command to run with the worktree's environment, and in the sandbox if there is one. */
 export async function confinedCommand(confinement: Confinement, command: string): Promise<string> {
   const exports = [
     ...GIT_LOCATION_VARIABLES.flatMap((name) => (name in process.env ? `unset ${name}; ` : [])),

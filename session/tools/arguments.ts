@@ -1,7 +1,4 @@
-/**
- * Reads tool arguments as models really send them: with fillers (empty values for unused options) and other tools'
- * names.
- */
+/** Reads tool arguments as models send them: with fillers (empty values for unused options) and other tools' names. */
 import type { TSchema } from "typebox";
 import { oneLine } from "../../format.ts";
 import { checkCommand } from "../../presets/checks.ts";

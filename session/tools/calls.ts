@@ -16,10 +16,7 @@ export const isReplaceable = (tool: string): boolean => isShell(tool) || FILE_TO
 export const fileOf = (confinement: Launch["confinement"], cwd: string, path: unknown = "."): string =>
   targetOf(confinement, cwd, String(path).replace(/^@/, "") || ".");
 
-/**
- * Blocks a call whose guard's screen went unanswered. One follows each extension, so a later dialog cannot clear the
- * flag.
- */
+/** Blocks a call whose guard's screen went unanswered. One follows each extension, so no later dialog can undo that. */
 export function screenCheck(dialogs: DialogTarget): Extension {
   const check = blankExtension("<agent-tree-screen>");
   handle(check, "tool_call", () => (dialogs.isUnanswered ? { block: true, reason: GUARD_UNANSWERED } : undefined));

@@ -30,10 +30,7 @@ export function ownBash({ cwd, confinement }: Launch, settings: SettingsManager,
   return createBashToolDefinition(cwd, { commandPrefix, operations }) as ToolDefinition;
 }
 
-/**
- * `edit` and `write` for a subprocess. pi's per-file queue covers only one process, so these tools lock through the
- * host.
- */
+/** `edit` and `write` for a subprocess. They lock through the host, since pi's file queue covers only one process. */
 export function lockingTools(
   { cwd }: Launch,
   call: CallHost,
