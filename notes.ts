@@ -29,6 +29,8 @@ export type Obstacle =
   | { kind: "inTheWay"; paths: string[] }
   /** These submodules or repositories have a part of the work. */
   | { kind: "leftOnDisk"; paths: string[] }
+  /** The agent resolved these conflicts by dropping its changes, which are in `commit`. The rest may have landed. */
+  | { kind: "gaveWay"; paths: string[]; commit: string }
   /** The same work landed before, and was undone. */
   | { kind: "undone" }
   | { kind: "error"; cause: string };

@@ -26,7 +26,7 @@ export function checkFailed(command: string, output: string, isMerged: boolean):
 
 export const conflicts = (paths: string[], ownCommit: string): string =>
   `Others have changed the project meanwhile, and their changes are now merged into your files. They conflict with yours in: ${listed(paths)}
-In each conflict the part after <<<<<<< is theirs, and the part before >>>>>>> is yours. Edit the files to keep what both sides meant, and remove the markers. No git command is needed. A file that is binary, or that one side deleted or renamed, has no markers: check that the right version is there. Your own versions are in the commit ${ownCommit.slice(0, 12)}.`;
+In each conflict the part after <<<<<<< is theirs, and the part before >>>>>>> is yours. Edit the files to keep what both sides meant, and remove the markers. No git command is needed. If one part is empty and the other is the whole file, that side deleted the file: delete it, or keep it without the markers. A file that is binary, or that both sides renamed, has no markers: check that the right version is there. Your own versions are in the commit ${ownCommit.slice(0, 12)}.`;
 
 export const markersLeft = (paths: string[]): string =>
   `Your answer is not accepted yet. Conflict markers are still in: ${listed(paths)}\nKeep what both sides meant, remove every marker line, ${AGAIN}`;
@@ -54,6 +54,8 @@ export function describeObstacle(obstacle: Obstacle): string {
       return `the checkout has ignored files, or contents that git does not see, in the way: ${listed(obstacle.paths)}`;
     case "leftOnDisk":
       return `a part of the work is in other repositories, which a landing cannot carry: ${listed(obstacle.paths)}`;
+    case "gaveWay":
+      return `the changes to ${listed(obstacle.paths)} conflicted, and the agent kept the checkout's version. Its own is in the commit ${obstacle.commit.slice(0, 12)}.`;
     case "undone":
       return "this work landed before and was undone, and has not changed since.";
     case "error":

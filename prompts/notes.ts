@@ -24,7 +24,7 @@ function describeNote(note: Note): string {
     case "appliedBy":
       return `Applied: ${listed(note.paths)} (by ${labelOf(note.agent)})`;
     case "notLanded":
-      return `Its work did not land: ${describeObstacle(note.why)}`;
+      return `${note.why.kind === "gaveWay" ? "Not landed" : "Its work did not land"}: ${describeObstacle(note.why)}`;
     case "wrappedUp":
       return `It was told to wrap up as it neared its ${note.limit} limit, so its task may be unfinished.`;
     case "wrappedUpBefore":

@@ -60,10 +60,11 @@ export async function mergeCheckout(
     mergeWork(top, work, now.tree, { applied: parts }),
     commitTree(top, files, [now.head, work.base], MERGED_SNAPSHOT_SUBJECT),
   ]);
-  const { tree, conflicts } = merged;
+  const { conflicts } = merged;
   const tip = await (conflicts.length > 0
     ? commitConflict(top, work, base, merged)
-    : commitTree(top, tree, [work.tip, base], "Merge the checkout"));
+    : commitTree(top, merged.tree, [work.tip, base], "Merge the checkout"));
+  const tree = conflicts.length > 0 ? await treeOf(top, tip) : merged.tree;
   if (originOf(top)) await carryObjects(top, gitDir, tip, [work.tip]);
   return { work: { branch: work.branch, base, tip, tree }, conflicts };
 }

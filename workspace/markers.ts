@@ -2,7 +2,7 @@
 import type { Span } from "./branch.ts";
 import { askGit, commitTree, git, inBytes, records } from "./git.ts";
 import type { Merged } from "./merge.ts";
-import { type Name, differences, isAbsent, pathOf } from "./trees.ts";
+import { type Name, differences, isAbsent, patched, pathOf } from "./trees.ts";
 
 const SUBJECT = "Conflicts with the checkout";
 
@@ -10,19 +10,34 @@ interface ConflictCommit {
   commit: string;
   /** The branch before the merge. */
   before: Omit<Span, "branch">;
-  /** The commit ids that git wrote after the markers. No other text has them. */
+  /** What git wrote after the markers. Each has a commit id in it, so no other text has them. */
   labels: string[];
 }
 
 /** Commits a merge with its markers. `base` is the snapshot that was merged. */
-export function commitConflict(repo: string, span: Span, base: string, { tree, labels }: Merged): Promise<string> {
-  return commitTree(repo, tree, [span.tip, base], `${SUBJECT}\n\n${[span.base, span.tip, ...labels].join(" ")}`);
+export async function commitConflict(repo: string, span: Span, base: string, merged: Merged): Promise<string> {
+  const message = `${SUBJECT}\n\n${[span.base, span.tip, ...merged.labels].join(" ")}`;
+  return commitTree(repo, await withDeletionsMarked(repo, merged), [span.tip, base], message);
+}
+
+/** git keeps a changed file that the other side deleted. Without markers, an agent that did nothing would decide that. */
+async function withDeletionsMarked(repo: string, { tree, labels, halfDeleted }: Merged): Promise<string> {
+  const marked = [];
+  for (const { name, mode, id, stage } of halfDeleted.filter((each) => each.mode.startsWith("100"))) {
+    const text = `${await git(inBytes(repo), ["cat-file", "blob", id])}\n`;
+    if (text.includes("\0")) continue;
+    const sides = stage === 2 ? `${text}=======\n` : `=======\n${text}`;
+    const conflict = `<<<<<<< ${labels[0]}\n${sides}>>>>>>> ${labels[1]}\n`;
+    const blob = await git(inBytes(repo), ["hash-object", "-w", "--stdin"], conflict);
+    marked.push({ name, before: { mode, id }, after: { mode, id: blob } });
+  }
+  return patched(repo, tree, marked, "after");
 }
 
 async function conflictsIn(repo: string, { base, tip }: Span): Promise<ConflictCommit[]> {
   const flags = ["--no-commit-header", "--format=%H %b", "--basic-regexp", `--grep=^${SUBJECT}$`];
   const listing = await git(repo, ["rev-list", ...flags, tip, `^${base}`, "--"]);
-  return [...listing.matchAll(/^(\w+) (\w+) (\w+) (\w+) (\w+)$/gm)].map(
+  return [...listing.matchAll(/^(\w+) (\w+) (\w+) (\S+) (\S+)$/gm)].map(
     ([, commit = "", oldBase = "", oldTip = "", ...labels]) => ({
       commit,
       before: { base: oldBase, tip: oldTip },

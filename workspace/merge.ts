@@ -1,5 +1,6 @@
 import { type Span, appliedParts, spansWithin } from "./branch.ts";
-import { askGit, commitTree, newest, records } from "./git.ts";
+import { askGit, commitTree, inBytes, newest, records } from "./git.ts";
+import { type Entry, type Name, pathOf } from "./trees.ts";
 
 /** The outcome of a merge. If there are conflicts, `tree` has their markers. */
 export interface Merged {
@@ -7,17 +8,36 @@ export interface Merged {
   conflicts: string[];
   /** What git wrote after the opening and the closing markers. */
   labels: string[];
+  /** The files that one side changed and the other deleted. `tree` has the changed version, without markers. */
+  halfDeleted: Version[];
 }
+
+/** A version of a file that conflicts. Stage 1 is the base's, 2 is ours and 3 is theirs. */
+export interface Version extends Entry {
+  name: Name;
+  stage: number;
+}
+
+/** git labels a side as it was named. A name in the form of `git describe` has room for words beside the id. */
+const labelled = (words: string, commit: string): string => `${words}-0-g${commit.slice(0, 12)}`;
 
 /** Merges two commits by their common history, touching no checkout. */
 async function mergeCommits(repo: string, ours: string, theirs: string): Promise<Merged> {
-  const flags = ["--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"];
-  const { yes, out, err } = await askGit(repo, ["merge-tree", ...flags, ours, theirs]);
-  const [tree, ...paths] = records(out);
-  if (!tree || (!yes && paths.length === 0)) throw new Error(`git merge-tree failed: ${err.trim()}`);
+  const flags = ["--write-tree", "-z", "--no-messages", "--allow-unrelated-histories"];
+  const { yes, out, err } = await askGit(inBytes(repo), ["merge-tree", ...flags, ours, theirs]);
+  const [tree, ...lines] = records(out);
+  if (!tree || (!yes && lines.length === 0)) throw new Error(`git merge-tree failed: ${err.trim()}`);
+  const versions = lines.map((line): Version => {
+    const [, mode = "", id = "", stage, name = ""] = /^(\d+) (\w+) (\d)\t(.*)/s.exec(line) ?? [];
+    return { mode, id, stage: Number(stage), name };
+  });
+  const files = Map.groupBy(versions, ({ name }) => name);
   // A file in the way of a directory is reported under the name that git would move it to.
-  const conflicts = paths.map((path) => path.replace(`~${ours}`, "").replace(`~${theirs}`, ""));
-  return { tree, conflicts: [...new Set(conflicts)], labels: [ours, theirs] };
+  const conflicts = [...files.keys()].map((name) => pathOf(name).replace(`~${ours}`, "").replace(`~${theirs}`, ""));
+  const halfDeleted = [...files.values()].flatMap(([base, ...sides]) =>
+    base?.stage === 1 && sides.length === 1 ? sides : [],
+  );
+  return { tree, conflicts: [...new Set(conflicts)], labels: [ours, theirs], halfDeleted };
 }
 
 /** Replays `from`..`to` on `onto`. Before git 2.40 the only way to choose a merge base is to make it the parent. */
@@ -27,7 +47,7 @@ export async function replay(repo: string, from: string, to: string, onto: strin
     commitTree(repo, onto, [base], "Ours"),
     commitTree(repo, to, [base], "Theirs"),
   ]);
-  return mergeCommits(repo, ours, theirs);
+  return mergeCommits(repo, labelled("current-files", ours), labelled("your-work", theirs));
 }
 
 /**

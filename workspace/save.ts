@@ -84,8 +84,10 @@ export async function commitOpen(worktree: Worktree, message: string, written: s
   const span = (await spanOf(gitDir, branch)) ?? { branch, base: first, tip: start };
   const base = await snapshotUnder(gitDir, first, span.base);
   const left = await survey(dir, [span.tip, base], written);
+  // An agent that goes back behind a merge has moved through history. It has not undone what was merged.
+  const given = { dir, span, snapshot: base, start: base === first ? start : base };
   const [work, repositories] = await Promise.all([
-    commitWork({ dir, span, snapshot: base, start, isCopied: copyTest(worktree, written) }, left, message),
+    commitWork({ ...given, isCopied: copyTest(worktree, written) }, left, message),
     repositoriesWithWork(dir, base, left),
   ]);
   await carryObjects(dir, gitDir, work.span.tip, [span.tip]);

@@ -167,12 +167,14 @@ export function closeWorktree(
   });
 }
 
-/** A conflict that the agent did nothing about is taken back, so that the branch has no markers. */
-async function withoutUntouchedConflict({ gitDir, branch, base }: Worktree): Promise<Span | undefined> {
+/** A conflict that the agent did nothing about is taken back, unless it had no markers and has landed. */
+async function withoutUntouchedConflict(worktree: Worktree): Promise<Span | undefined> {
+  const { gitDir, branch, base } = worktree;
   const span = await spanOf(gitDir, branch);
   const before = span && span.base !== base ? await beforeConflict(gitDir, span) : undefined;
-  if (before) await moveBranch(gitDir, before);
-  return before ?? span;
+  if (!before || (await worktreeState(worktree)) === "applied") return span;
+  await moveBranch(gitDir, before);
+  return before;
 }
 
 /** The branch, with the tip that was last applied to its checkout. */

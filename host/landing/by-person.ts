@@ -3,6 +3,7 @@ import { type Result, isSettled } from "../../domain.ts";
 import type { Worktree } from "../../workspace/record.ts";
 import { branchOf, conflictsOf } from "../../workspace/worktree.ts";
 import { type TreeAgent, configOf } from "../config.ts";
+import { reopenAbove } from "../run/worktrees.ts";
 import { checkoutOf } from "./checkout.ts";
 import type { DeliveryParts } from "./delivery.ts";
 import { deliveryOf } from "./facts.ts";
@@ -30,6 +31,7 @@ async function landUnchecked({ queue, backends }: DeliveryParts, agent: TreeAgen
     await turn.ready;
     const span = await branchOf(endedWork(agent));
     if (!span) throw new Error(`${agent.name} has no work left to land.`);
+    await reopenAbove(agent);
     const result = await checkout.apply(span);
     if (!result.applied) return { kind: "conflict", paths: result.conflicts };
     turn.landed();

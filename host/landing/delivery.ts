@@ -78,7 +78,7 @@ export class Delivery {
     const lands = configOf(agent).apply || this.#isOrdered;
     this.#note({ isVerified: false, obstacle: undefined, checkOutput: undefined });
     try {
-      if (!worktree || !(lands || deliveryOf(agent).hasConflicts)) return (yield* this.#check()) ?? this.#finish();
+      if (!worktree) return (yield* this.#check()) ?? this.#finish();
       const ending = yield* this.#deliver(worktree, lands);
       if (ending.do === "correct" || ending.do === "listen") await openWorktree(worktree);
       return ending;
@@ -99,6 +99,7 @@ export class Delivery {
     // A person's landing is checked once, on the merged files.
     const failure = this.#isOrdered && !obstacle ? undefined : yield* this.#check(work);
     if (failure) return failure;
+    if (!pinnedIn(worktree.dir)) return LISTEN;
     // Work in other repositories stays only if the worktree is saved in the usual way.
     if (leftOnDisk.length > 0) await openWorktree(worktree);
     if (obstacle) return this.#finish(obstacle === "nothing" ? undefined : obstacle);
@@ -145,6 +146,8 @@ export class Delivery {
       const now = mustMerge ? (turn.takeState() ?? (await checkout.read())) : undefined;
       if (now) {
         const merged = await mergeCheckout(worktree, work, checkout.top, now);
+        // The next step replaces the worktree's files.
+        if (this.#isWanted(worktree)) return LISTEN;
         if (merged.conflicts.length > 0) return this.#sendBack(worktree, work, merged);
         if (merged.work !== work) await pinTo(worktree, (work = merged.work));
         const failure = yield* this.#check(work, work !== first);
@@ -199,6 +202,8 @@ export class Delivery {
     const count = before.count + (before.landed === landed ? 1 : 0);
     conflictRounds.set(currentTask, { count, landed });
     if (count > MAX_ROUNDS) return this.#finish({ kind: "keptChanging" });
+    const earlier = deliveryOf(this.#agent).sentBack ?? { paths: [], commit: own.tip };
+    this.#note({ sentBack: { ...earlier, paths: [...new Set([...earlier.paths, ...paths])] } });
     await pinTo(worktree, merged.work);
     const letter = letterTo(this.#agent, conflicts(paths, own.tip), { kind: "conflicts", paths });
     return { do: "correct", letter, isMiss: false };

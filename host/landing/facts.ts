@@ -11,6 +11,8 @@ export interface DeliveryFacts {
   isOrdered?: boolean;
   /** The agent was handed conflicts, so its answer is not accepted while markers are left. */
   hasConflicts?: boolean;
+  /** The files that landing has sent back as conflicts, and the agent's work before the first of those. */
+  sentBack?: { paths: string[]; commit: string };
   /** The tree that the check last passed on. */
   passedOn?: string;
   isVerified?: boolean;
@@ -31,7 +33,7 @@ declare module "../../domain.ts" {
 export const deliveryOf = (agent: TreeAgent): DeliveryFacts => agent.facts.delivery ?? {};
 
 export function deliveryNotes(agent: TreeAgent, { status }: Outcome): Note[] {
-  const { isVerified, checkOutput, obstacle, applied } = deliveryOf(agent);
+  const { isVerified, checkOutput, obstacle, applied, sentBack } = deliveryOf(agent);
   const { worktree } = agent.facts;
   const command = configOf(agent).contract?.verify;
   const notes: Note[] = [];
@@ -40,6 +42,11 @@ export function deliveryNotes(agent: TreeAgent, { status }: Outcome): Note[] {
     notes.push({ kind: "checkFailed", command, output: checkOutput });
   if (applied && worktree) notes.push({ kind: "applied", paths: applied, undo: undoCommand(worktree) });
   if (obstacle) notes.push({ kind: "notLanded", why: obstacle });
+  else if (sentBack && status === "done") {
+    const landed = new Set(applied);
+    const paths = sentBack.paths.filter((path) => !landed.has(path));
+    if (paths.length > 0) notes.push({ kind: "notLanded", why: { kind: "gaveWay", paths, commit: sentBack.commit } });
+  }
   return notes;
 }
 

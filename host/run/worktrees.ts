@@ -100,7 +100,7 @@ export async function enterWorktree(
  * After a resume, the nearest worktree above may not be restored yet. If the agent was continued, that worktree may be
  * pinned for a check, and would drop what the agent adds to it.
  */
-async function reopenAbove(agent: TreeAgent): Promise<void> {
+export async function reopenAbove(agent: TreeAgent): Promise<void> {
   const above = lineage(agent).find((each) => each !== agent && each.facts.worktree);
   const worktree = above && !isSettled(above.status) ? above.facts.worktree : undefined;
   if (worktree && (agent.result || !isOpen(worktree.dir))) await openWorktree(worktree);
