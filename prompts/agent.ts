@@ -33,6 +33,8 @@ export const DEMANDS = {
   json: "Your final reply must be JSON, and nothing else.",
   schema: (schema: object): string => `It must match this JSON Schema: ${JSON.stringify(schema)}`,
   sections: (titles: string[]): string => `Your result must have these Markdown headings: ${titles.join(", ")}.`,
+  verify: (command: string): string =>
+    `When you give your final answer, the supervisor runs this command on your final files, and it must pass: ${command}`,
 };
 
 /** How an answer falls short of those demands. */

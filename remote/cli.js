@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-// The package's command. It becomes this machine's pi, which loads worker.ts with its own TypeScript loader and packages.
+// The `worker` command. It becomes this machine's pi, which loads worker.ts with its own loader and packages.
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";

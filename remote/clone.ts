@@ -10,7 +10,7 @@ import { makeClone, writeWithFolder } from "../workspace/clone.ts";
 import { type Setting, globalConfigText } from "../workspace/config.ts";
 import { coveredBy } from "../workspace/dependencies-list.ts";
 import { copiesIn, editedCopies } from "../workspace/dependencies.ts";
-import { git, lookUp } from "../workspace/git.ts";
+import { git, lookUp, objectFormatOf } from "../workspace/git.ts";
 import { writeHooks } from "../workspace/hooks.ts";
 import { cloneOf, recordOf } from "../workspace/layout.ts";
 import { withLock } from "../workspace/lock.ts";
@@ -61,7 +61,7 @@ export class Clone {
   async open(): Promise<void> {
     const { url, ref, branch, tip, snapshot } = this.#code;
     const [cache, dir] = [this.#cache, this.dir];
-    const init = ["init", "--quiet", "--bare", "--template=", `--object-format=${tip.length > 40 ? "sha256" : "sha1"}`];
+    const init = ["init", "--quiet", "--bare", "--template=", `--object-format=${objectFormatOf(tip)}`];
     await withLock(cache, "fetch", async () => {
       if (!existsSync(join(cache, "HEAD"))) await git(cache, init);
       if ((await lookUp(cache, "refs/heads/latest")) === tip) return;
@@ -126,8 +126,7 @@ export class Clone {
     this.#isKept = paths.length > 0;
     const state = JSON.stringify([left, paths, applied]);
     if (this.#saved === state) return undefined;
-    // On a worker the only copies are files that the setup command made. Edited ones are committed, or they would be
-    // lost.
+    // A worker's only copies are what the setup command made. Edited ones are committed, or they would be lost.
     const edited = new Set(await editedCopies({ repo: this.#cache, outer: [], dir }));
     const isFromSetup = coveredBy(copiesIn({ dir }));
     const isCopied = (path: string): boolean => isFromSetup(path) && !edited.has(path);

@@ -6,7 +6,7 @@ import type { Down } from "../supervisor/runner.ts";
 import { messageOf } from "../format.ts";
 import { failAfter } from "../system/deadline.ts";
 import { type Span, record, refOf, spanOf } from "../workspace/branch.ts";
-import { askGit, contains, git, inBytes, records } from "../workspace/git.ts";
+import { askGit, contains, git, inBytes, isObjectId, records } from "../workspace/git.ts";
 import { cloneOf } from "../workspace/layout.ts";
 import type { Remark } from "../notes.ts";
 import { pinnedIn } from "../workspace/pin.ts";
@@ -75,7 +75,7 @@ export class Mirror {
     this.#tip = tip;
     const refs = [`${tip}:${this.#ref}`, pruning(this.#worktree)];
     await transfer("push", { cwd, url: this.#url, flags: ["--prune"], refs });
-    this.#remarks = await remarksOf(dir);
+    this.#remarks = remarksOf(dir);
     const hasSubmodules = existsSync(join(dir, ".gitmodules"));
     return { url: withoutPasswords(this.#url), ref: this.#ref, branch, base, tip, snapshot, start, hasSubmodules };
   }
@@ -89,7 +89,7 @@ export class Mirror {
     const { base, tip } = span;
     if (tip !== this.#tip) await transfer("push", { cwd, url: this.#url, refs: [`+${tip}:${this.#ref}`] });
     this.#tip = tip;
-    this.#remarks = await remarksOf(dir);
+    this.#remarks = remarksOf(dir);
     return { base, tip, snapshot: await snapshotUnder(cwd, first, base) };
   }
 
@@ -113,7 +113,7 @@ export class Mirror {
   }
 
   async advance({ commit, base, applied, remarks }: Checkpoint): Promise<void> {
-    if (![commit, base].every((id) => /^[0-9a-f]{40,64}$/.test(id))) throw new Error("The worker named no commit.");
+    if (![commit, base].every(isObjectId)) throw new Error("The worker named no commit.");
     const { gitDir: cwd, dir, branch } = this.#worktree;
     await transfer("fetch", { cwd, url: this.#url, refs: [this.#ref] });
     if (this.#isClosed) return;

@@ -77,8 +77,7 @@ async function serve(concurrency: number): Promise<void> {
   let isDraining = false;
   const context = await createContext(() => {
     const waiting = [...jobs].filter(({ isWaiting }) => isWaiting);
-    // Hand waiting jobs back when draining: they may be waiting for an agent that needs a worker, or for an absent
-    // user.
+    // A draining worker hands waiting jobs back: they may wait for an agent that needs a worker, or an absent user.
     if (isDraining) return waiting.forEach((job) => job.giveUp("shut down", true));
     const hasMoreRoom = concurrency + waiting.length > queue.concurrency;
     queue.concurrency = concurrency + waiting.length;

@@ -2,7 +2,6 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { messageOf, oneLine } from "../format.ts";
 import { DEMANDS, MISSES } from "../prompts/agent.ts";
-import { verifyDemand } from "../prompts/checks.ts";
 import { mismatches } from "./schema.ts";
 
 /** What an agent's result must be like. With `output` the sections are looked for in that file. */
@@ -20,7 +19,7 @@ export const demandsOf = ({ output, schema, json, sections, verify }: Contract):
   ...(json || schema ? [DEMANDS.json] : []),
   ...(schema ? [DEMANDS.schema(schema)] : []),
   ...(sections?.length ? [DEMANDS.sections(sections)] : []),
-  ...(verify ? [verifyDemand(verify)] : []),
+  ...(verify ? [DEMANDS.verify(verify)] : []),
 ];
 
 /** The output file's modification time and size, to detect a write. Undefined if the file is missing or empty. */

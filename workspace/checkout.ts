@@ -1,5 +1,5 @@
 /** Makes and removes the directory that an agent works in. */
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { copyFile, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { join, sep } from "node:path";
 import type { Worktree } from "./record.ts";
@@ -11,6 +11,7 @@ import { globalConfigText, settingsOf } from "./config.ts";
 import { forgetCopies } from "./dependencies.ts";
 import { git } from "./git.ts";
 import { writeHooks } from "./hooks.ts";
+import { readJson, writeJson } from "./json-file.ts";
 import { cloneOf, isOpen, recordOf } from "./layout.ts";
 import { isLarge, refreshSoon } from "./refresh.ts";
 import { commitUnder, snapshotUnder } from "./snapshot.ts";
@@ -23,17 +24,15 @@ type Origin = Pick<Worktree, "gitDir" | "outer">;
 
 /** If `top` is an agent's worktree: the user's repository, and the checkouts above. */
 export function originOf(top: string): Origin | undefined {
-  return isOpen(top) ? (JSON.parse(readFileSync(recordOf(top, "open"), "utf8")) as Origin) : undefined;
+  return isOpen(top) ? (readJson(recordOf(top, "open")) as Origin) : undefined;
 }
 
 /** The repositories of the agents' worktrees above this one that are open, nearest first. */
 export const clonesAbove = ({ repo, outer }: Worktree): string[] => [repo, ...outer].filter(isOpen).map(cloneOf);
 
 /** Marks a checkout as complete. The marker's modification time also records when the agent was given its files. */
-export async function markOpen(dir: string, origin: Partial<Origin> = {}): Promise<void> {
-  const marker = recordOf(dir, "open");
-  await writeWithFolder(`${marker}.new`, JSON.stringify(origin));
-  await rename(`${marker}.new`, marker);
+export function markOpen(dir: string, origin: Partial<Origin> = {}): Promise<void> {
+  return writeJson(recordOf(dir, "open"), origin);
 }
 
 /**

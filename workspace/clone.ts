@@ -4,7 +4,7 @@ import { cp, mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { idOf, parseRefs } from "./branch.ts";
 import { type Setting, configText } from "./config.ts";
-import { git } from "./git.ts";
+import { git, objectFormatOf } from "./git.ts";
 import { cloneOf, recordOf } from "./layout.ts";
 
 export interface CloneOptions {
@@ -31,7 +31,7 @@ export async function makeClone({ dir, lender, branch, tip, refs = new Map(), se
     ["core.repositoryFormatVersion", "1"],
     ["core.bare", "false"],
     ["core.logAllRefUpdates", "true"],
-    ["extensions.objectFormat", tip.length > 40 ? "sha256" : "sha1"],
+    ["extensions.objectFormat", objectFormatOf(tip)],
     ["extensions.worktreeConfig", "true"],
     ["gc.auto", "0"],
     ["maintenance.auto", "false"],

@@ -1,6 +1,6 @@
 /** The ignored files that a worktree gets as its own copies, so that the project can be built and tested there. */
 import { type Dirent, type Stats, existsSync, lstatSync, readFileSync, statSync } from "node:fs";
-import { lstat, mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { lstat, rm } from "node:fs/promises";
 import { basename, join, relative, sep } from "node:path";
 import PQueue from "p-queue";
 import type { Worktree } from "./record.ts";
@@ -8,6 +8,7 @@ import { isInside, physical } from "../system/paths.ts";
 import { type Copying, copyTree, entriesBelow } from "./dependencies-copy.ts";
 import { coveredBy, dependenciesOf } from "./dependencies-list.ts";
 import { git, records } from "./git.ts";
+import { readJson, writeJson } from "./json-file.ts";
 import { recordOf } from "./layout.ts";
 import { type Difference, differences } from "./trees.ts";
 
@@ -18,6 +19,7 @@ const CLOCK_LAG_MS = 20;
 
 /** The folder for the manifest and partial copies. It is outside the checkout, so `git clean` does not reach it. */
 const storeOf = (dir: string): string => recordOf(dir, "copies");
+const manifestFileOf = (dir: string): string => join(storeOf(dir), "manifest.json");
 
 interface Manifest {
   /** The copies' paths, relative to the worktree. A path is listed before its copy appears. */
@@ -31,17 +33,13 @@ interface Manifest {
 }
 
 function manifestOf(dir: string): Manifest {
-  const file = join(storeOf(dir), "manifest.json");
-  return existsSync(file) ? (JSON.parse(readFileSync(file, "utf8")) as Manifest) : { copies: [] };
+  return (readJson(manifestFileOf(dir)) as Manifest | undefined) ?? { copies: [] };
 }
 
 async function record(dir: string, { copies = [], ...change }: Partial<Manifest>): Promise<void> {
-  const file = join(storeOf(dir), "manifest.json");
   const before = manifestOf(dir);
   const all = [...new Set([...before.copies, ...copies])];
-  await mkdir(storeOf(dir), { recursive: true, mode: 0o700 });
-  await writeFile(`${file}.new`, JSON.stringify({ since: Date.now(), ...before, ...change, copies: all }));
-  await rename(`${file}.new`, file);
+  await writeJson(manifestFileOf(dir), { since: Date.now(), ...before, ...change, copies: all });
 }
 
 /** The files and folders of a worktree that are copies, from its top. Whatever is at or below them is never committed. */
@@ -78,7 +76,7 @@ export async function stopCopying({ dir }: Pick<Worktree, "dir">): Promise<void>
 export async function forgetCopies(worktree: Pick<Worktree, "dir">): Promise<void> {
   await stopCopying(worktree);
   // What can't be deleted, such as a read-only folder, is only litter once the manifest is gone.
-  await rm(join(storeOf(worktree.dir), "manifest.json"), { force: true });
+  await rm(manifestFileOf(worktree.dir), { force: true });
   await rm(storeOf(worktree.dir), { recursive: true, force: true, maxRetries: 3 }).catch(() => {});
 }
 

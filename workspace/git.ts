@@ -98,13 +98,17 @@ export async function lookUp(place: Place, revision: string): Promise<string | u
   return yes ? out : undefined;
 }
 
-const OBJECT_ID = /^[0-9a-f]{40,64}$/;
+export const isObjectId = (text: string): boolean => /^[0-9a-f]{40,64}$/.test(text);
+
+/** The hash function of the repository that this object id is from. */
+export const objectFormatOf = (id: string): string => (id.length > 40 ? "sha256" : "sha1");
+
 const REMEMBER_MS = 3000;
 const answers = new Map<string, Promise<string>>();
 
 /** Asks git about objects. Their ids fix the answer, so the steps of one job share it instead of each starting git. */
 export function gitAbout(objects: string[], place: Place, args: string[]): Promise<string> {
-  if (!objects.every((object) => OBJECT_ID.test(object))) return git(place, args);
+  if (!objects.every(isObjectId)) return git(place, args);
   const key = args.join(" ");
   const known = answers.get(key);
   if (known) return known;

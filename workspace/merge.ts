@@ -67,8 +67,7 @@ export async function mergeWork(
   const latest = new Set(await newest(repo, tips));
   let [from, tree] = [span.base, onto];
   for (const part of parts.filter(({ tip }) => latest.has(tip))) {
-    // Add the part to the tree too, in case the user took it out again. A conflict here means that the user built on
-    // it.
+    // Add the part to the tree too, in case the user took it out again. A conflict means that the user built on it.
     [from, tree] = await Promise.all([addIfClean(repo, part, from), addIfClean(repo, part, tree)]);
   }
   return replay(repo, from, span.tip, tree);

@@ -6,7 +6,7 @@ import { chmodSync, lstatSync, readFileSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { blobIdOf, duplicate, isSame } from "./files.ts";
-import { git, inBytes, withVariables } from "./git.ts";
+import { git, inBytes, objectFormatOf, withVariables } from "./git.ts";
 import { combine, hasSameLines } from "./lines.ts";
 import { type Replacement, presentAt } from "./swap.ts";
 import { type Difference, MODES, type Name, differences, fileAt, isAbsent, pathOf, withIndex } from "./trees.ts";
@@ -45,7 +45,7 @@ export async function replacementsFor(
     if (present && before) await duplicate(present, before);
     if (after) await duplicate(fileAt(theirs, name), after);
     const { id } = change.before;
-    if (before && id !== (await blobIdOf(before, id.length > 40 ? "sha256" : "sha1"))) filtered.add(change);
+    if (before && id !== (await blobIdOf(before, objectFormatOf(id)))) filtered.add(change);
     if (before || after) files.push({ name, before, after, change });
   }
   await writeOut(top, from, [...filtered], known, false);

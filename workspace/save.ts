@@ -1,6 +1,6 @@
 /** Brings what is in an open worktree into the user's repository. */
 import { existsSync } from "node:fs";
-import { cp, readFile, rm } from "node:fs/promises";
+import { cp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Worktree } from "./record.ts";
 import { type Span, record, refOf, refsIn, spanOf, updateRefs } from "./branch.ts";
@@ -10,6 +10,7 @@ import { coveredBy } from "./dependencies-list.ts";
 import { copiesIn, editedCopies } from "./dependencies.ts";
 import { commitTree, git, treeOf } from "./git.ts";
 import { History } from "./history.ts";
+import { readJson, writeJson } from "./json-file.ts";
 import { cloneOf, editsOf, recordOf } from "./layout.ts";
 import type { Remark } from "../notes.ts";
 import { pinnedIn } from "./pin.ts";
@@ -93,7 +94,7 @@ export async function commitOpen(worktree: Worktree, message: string, written: s
   await carryObjects(dir, gitDir, work.span.tip, [span.tip]);
   await moveBranch(gitDir, work.span);
   await carryApplied(worktree);
-  return { span: work.span, remarks: [...(await remarksOf(dir)), ...work.remarks], repositories, files: left.tree };
+  return { span: work.span, remarks: [...remarksOf(dir), ...work.remarks], repositories, files: left.tree };
 }
 
 /** Call it under the worktree's lock. */
@@ -115,7 +116,7 @@ export async function saveWork(worktree: Worktree, message: string, written: str
   for (const path of edited.filter((each) => existsSync(join(dir, each))))
     await cp(join(dir, path), join(editsOf(dir), path), { recursive: true, verbatimSymlinks: true });
 
-  const remarks = committed?.remarks ?? (await remarksOf(dir));
+  const remarks = committed?.remarks ?? remarksOf(dir);
   if (edited.length > 0) remarks.push({ kind: "editedCopies", paths: edited, dir: editsOf(dir) });
   if (committed?.repositories.length) {
     remarks.push({ kind: "leftOnDisk", paths: committed.repositories, dir });
@@ -139,11 +140,10 @@ async function carryApplied({ dir, gitDir }: Worktree): Promise<void> {
 }
 
 /** The remarks on work that is on the branch already: a worker's, or what was committed for a check. */
-export async function remarksOf(dir: string): Promise<Remark[]> {
-  const file = recordOf(dir, "remarks");
-  return existsSync(file) ? (JSON.parse(await readFile(file, "utf8")) as Remark[]) : [];
+export function remarksOf(dir: string): Remark[] {
+  return (readJson(recordOf(dir, "remarks")) as Remark[] | undefined) ?? [];
 }
 
 export function keepRemarks(dir: string, remarks: Remark[]): Promise<void> {
-  return writeWithFolder(recordOf(dir, "remarks"), JSON.stringify(remarks));
+  return writeJson(recordOf(dir, "remarks"), remarks);
 }

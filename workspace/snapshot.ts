@@ -89,8 +89,7 @@ async function uncover(place: Place, top: string): Promise<Pick<Staged, "nested"
   const nested = [...paths(/^\? (.*)\/$/s), ...links.filter((path) => !submodules.includes(path))];
   if (nested.length === 0) return { nested, submodules };
 
-  // git walks into any directory in which it tracks a file, so add a placeholder. `git add` drops it, as it does not
-  // exist.
+  // git walks into any directory in which it tracks a file, so add a placeholder, which `git add` then drops.
   const blob = await git(place, ["hash-object", "--stdin"]);
   const placeholders = nested.map((path) => `100644 ${blob}\t${path}/.pi-agent-placeholder`);
   await update("--index-info", placeholders);

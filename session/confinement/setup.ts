@@ -1,9 +1,10 @@
-import { createLocalBashOperations, truncateTail } from "@earendil-works/pi-coding-agent";
+import { truncateTail } from "@earendil-works/pi-coding-agent";
 import type { Up } from "../../supervisor/runner.ts";
 import { setUpOnce, stopCopying } from "../../workspace/dependencies.ts";
 import { sandboxProblem } from "../../workspace/sandbox.ts";
 import { type Confinement, confinedCommand, isShell } from "./confinement.ts";
 import type { Launch } from "../launch.ts";
+import { localShell } from "../shell.ts";
 import { type Reaper, markShells } from "../../system/reaper.ts";
 
 /** What worktree setup needs from the machine that the agent runs on. */
@@ -40,9 +41,7 @@ export async function runSetup(
   });
   const output: Buffer[] = [];
   const options = { env: shell.env, signal, onData: (data: Buffer) => output.push(data) };
-  const { exitCode } = await createLocalBashOperations({ shellPath })
-    .exec(shell.command, dir, options)
-    .finally(processes.reap);
+  const { exitCode } = await localShell(shellPath).exec(shell.command, dir, options).finally(processes.reap);
   if (exitCode === 0) return;
   const { content } = truncateTail(Buffer.concat(output).toString(), { maxBytes: 4000 });
   throw new Error(`agentTree.worktreeSetup failed with exit code ${exitCode}:\n${content}`.trim());
