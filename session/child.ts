@@ -11,9 +11,12 @@ import type {
 import type { Exit, Letter } from "../domain.ts";
 import type { Runner } from "../supervisor/runner.ts";
 import { AFTER_COMPACTION, EMPTY_REPLY, LOOP, RESUME, correction, forkNote } from "../prompts/agent.ts";
+import { withoutAdvice } from "../prompts/advice.ts";
 import { withInputs } from "../prompts/mail.ts";
+import { describeNotice } from "../prompts/notices.ts";
 import { type Link, linkRunner } from "../supervisor/link.ts";
 import { waitAtMost } from "../system/deadline.ts";
+import { endsWithAside } from "./aside.ts";
 import { demandsOf } from "./contract.ts";
 import type { Cue } from "./cues.ts";
 import { deliver } from "./deliver.ts";
@@ -167,6 +170,10 @@ class Child {
         continue;
       }
       if (this.#isInterrupted) return this.#exit({ kind: "interrupted" });
+      if (endsWithAside(transcript.manager.getEntries())) {
+        await this.#turn([this.#note(describeNotice({ kind: "letGo" }), { kind: "goOn" })]);
+        continue;
+      }
       const verdict = this.#verdict();
       if (verdict.do === "askAgain") {
         await this.#turn([this.#note(EMPTY_REPLY, { kind: "emptyReply" })]);
@@ -337,7 +344,7 @@ class Child {
   /** pi asks the model nothing more after these results: they are the answer, or a guard's refusal. */
   #endWithTools(reply: AssistantMessage, results: ToolResultMessage[]): void {
     const refusal = results.find(({ isError }) => isError);
-    if (refusal) this.#halt = { kind: "fatal", cause: contentText(refusal.content) };
+    if (refusal) this.#halt = { kind: "fatal", cause: withoutAdvice(contentText(refusal.content)) };
     else this.#parts.transcript.markToolAnswer(toolAnswer(reply, results));
   }
 }
