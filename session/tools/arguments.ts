@@ -3,6 +3,7 @@ import type { TSchema } from "typebox";
 import { oneLine } from "../../format.ts";
 import { checkCommand } from "../../presets/checks.ts";
 import { isRecord } from "../../system/files.ts";
+import { withAdvice } from "../../prompts/advice.ts";
 
 type Arguments = Record<string, unknown>;
 
@@ -123,7 +124,9 @@ export function refuseUnknown(parameters: TSchema, args: unknown): void {
   if (unknown.length > 0) {
     const shown = unknown.map((key) => `"${oneLine(key, 40)}": ${oneLine(JSON.stringify(args[key]) ?? "", 40)}`);
     const choices = options.length > 0 ? `The options are: ${options.join(", ")}.` : "There are no options.";
-    throw new Error(`Nothing was done, because this is not understood: ${oneLine(shown.join(", "), 400)}. ${choices}`);
+    throw new Error(
+      withAdvice(`Nothing was done, because this is not understood: ${oneLine(shown.join(", "), 400)}.`, choices),
+    );
   }
   for (const key of options) refuseUnknown(properties[key] ?? {}, args[key]);
 }
