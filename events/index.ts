@@ -26,7 +26,7 @@ export function serveExtensions(pi: ExtensionAPI, hosting: Hosting): void {
   const started = Promise.withResolvers<(name: RequestName, args: object) => unknown>();
 
   hosting.onStart(async (services, ctx, stale) => {
-    if (ctx.mode === "json") (await lazily(() => import("./json-mode.ts"))).printEvents({ ...services, stale });
+    if (ctx.mode === "json") (await lazily(() => import("./json-mode.ts"))).printEvents(services.state, stale);
     const { answer } = await lazily(() => import("./requests.ts"));
     started.resolve((name, args) => answer(name, args, { ...services, stale }));
     pi.events.emit("agent-tree:ready", {});

@@ -1,12 +1,11 @@
+import type { TreeState } from "../host/state.ts";
 import { printLine } from "../system/stdout.ts";
-import { type Session, WATCHED, describe } from "./requests.ts";
+import { describe, watchAgents } from "./watch.ts";
 
 /** Adds the agents' events to the output of `pi --mode json`, as a watching extension gets them. */
-export function printEvents({ state: { agents, results }, stale }: Session): void {
+export function printEvents({ agents, results }: TreeState, stale: AbortSignal): void {
   const activities = new Map<string, string | undefined>();
-  const unsubscribe = agents.subscribe(({ type, id, at }) => {
-    const agent = WATCHED.has(type) && agents.tree.get(id);
-    if (!agent) return;
+  watchAgents(agents, stale, ({ type, id, at }, agent) => {
     // Progress comes with every streamed chunk.
     if (type === "progress" && activities.get(id) === agent.progress.activity) return;
     activities.set(id, agent.progress.activity);
@@ -14,5 +13,4 @@ export function printEvents({ state: { agents, results }, stale }: Session): voi
     if (described.result) described.result.output = results.wholeText(described.result);
     printLine(JSON.stringify({ type: "agent_tree_event", event: type, at, agent: described }));
   });
-  stale.addEventListener("abort", unsubscribe);
 }
