@@ -18,18 +18,19 @@ import { holderOf } from "./journal.ts";
 import { type Branch, Repository, WorkReader, isCheckedOut } from "./work.ts";
 
 /** Why an applied branch stays. */
-export type Hold = "inUse" | "leftovers" | "onlyInParent" | "builtOn" | "unknown";
+export type KeepReason = "inUse" | "leftovers" | "onlyInParent" | "builtOn" | "unknown";
 
 export interface Cleaned {
   branch: string;
-  kept?: Hold;
+  kept?: KeepReason;
 }
 
-/** Decides on each applied branch of the project's repository, and removes those that nothing holds. */
+/** Decides on each applied branch of the project's repository, and removes those that have no reason to stay. */
 export async function cleanBranches(history: History, isDryRun: boolean): Promise<Cleaned[]> {
   const { gitDir } = history.project;
   if (!gitDir) return [];
-  const holds = new Map<string, Hold | undefined>();
+  /** Every applied branch, with the reason why it stays if there is one. */
+  const reasons = new Map<string, KeepReason | undefined>();
   const owners = new Map(history.agents.map((agent) => [agent.worktree?.dir, agent]));
   const branches: Branch[] = [...history.strays];
   for (const agent of history.agents) {
@@ -37,22 +38,26 @@ export async function cleanBranches(history: History, isDryRun: boolean): Promis
     if (!branch || repository?.gitDir !== gitDir) continue;
     branches.push(branch);
     // A session's folder can be copied, and then every copy must let the branch go.
-    if (branch.isApplied) holds.set(branch.branch, holds.get(branch.branch) ?? holdOn(agent, owners, gitDir));
+    if (branch.isApplied)
+      reasons.set(branch.branch, reasons.get(branch.branch) ?? whyBranchStays(agent, owners, gitDir));
   }
-  for (const stray of history.strays) if (stray.isApplied) holds.set(stray.branch, holdOnStray(stray, gitDir));
+  for (const stray of history.strays) if (stray.isApplied) reasons.set(stray.branch, whyStrayStays(stray, gitDir));
 
-  const isFree = ({ branch }: Branch): boolean => holds.has(branch) && !holds.get(branch);
-  const needed = await commitsOf(
-    gitDir,
-    branches.filter((branch) => !isFree(branch)),
-  );
-  for (const { branch, tip } of branches.filter(isFree)) if (needed.has(tip)) holds.set(branch, "builtOn");
+  const isFree = ({ branch }: Branch): boolean => reasons.has(branch) && !reasons.get(branch);
+  const staying = branches.filter((branch) => !isFree(branch));
+  const needed = await commitsOf(gitDir, staying);
+  for (const { branch, tip } of branches.filter(isFree)) if (needed.has(tip)) reasons.set(branch, "builtOn");
   const free = [...new Map(branches.filter(isFree).map((each) => [each.branch, each])).values()];
-  if (!isDryRun && free.length > 0) for (const branch of await remove(gitDir, free)) holds.set(branch, "inUse");
-  return [...holds].map(([branch, kept]) => ({ branch, kept }));
+  const spared = isDryRun || free.length === 0 ? [] : await remove(gitDir, free);
+  for (const branch of spared) reasons.set(branch, "inUse");
+  return [...reasons].map(([branch, kept]) => ({ branch, kept }));
 }
 
-function holdOn(agent: PastAgent, owners: Map<string | undefined, PastAgent>, gitDir: string): Hold | undefined {
+function whyBranchStays(
+  agent: PastAgent,
+  owners: Map<string | undefined, PastAgent>,
+  gitDir: string,
+): KeepReason | undefined {
   if (!isSettled(agent.status) || agent.work?.hasCheckout) return "inUse";
   if (agent.hasLeftovers) return "leftovers";
   return hasReachedUser(agent, owners, gitDir) ? undefined : "onlyInParent";
@@ -68,7 +73,7 @@ function hasReachedUser(agent: PastAgent, owners: Map<string | undefined, PastAg
 }
 
 /** With no journal, only a receipt shows that the branch was applied to the user's own files. */
-function holdOnStray({ branch, checkout }: StrayBranch, gitDir: string): Hold | undefined {
+function whyStrayStays({ branch, checkout }: StrayBranch, gitDir: string): KeepReason | undefined {
   if (checkout) return "inUse";
   if (existsSync(setAsideMarkOf(gitDir, branch))) return "leftovers";
   return lastReceipt(gitDir, branch) > 0 ? undefined : "unknown";
@@ -76,10 +81,10 @@ function holdOnStray({ branch, checkout }: StrayBranch, gitDir: string): Hold | 
 
 /** Applying a branch goes by what was applied of the branches that it started from, so those must outlive it. */
 async function commitsOf(gitDir: string, branches: Branch[]): Promise<Set<string>> {
+  if (branches.length === 0) return new Set();
   const tips = branches.map(({ tip }) => `${tip}\n`).join("");
-  return new Set(
-    tips ? (await git(gitDir, ["rev-list", "--ignore-missing", "--stdin", "^HEAD"], tips)).split("\n") : [],
-  );
+  const commits = await git(gitDir, ["rev-list", "--ignore-missing", "--stdin", "^HEAD"], tips);
+  return new Set(commits.split("\n"));
 }
 
 /** Returns the branches that stay after all: those that changed meanwhile, and those that the user has checked out. */

@@ -1,14 +1,14 @@
 /** `pi-supervisor-tree clean`. */
 import { counted, plain } from "../format.ts";
 import { type CleanedClone, cleanClones } from "../remote/caches.ts";
-import { type Hold, cleanBranches, cleanRemains } from "./clean-branches.ts";
+import { type KeepReason, cleanBranches, cleanRemains } from "./clean-branches.ts";
 import { hasUnappliedWork, readHistory } from "./history.ts";
 import { updateLabel } from "./label.ts";
 import type { Project } from "./project.ts";
 import { type Swept, sweep } from "./sweep.ts";
 import { isUnapplied } from "./work.ts";
 
-type Reason = NonNullable<Hold | CleanedClone["kept"] | Swept["kept"]>;
+type Reason = NonNullable<KeepReason | CleanedClone["kept"] | Swept["kept"]>;
 
 const REASONS: Record<Reason, string> = {
   inUse: "it is checked out, or its agent or an apply has not ended",

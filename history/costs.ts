@@ -7,12 +7,10 @@ export interface Cost {
   unpriced?: boolean;
 }
 
-const DAY_MS = 86_400_000;
-
 /** `2027-01-31`, in the local time zone. */
 export function dayOf(time: number): string {
   const offsetMs = new Date(time).getTimezoneOffset() * 60_000;
-  return new Date(Math.floor((time - offsetMs) / DAY_MS) * DAY_MS).toISOString().slice(0, 10);
+  return new Date(time - offsetMs).toISOString().slice(0, 10);
 }
 
 /** Every time zone's days begin on a quarter of an hour. */

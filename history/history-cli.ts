@@ -15,7 +15,8 @@ const USAGE = `Usage: pi-supervisor-tree <command>
 
 history and clean find the sessions as pi does, and take its --session-dir <dir> and --agent-dir <dir>.`;
 
-const [flag, path] = [{ type: "boolean" }, { type: "string" }] as const;
+const flag = { type: "boolean" } as const;
+const path = { type: "string" } as const;
 const OPTIONS = { json: flag, "dry-run": flag, "session-dir": path, "agent-dir": path, help: { ...flag, short: "h" } };
 
 class UsageError extends Error {}

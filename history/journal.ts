@@ -38,7 +38,7 @@ export interface StoredAgent {
   hasLeftovers: boolean;
 }
 
-export interface Journal {
+export interface JournalContents {
   agents: StoredAgent[];
   requests: Spent[];
   /** The header or a line before the last is garbled, so an agent or its worktree may be missing. */
@@ -54,7 +54,7 @@ type Past = Pick<StoredAgent, "startedAt" | "own" | "hasEdits" | "hasLeftovers">
 export const holderOf = (folder: string): number | undefined => new Lock(join(folder, SESSION_LOCK)).holder();
 
 /** Throws if the file cannot be read, or is in a format that this version does not know. */
-export function readJournal(folder: string): Journal {
+export function readJournal(folder: string): JournalContents {
   const store = new Store(
     () => folder,
     () => {},
@@ -64,11 +64,14 @@ export function readJournal(folder: string): Journal {
   return isAtWork ? replay(store.lines(SESSION_FILE), true) : closed;
 }
 
-function replay(lines: Iterable<string>, isOpen: boolean): Journal {
+function replay(lines: Iterable<string>, isOpen: boolean): JournalContents {
   const tree = new Tree<AgentConfig>(FACT_RULES, false);
   const pasts = new Map<AgentId, Past>();
   const requests: Spent[] = [];
-  let [hasHeader, isTorn, isDamaged] = [false, false, false];
+  let hasHeader = false;
+  // A crash can tear the last line, so a bad line is damage only once another follows it.
+  let isTorn = false;
+  let isDamaged = false;
   for (const line of lines) {
     // Statuses count only while a pi runs the agents, so most are never parsed.
     if (!isOpen && line.startsWith(STATUS_LINE)) continue;

@@ -2,11 +2,11 @@
 import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { FOLDER_SUFFIX } from "../host/config.ts";
 import { HEADER, SESSION_FILE, parse } from "../storage/journal.ts";
 import { isRecord, readJsonObject } from "../system/files.ts";
 
 export const LABEL_FILE = "session.json";
-export const FOLDER_SUFFIX = ".agents";
 /** Room for a header with the longest path that a system allows, twice. */
 const HEADER_BYTES = 16_384;
 

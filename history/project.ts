@@ -1,10 +1,10 @@
 /** Which sessions are a project's, and where pi keeps them. */
 import { type Dirent, existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
+import { FOLDER_SUFFIX } from "../host/config.ts";
 import { readJsonObject } from "../system/files.ts";
 import { isInside, physical, resolveFrom, upwardsFrom } from "../system/paths.ts";
 import { commonDir, git, records } from "../workspace/git.ts";
-import { FOLDER_SUFFIX } from "./label.ts";
 
 /** Where a command was given. */
 export interface Whereabouts {
@@ -75,12 +75,9 @@ export function allSessionDirs(
 ): string[] {
   const root = join(agentDir, "sessions");
   const usual = entriesOf(root).flatMap(({ name }) => (takes(name) ? join(root, name) : []));
+  const dirs = [...usual, ...configuredDirs(cwd, agentDir), ...sessionDirs];
   // Two paths to one directory must not count its sessions twice.
-  return [
-    ...new Map(
-      [...usual, ...configuredDirs(cwd, agentDir), ...sessionDirs].map((dir) => [physical(dir), dir]),
-    ).values(),
-  ];
+  return [...new Map(dirs.map((dir) => [physical(dir), dir])).values()];
 }
 
 /** How pi starts the name of the session directory for a path, and so also of those for the paths below it. */

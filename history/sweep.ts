@@ -2,11 +2,12 @@
 import { type Dirent, lstatSync, readFileSync, rmSync, rmdirSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
+import { FOLDER_SUFFIX, folderBeside } from "../host/config.ts";
 import { SESSION_FILE, SESSION_LOCK } from "../storage/journal.ts";
 import { Lock } from "../storage/lock.ts";
 import { stampOf } from "../system/files.ts";
 import { lazily } from "../system/lazy.ts";
-import { FOLDER_SUFFIX, LABEL_FILE, type Label, filesOf, labelFrom, readLabel } from "./label.ts";
+import { LABEL_FILE, type Label, filesOf, labelFrom, readLabel } from "./label.ts";
 import { type Whereabouts, allSessionDirs, entriesOf, foldersIn } from "./project.ts";
 
 /** Transcripts, results, and a result that was being written. */
@@ -38,7 +39,7 @@ function sessionsIn(dirs: string[]): Label[] {
 
 /** Whether the session in `file` has a folder of its own with all that `folder` has recorded. */
 function hasCopyOf(folder: string, file: string): boolean {
-  const copy = join(file.replace(/(?:\.jsonl)?$/, FOLDER_SUFFIX), SESSION_FILE);
+  const copy = join(folderBeside(file), SESSION_FILE);
   return isThere(copy) && readFileSync(copy, "utf8").startsWith(readFileSync(join(folder, SESSION_FILE), "utf8"));
 }
 

@@ -48,7 +48,7 @@ export const configOf = (agent: TreeAgent): AgentConfig => agent.spec.config as 
 /** Where an agent works. */
 export const directoryOf = (agent: TreeAgent): string => agent.facts.worktree?.cwd ?? configOf(agent).cwd;
 
-/** The agent or its nearest ancestor that passes. pi loads this file at start-up, so it does without the core's `lineage`. */
+/** The agent or its nearest ancestor that passes. The core's `lineage` would add the core to pi's start-up. */
 const nearest = (agent: TreeAgent | undefined, passes: (agent: TreeAgent) => unknown): TreeAgent | undefined =>
   !agent || passes(agent) ? agent : nearest(agent.parent, passes);
 
@@ -68,6 +68,13 @@ export const mayFollowWork = (agent: TreeAgent): boolean =>
   !!agent.spec.after?.length &&
   !!agent.parent?.children.some(({ facts }) => facts.worktree);
 
-/** Where a session's agents are stored. Undefined for a session that is not saved. */
-export const folderOf = ({ sessionManager }: ExtensionContext): string | undefined =>
-  sessionManager.getSessionFile()?.replace(/(?:\.jsonl)?$/, ".agents");
+export const FOLDER_SUFFIX = ".agents";
+
+/** Where the agents of the session in this file are stored. */
+export const folderBeside = (sessionFile: string): string => sessionFile.replace(/(?:\.jsonl)?$/, FOLDER_SUFFIX);
+
+/** Where the current session's agents are stored. Undefined for a session that is not saved. */
+export function folderOf({ sessionManager }: ExtensionContext): string | undefined {
+  const file = sessionManager.getSessionFile();
+  return file && folderBeside(file);
+}
