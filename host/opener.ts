@@ -1,7 +1,7 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Supervisor } from "../supervisor/supervisor.ts";
 import type { Billing } from "./root/billing.ts";
-import { renamedCommands } from "./command-names.ts";
+import { renamedCommands } from "./slash-commands.ts";
 import type { AgentConfig } from "./config.ts";
 import type { Attachment, PiConnection } from "./connection.ts";
 import type { SessionPresets } from "./spawn/presets.ts";

@@ -20,8 +20,6 @@ export interface SessionLimits {
   changed: ReadonlySet<string>;
 }
 
-const labelOf = (key: string): string => `/agents limit ${key}`;
-
 const providerOf = (key: string): string | undefined =>
   key.startsWith(PER_PROVIDER) ? key.slice(PER_PROVIDER.length) : undefined;
 
@@ -62,7 +60,7 @@ export function withChanges(settings: TreeSettings, entries: SessionEntry[]): Se
     const provider = providerOf(key);
     if (!provider) {
       Object.assign(limits, { [key]: number });
-      Object.assign(labels, { [key]: labelOf(key) });
+      Object.assign(labels, { [key]: `/agents limit ${key}` });
     } else if (number) providerLimits[provider] = number;
     else delete providerLimits[provider];
   }

@@ -1,3 +1,4 @@
+/** What a tool's answer holds besides its text: data for scripts, as in declarations.ts, and details for the views. */
 import { isAbsolute } from "node:path";
 import { type Result, currentResult, tokensOf } from "../domain.ts";
 import { head } from "../format.ts";
@@ -6,8 +7,6 @@ import type { TreeState } from "../host/state.ts";
 import { noteSentences } from "../prompts/notes.ts";
 import { parseAnswer } from "../session/contract.ts";
 import { applyCommand } from "../workspace/command.ts";
-
-/** What scripts get from the tools: the data for the schemas in declarations.ts. */
 
 /** A script's data reaches no model, so it may be much more than a message holds. */
 const MAX_SCRIPT_BYTES = 1_000_000;
