@@ -8,6 +8,7 @@ import {
 import { type Usage, addUsage } from "../domain.ts";
 import { agentLine, descendantsOf, labelOf, messageOf, modelName, plain, someOf } from "../format.ts";
 import { chooseModel } from "../models/choose.ts";
+import { withAdvice, withoutAdvice } from "../prompts/advice.ts";
 import { HANDOFF_WORDING } from "../prompts/handoff.ts";
 import { notice } from "../prompts/mail.ts";
 import { lettersIn } from "../session/receipts.ts";
@@ -42,6 +43,7 @@ export class Handoff {
   readonly #parts: Parts;
   readonly #entryType: string;
   readonly #command: Wiring["command"];
+  /** `made`: the tool has returned. `cutShort`: the run was aborted for the handoff. `due`: the command is on its way. */
   #plan?: { prompt: string; model: string; stage: "made" | "cutShort" | "due" };
   /** The cost of writing the prompt. It is added to whichever session goes on, the old or the new. */
   #bill?: Bill;
@@ -106,9 +108,10 @@ export class Handoff {
       if (!this.#parts.connection.current) throw error;
       this.#abandon();
       if (goal && ctx.mode === "tui") ctx.ui.setEditorText(`${this.#command()} ${goal}`);
-      if (!plan) return this.#parts.connection.fail(messageOf(error));
-      this.#parts.connection.warn(`No handoff. ${messageOf(error)}`);
-      const content = notice(HANDOFF_WORDING.failed(messageOf(error)));
+      const cause = withoutAdvice(messageOf(error));
+      if (!plan) return this.#parts.connection.fail(cause);
+      this.#parts.connection.warn(`No handoff. ${cause}`);
+      const content = notice(HANDOFF_WORDING.failed(cause));
       this.#pi.sendMessage({ customType: this.#entryType, content, display: false }, { triggerTurn: true });
       await ctx.waitForIdle();
     }
@@ -183,8 +186,9 @@ export class Handoff {
     const call = branch.findLastIndex((entry) => entry.type === "message" && hasToolCalls(entry.message));
     const letters = new Set(lettersIn(branch.slice(call)));
     const senders = descendantsOf(this.#parts.state.root).filter(({ result }) => result && letters.has(result.letter));
-    if (senders.length > 0)
-      throw new Error(`Read the results of ${someOf(senders.map(labelOf))} first, then hand off.`);
+    if (senders.length === 0) return;
+    const cause = `The results of ${someOf(senders.map(labelOf))} are not read yet.`;
+    throw new Error(withAdvice(cause, "Read them first, then hand off."));
   }
 
   #checkNothingIsLeft(): void {

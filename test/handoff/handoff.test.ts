@@ -63,7 +63,7 @@ test("a handoff is refused, with the cause, while it would lose something", asyn
     b: [late.hold("B")],
   });
   expect((await s.asked("root", 2)).fresh).toMatch(/not ended: a \(agent-1\)[^]*Give "prompt"[^]*no model "rig\/none"/);
-  expect((await s.asked("root", 3)).fresh).toMatch(/Read the results of a \(agent-1\) first/);
+  expect((await s.asked("root", 3)).fresh).toMatch(/results of a \(agent-1\) are not read yet/);
   expect((await s.asked("root", 4)).fresh).toMatch(/did not happen.*b \(agent-2\)/);
   await s.pi.prompt("/handoff anything");
   expect(notices(s)).toContain("b (agent-2)");
