@@ -1,11 +1,10 @@
 // What the same scripted jobs cost in dollars with each package, on a provider's wire format and cache rules.
 // The bill does not depend on the machine, so each job runs once.
-import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { cleanUp, makeHome } from "../rig/home.ts";
+import { cleanUp, commitProject, makeHome } from "../rig/home.ts";
 import { type Call, type Reply, billOf } from "../rig/model.ts";
 import { startPi } from "../rig/pi.ts";
 import { MODELS, type ProvidersOptions, cacheLife, speaker, startProviders } from "../rig/providers/model.ts";
@@ -52,10 +51,7 @@ async function bill(model: string, job: Job, contender: Contender, cache: Provid
   const { env, files, ...setUp } = contender.setUp(folder, 2 * job.size);
   const home = makeHome(providers, { ...setUp, files: { ...files, ...FILES, ...(job.options && PRESETS) } });
   try {
-    const git = ["-c", "user.name=rig", "-c", "user.email=rig@example.invalid"];
-    for (const args of [["init"], ["add", "-A"], ["commit", "-m", "start"]]) {
-      execFileSync("git", [...git, ...args], { cwd: home.cwd, env: home.env, stdio: "ignore" });
-    }
+    commitProject(home);
     const pi = startPi(home, { env });
     await pi.prompt(`ROOT ${prose(job.history, 5)}`);
     // Only the last of a chain reports to the parent.

@@ -3,7 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { type Home, PACKAGE, cleanUp, makeHome, write } from "../rig/home.ts";
+import { type Home, PACKAGE, cleanUp, commitProject, gitIn, makeHome, write } from "../rig/home.ts";
 import { startModel } from "../rig/model.ts";
 import { startPi } from "../rig/pi.ts";
 import { bash, calls, create, range, wait } from "../rig/script.ts";
@@ -14,14 +14,6 @@ const WORKTREES = 5;
 const REQUESTS = 5;
 const REPORT = "A sentence of the report. ".repeat(40);
 const HOUR_MS = 3_600_000;
-
-const git = ({ cwd, env }: Home, args: string, input?: string): string =>
-  execFileSync("git", ["-c", "user.name=rig", "-c", "user.email=rig@example.invalid", ...args.split(" ")], {
-    cwd,
-    env,
-    input,
-    encoding: "utf8",
-  });
 
 /** Runs one real session, and returns its file. */
 async function runAgents(home: Home): Promise<string> {
@@ -35,7 +27,7 @@ async function runAgents(home: Home): Promise<string> {
 function copySession(home: Home, file: string, copies: number): void {
   const folderOf = (session: string): string => session.replace(/\.jsonl$/, ".agents");
   const [conversation, journal] = [readFileSync(file), readFileSync(join(folderOf(file), "journal.jsonl"), "utf8")];
-  const refs = git(home, "for-each-ref --format=create%20%(refname)%20%(objectname) refs/pi-agent/");
+  const refs = gitIn(home, ["for-each-ref", "--format=create %(refname) %(objectname)", "refs/pi-agent/"]);
   const tips = refs.split("\n").filter((line) => !line.includes("/base/"));
   const applied = tips.slice(1).join("\n").replaceAll("refs/", "refs/pi-agent/applied/");
   const updates = range(copies).map((copy) => {
@@ -48,7 +40,7 @@ function copySession(home: Home, file: string, copies: number): void {
     for (const agent of range(AGENTS)) write(join(folderOf(session), `agent-${agent + 1}.jsonl`), "");
     return renamed(refs + applied);
   });
-  git(home, "update-ref --stdin", updates.join(""));
+  gitIn(home, ["update-ref", "--stdin"], updates.join(""));
 }
 
 async function measure(home: Home, agents: number, profile?: string): Promise<Sample> {
@@ -78,8 +70,7 @@ export default async function run({ rounds, sizes = [1000], profile }: Options):
   const homes = [0, ...sizes].map((sessions) => ({ sessions, home: makeHome(model) }));
   try {
     for (const { sessions, home } of homes) {
-      git(home, "init -q");
-      git(home, "commit -q --allow-empty -m start");
+      commitProject(home);
       if (sessions > 0) copySession(home, await runAgents(home), sessions - 1);
     }
     const samples = await takeTurns(homes, rounds, ({ home, sessions }) => measure(home, sessions * AGENTS, profile));

@@ -1,10 +1,9 @@
 // Remote agents on a real Redis and real workers, all on this machine. `--sizes` gives the numbers of workers.
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Cluster } from "../rig/cluster.ts";
-import { cleanUp, makeHome, write } from "../rig/home.ts";
+import { cleanUp, commitProject, gitIn, makeHome, write } from "../rig/home.ts";
 import { type Answer, type Call, type ModelRequest, startModel } from "../rig/model.ts";
 import { startPi } from "../rig/pi.ts";
 import { calls, create, range, until } from "../rig/script.ts";
@@ -57,10 +56,8 @@ async function setUp(): Promise<Bed> {
   const cluster = await Cluster.start();
   const files = Object.fromEntries(range(FILES).map((n) => [`project/${n}.txt`, `line ${n}\n`.repeat(200)]));
   const home = makeHome(model, { files });
-  const git = (...args: string[]): unknown =>
-    execFileSync("git", ["-c", "user.name=rig", "-c", "user.email=rig@example.invalid", ...args], { cwd: home.cwd });
-  for (const args of ["init -q", "add -A", "commit -qm start"]) git(...args.split(" "));
-  git("push", "-q", cluster.remote, "HEAD:refs/heads/main");
+  commitProject(home);
+  gitIn(home, ["push", "-q", cluster.remote, "HEAD:refs/heads/main"]);
   const trace = { GIT_TRACE2_EVENT: join(cluster.dir, "trace") };
   const pi = startPi(home, { env: { ...cluster.env, ...trace, TEAM_MAX_CALLS: "1000" } });
   const settles = (): number => pi.events.filter(({ type }) => type === "agent_settled").length;

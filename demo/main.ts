@@ -2,7 +2,7 @@
 // Arguments go to pi.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { cleanUp, makeHome } from "../rig/home.ts";
+import { cleanUp, commitProject, makeHome } from "../rig/home.ts";
 import { startModel } from "../rig/model.ts";
 import { PI_CLI } from "../rig/pi.ts";
 import { nextReply, speaker } from "./model.ts";
@@ -28,10 +28,7 @@ const home = makeHome(model, {
 });
 
 try {
-  const identity = ["-c", "user.name=demo", "-c", "user.email=demo@example.invalid"];
-  for (const step of ["init", "add -A", "commit -m start"]) {
-    spawnSync("git", [...identity, ...step.split(" ")], { cwd: home.cwd, env: home.env });
-  }
+  commitProject(home);
   if (!watched) console.log(NOTICE);
   const terminal = Object.entries(process.env).filter(([name]) => /^(TERM|COLORTERM|TMUX|NO_COLOR)/.test(name));
   const pi = spawn(process.execPath, [PI_CLI, ...(watched ? [] : ["-p"]), ...process.argv.slice(2), PROMPT], {

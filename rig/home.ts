@@ -1,4 +1,5 @@
 // A throwaway home for pi, and the processes that run under it.
+import { execFileSync } from "node:child_process";
 import {
   existsSync,
   mkdirSync,
@@ -94,6 +95,19 @@ export function makeHome(model: Model, options: HomeOptions = {}): Home {
     PI_OFFLINE: "1",
   };
   return { root, agentDir, cwd, env };
+}
+
+/** Runs git in the project, and returns what it prints. */
+export function gitIn({ cwd, env }: Home, args: string[], input?: string): string {
+  const identity = ["-c", "user.name=rig", "-c", "user.email=rig@example.invalid"];
+  return execFileSync("git", [...identity, ...args], { cwd, env, input, encoding: "utf8" });
+}
+
+/** Makes the project a git repository, with its files committed. */
+export function commitProject(home: Home): void {
+  gitIn(home, ["init", "-q"]);
+  gitIn(home, ["add", "-A"]);
+  gitIn(home, ["commit", "-qm", "start", "--allow-empty"]);
 }
 
 /** Empty for a process that has ended or is someone else's. */

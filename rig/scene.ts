@@ -1,9 +1,17 @@
 // One black-box scenario for a test: this package, installed in real pi, on a scripted model.
-import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
-import { cleanUp, type Home, type HomeOptions, makeHome, type Process, processesOf } from "./home.ts";
+import {
+  type Home,
+  type HomeOptions,
+  type Process,
+  cleanUp,
+  commitProject,
+  gitIn,
+  makeHome,
+  processesOf,
+} from "./home.ts";
 import { type Model, type ModelRequest, startModel } from "./model.ts";
 import { type LaunchOptions, type Pi, startPi } from "./pi.ts";
 import { type Scripts, follow, until } from "./script.ts";
@@ -94,18 +102,9 @@ export async function openScene<Request extends ModelRequest>(
     running: (command) => processesOf(home).filter((each) => each.command.includes(command)),
     cost: async () => (await s.pi.send<{ cost: number }>({ type: "get_session_stats" })).data.cost,
     path: (name) => join(home.cwd, name),
-    git: (...args) =>
-      execFileSync("git", ["-c", "user.name=rig", "-c", "user.email=rig@example.invalid", ...args], {
-        cwd: home.cwd,
-        env: home.env,
-        encoding: "utf8",
-      }),
+    git: (...args) => gitIn(home, args),
   };
-  if (options.git) {
-    s.git("init", "-q");
-    s.git("add", "-A");
-    s.git("commit", "-qm", "start", "--allow-empty");
-  }
+  if (options.git) commitProject(home);
   if (options.start ?? true) await s.launch().prompt(options.prompt ?? "ROOT go");
   return s;
 }
