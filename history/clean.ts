@@ -42,7 +42,8 @@ export async function clean(project: Project, isDryRun: boolean): Promise<string
     ...folders.map(({ folder, kept }) => lineOn(`the deleted session's folder ${folder}`, kept)),
   ];
   if (lines.length === 0) lines.push("Nothing to remove.");
-  const unapplied = history.agents.filter(hasUnappliedWork).length + history.strays.filter(isUnapplied).length;
+  const strays = history.strays.filter((stray) => isUnapplied(stray) || stray.checkout);
+  const unapplied = history.agents.filter(hasUnappliedWork).length + strays.length;
   if (unapplied > 0)
     lines.push(`Kept the unapplied work of ${counted(unapplied, "agent")}: see pi-supervisor-tree history.`);
   return plain(lines.join("\n"));
