@@ -1,4 +1,4 @@
-import { parseArgs } from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, type ToolInfo, parseArgs } from "@earendil-works/pi-coding-agent";
 import { DISCOVERY_TOOLS, SEARCH_TOOLS, SHELLS, splitScope } from "../../presets/tool-names.ts";
 import { type ToolRules, allowsAll, hasUnenforced, selectTools, withheldTools } from "../../presets/tools.ts";
 import { NOTES } from "../../prompts/spawn.ts";
@@ -10,6 +10,7 @@ export class Capabilities {
   /** Stands in for the main conversation's active tools while a role, such as a team's leader, has narrowed those. */
   rootTools?: string[];
   readonly #connection: PiConnection;
+  #searchTools?: { among: ToolInfo[]; names: string[] };
 
   constructor(connection: PiConnection) {
     this.#connection = connection;
@@ -151,10 +152,16 @@ export class Capabilities {
   #rootSearchTools(): string[] {
     const { pi } = this.#connection.now;
     const all = pi.getAllTools();
-    // The search tools would bypass an extension that has replaced `read`.
-    if (all.find(({ name }) => name === "read")?.sourceInfo.path !== "builtin:read") return [];
-    const registered = new Set(all.map(({ name }) => name));
-    const modifiers = [...(pi.getSettings().defaultTools ?? []), ...(parseArgs(process.argv.slice(2)).tools ?? [])];
-    return SEARCH_TOOLS.filter((name) => registered.has(name) && !modifiers.includes(`-${name}`));
+    // Reading the settings copies them, and each spawn and tool call asks this. pi applies them as it registers tools.
+    if (this.#searchTools?.among !== all) this.#searchTools = { among: all, names: searchToolsAmong(all, pi) };
+    return this.#searchTools.names;
   }
+}
+
+function searchToolsAmong(all: ToolInfo[], pi: ExtensionAPI): string[] {
+  // The search tools would bypass an extension that has replaced `read`.
+  if (all.find(({ name }) => name === "read")?.sourceInfo.path !== "builtin:read") return [];
+  const registered = new Set(all.map(({ name }) => name));
+  const modifiers = [...(pi.getSettings().defaultTools ?? []), ...(parseArgs(process.argv.slice(2)).tools ?? [])];
+  return SEARCH_TOOLS.filter((name) => registered.has(name) && !modifiers.includes(`-${name}`));
 }
