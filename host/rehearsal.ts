@@ -1,5 +1,5 @@
 /**
- * Node compiles a function when it first runs, which makes a session's first agents start twice as slowly as later
+ * Node compiles a function when it first runs, which makes a session's first agents start far more slowly than later
  * ones. So while pi is idle, a few throwaway agents run through the same code. They have a supervisor of their own and
  * a scripted model, and reach no provider, no extension and no file of the session.
  */
@@ -32,7 +32,7 @@ export type RehearsalParts = Omit<
 >;
 
 const TASK = { prompt: "Rehearse." };
-const CHILDREN = 2;
+const CHILDREN = 5;
 
 /** Runs sessions on a model whose first reply starts some children and waits for them. */
 function scriptedBackend(): Backend {

@@ -27,9 +27,9 @@ test("the rehearsal runs to its end, and reaches no model, extension or file, an
   );
   const log = () => (existsSync(s.path("spy.log")) ? readFileSync(s.path("spy.log"), "utf8").trim().split("\n") : []);
   s.launch();
-  await until("the rehearsal", () => log().length >= 4);
+  await until("the rehearsal", () => log().length >= 7);
   await s.quiet();
-  expect(log()).toEqual(["loaded", "ended with Done.", "ended with Done.", "ended with Done."]);
+  expect(log()).toEqual(["loaded", ...Array(6).fill("ended with Done.")]);
   expect(s.model.requests).toEqual([]);
   expect(s.pi.events).toEqual([]);
   expect(readdirSync(s.home.agentDir, { recursive: true }).join()).not.toContain(".agents");
