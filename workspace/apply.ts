@@ -91,6 +91,8 @@ async function dryRun(
   const merged = now === base ? { tree: span.tip, conflicts: [] } : await merge();
   if (merged.conflicts.length > 0) return { replacements: [], conflicts: merged.conflicts };
   const { replacements, conflicts } = await replacementsFor(top, now, merged.tree, folder);
+  // A file that was saved just now also differs from what git saw.
+  if (conflicts.length > 0 && expected && !(await filesFor(top, span, expected))) return undefined;
   return { replacements, conflicts: conflicts.map(pathOf) };
 }
 

@@ -5,6 +5,9 @@ import { copyFile, open, readlink, symlink } from "node:fs/promises";
 
 export type File = string | Buffer;
 
+/** In a checkout, this means that somebody has just deleted or moved the file. */
+export const isMissingFile = (error: unknown): boolean => (error as NodeJS.ErrnoException).code === "ENOENT";
+
 export async function duplicate(from: File, to: File): Promise<void> {
   if (lstatSync(from).isSymbolicLink()) await symlink(await readlink(from, "buffer"), to);
   else await copyFile(from, to, constants.COPYFILE_FICLONE);

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "nod
 import { dirname, join } from "node:path";
 import { updateRefs } from "./branch.ts";
 import { isSame } from "./files.ts";
-import { type Replacement, presentAt, swap } from "./swap.ts";
+import { type Replacement, presentAt, swap, wereMade } from "./swap.ts";
 import type { Name } from "./trees.ts";
 
 export interface Change {
@@ -49,9 +49,13 @@ async function finishOrTakeBack(gitDir: string, change: Change): Promise<void> {
   for (const [ref] of refs) rmSync(join(gitDir, `${ref}.lock`), { force: true });
   const isSwapped = existsSync(swappedOf(change));
   const [done, rest]: [Replacement[], Replacement[]] = [[], []];
-  for (const each of isSwapped ? [] : replacements)
-    ((await isSame(presentAt(top, each.name), each.after)) ? done : rest).push(each);
-  const hasBegun = isSwapped || done.length > 0;
+  const made = wereMade(top, replacements);
+  for (const [index, each] of isSwapped ? [] : replacements.entries()) {
+    if (await isSame(presentAt(top, each.name), each.after)) done.push(each);
+    // The user may have edited a file after it was replaced.
+    else if (!made[index]) rest.push(each);
+  }
+  const hasBegun = rest.length < replacements.length || isSwapped;
   if (hasBegun && (await swap(top, rest, () => updateRefs(top, refs))).length === 0) return;
   // The user has since edited a file that was still to be changed, or nothing had been changed yet.
   const reversed = done.map(({ name, before, after }) => ({ name, before: after, after: before }));

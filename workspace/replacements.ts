@@ -5,7 +5,7 @@
 import { chmodSync, lstatSync, readFileSync } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { blobIdOf, duplicate, isSame } from "./files.ts";
+import { blobIdOf, duplicate, isMissingFile, isSame } from "./files.ts";
 import { git, inBytes, objectFormatOf, withVariables } from "./git.ts";
 import { combine, hasSameLines } from "./lines.ts";
 import { type Replacement, presentAt } from "./swap.ts";
@@ -42,7 +42,12 @@ export async function replacementsFor(
     const present = isAbsent(change.before) ? undefined : presentAt(top, name);
     const before = present && join(folder, `before-${index}`);
     const after = isAbsent(change.after) ? undefined : join(folder, `after-${index}`);
-    if (present && before) await duplicate(present, before);
+    try {
+      if (present && before) await duplicate(present, before);
+    } catch (error) {
+      if (isMissingFile(error)) return { replacements: [], conflicts: [name] };
+      throw error;
+    }
     if (after) await duplicate(fileAt(theirs, name), after);
     const { id } = change.before;
     if (before && id !== (await blobIdOf(before, objectFormatOf(id)))) filtered.add(change);

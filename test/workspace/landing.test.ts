@@ -133,6 +133,28 @@ test("an apply that was killed halfway is taken back if the user has edited the 
   expect([repo.read("one"), repo.read("two"), await worktreeState(worktree)]).toEqual(["1\n", "mine\n", "unapplied"]);
 });
 
+test("an apply that was killed halfway is finished if the user has edited only what it had replaced", async () => {
+  const { repo, worktree } = await killedApply();
+  const { replacements } = JSON.parse(repo.read(".git/pi-agent/applying.json"));
+  repo.write({ ".pi-agent-swap/staged.json": JSON.stringify(replacements), ".pi-agent-swap/new-1": "TWO\n" });
+  repo.write({ one: "ONE\nmine\n" });
+  await withTarget(worktree, async () => {});
+  expect([repo.read("one"), repo.read("two")]).toEqual(["ONE\nmine\n", "TWO\n"]);
+  expect(await worktreeState(worktree)).toBe("applied");
+});
+
+test("a swap that is taken back keeps what was written to its new files", async () => {
+  const repo = repository({ one: "1\n", "copies/1": "1\n", "copies/new": "NEW\n" });
+  const after = repo.path("copies/new");
+  const replacements = [
+    { name: "one", before: repo.path("copies/1"), after },
+    { name: "new/two", after },
+  ];
+  const finish = () => (repo.write({ "new/two": "edited\n" }), Promise.reject(new Error("No space")));
+  await expect(swap(repo.dir, replacements, finish)).rejects.toThrow("No space");
+  expect([repo.read("one"), repo.read("new/two")]).toEqual(["1\n", "edited\n"]);
+});
+
 test("an edit that comes while the other files are compared is not lost", async () => {
   const repo = repository({ small: "1\n" });
   mkdirSync(`${repo.root}/copies`);
