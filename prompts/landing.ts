@@ -1,7 +1,6 @@
 /** What models are told about checks that fail, and about work that does not land. */
 import { oneLine, someOf } from "../format.ts";
 import type { Obstacle } from "../notes.ts";
-import { withoutAdvice } from "./advice.ts";
 
 const listed = (paths: string[]): string =>
   someOf(
@@ -35,8 +34,7 @@ export const markersLeft = (paths: string[]): string =>
 /** Why an agent has failed. People read these too. */
 export const CAUSES = {
   check: (command: string): string => `The check failed: ${oneLine(command, 200)}`,
-  blocked: (command: string, reason: string): string =>
-    `The check was blocked (${oneLine(command, 200)}): ${withoutAdvice(reason)}`,
+  blocked: (command: string, reason: string): string => `The check was blocked (${oneLine(command, 200)}): ${reason}`,
   markers: (paths: string[]): string => `Conflict markers are still in ${listed(paths)}.`,
   conflicts: (paths: string[]): string => `The work conflicts with the checkout in ${listed(paths)}.`,
 };
@@ -49,7 +47,7 @@ export function describeObstacle(obstacle: Obstacle): string {
     case "readOnly":
       return "the parent may not write files now, as in plan mode.";
     case "blocked":
-      return `a guard refused the write to ${oneLine(obstacle.path)}: ${oneLine(withoutAdvice(obstacle.reason), 500)}`;
+      return `a guard refused the write to ${oneLine(obstacle.path)}: ${oneLine(obstacle.reason, 500)}`;
     case "keptChanging":
       return "the checkout kept changing while the work was merged and checked.";
     case "inTheWay":

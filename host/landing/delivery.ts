@@ -2,6 +2,7 @@
 import { type Letter, isSettled } from "../../domain.ts";
 import { messageOf } from "../../format.ts";
 import type { Obstacle } from "../../notes.ts";
+import { withoutAdvice } from "../../prompts/advice.ts";
 import { CAUSES, checkFailed, conflicts, markersLeft as markersLeftText } from "../../prompts/landing.ts";
 import type { Cue } from "../../session/cues.ts";
 import type { CheckReport, DeliveryStep, Ending } from "../../session/delivery.ts";
@@ -216,7 +217,7 @@ export class Delivery {
     this.#show("verifying");
     const { kind, output } = yield { do: "check", command };
     if (kind === "interrupted") return LISTEN;
-    if (kind === "blocked") return { do: "fail", cause: CAUSES.blocked(command, output) };
+    if (kind === "blocked") return { do: "fail", cause: CAUSES.blocked(command, withoutAdvice(output)) };
     this.#note(kind === "passed" ? { passedOn: work?.tree } : { checkOutput: output });
     if (kind === "passed") return undefined;
     const cue: Cue = { kind: "checkFailed", command, output };

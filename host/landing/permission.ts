@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { nanoid } from "nanoid";
 import type { Obstacle } from "../../notes.ts";
 import { EDITING_TOOLS } from "../../presets/tool-names.ts";
+import { withoutAdvice } from "../../prompts/advice.ts";
 import { untilAborted } from "../../system/deadline.ts";
 import type { Worktree } from "../../workspace/record.ts";
 import type { TreeAgent } from "../config.ts";
@@ -33,10 +34,10 @@ export async function writeObstacle(
     const input = { path: join(top, path), content: contentOf(join(dir, path)) };
     const call = { name: "write", shownAs: "write", input, callId: `landing-${nanoid(10)}` };
     const outOfBounds = outOfBoundsReason(parent, call);
-    if (outOfBounds) return { kind: "blocked", path, reason: outOfBounds };
+    if (outOfBounds) return { kind: "blocked", path, reason: withoutAdvice(outOfBounds) };
     const { block } = await untilAborted(policy.vet(agent, call, signal, top), signal);
     await untilAborted(policy.sideOf(agent).openCalls.end(call.callId), signal);
-    if (block) return { kind: "blocked", path, reason: block.reason ?? "" };
+    if (block) return { kind: "blocked", path, reason: withoutAdvice(block.reason ?? "") };
   }
   // The extensions never come back if pi is quitting.
   await untilAborted(connection.withExtensions(), signal);
