@@ -8,6 +8,7 @@ import { contains, git, inBytes, records } from "./git.ts";
 import type { History } from "./history.ts";
 import { untrackLogOf } from "./hooks.ts";
 import { cloneOf, recordOf } from "./layout.ts";
+import { countsOf, wasOverwritten } from "./overwrites.ts";
 import { type Rollbacks, findRollbacks } from "./rollbacks.ts";
 import { type Survey, textOf } from "./survey.ts";
 import {
@@ -122,8 +123,17 @@ export class Origins {
     if (edits.size + untracked.size === 0) return { from: origin, restored: [] };
 
     const changes = new Map((await differences(repo, origin, tree)).map((change) => [change.name, change]));
+    const moved = new Set((await differences(repo, span.tip, origin)).map(({ name }) => name));
     const isFromGiven = ({ name, before }: Difference): boolean => changes.get(name)?.before.id === before.id;
+    const overwritten: Difference[] = [];
+    for (const change of changes.values()) {
+      const edit = edits.get(change.name);
+      if (edit && !moved.has(change.name) && (await wasOverwritten(dir, this.#left, edit, change)))
+        overwritten.push({ ...change, after: edit.before });
+    }
     const rollbacks = [
+      // What git has recorded comes later, and so wins.
+      ...overwritten,
       ...[...older, ...foreign].filter((each) => isFromGiven(each) && !(isOnDisk && this.#wasGiven(each.name))),
       ...(isOnDisk ? onDisk : []),
       // git deletes a file that the agent untracked when HEAD leaves and returns, or on `git clean`. A file in its
@@ -164,10 +174,4 @@ export class Origins {
       added.every(([line, count]) => (has.get(line) ?? 0) >= count)
     );
   }
-}
-
-function countsOf(lines: string[]): Map<string, number> {
-  const counts = new Map<string, number>();
-  for (const line of lines) counts.set(line, (counts.get(line) ?? 0) + 1);
-  return counts;
 }

@@ -32,7 +32,8 @@ export async function findRollbacks(
   const missingIn = (changes: Difference[]): Difference[] => changes.filter(({ after }) => isAbsent(after));
 
   const moved = moves.flatMap(({ from, to, why }) => (from !== to && /^(?:reset|revert):/.test(why) ? to : []));
-  const restores = textOf(restoreLogOf(dir)).match(/\w+/g) ?? [];
+  // During a conflict, `git stash create` prints the names of files in place of a commit.
+  const restores = textOf(restoreLogOf(dir)).match(/^[0-9a-f]{40,64}$/gm) ?? [];
   const hasReverted =
     moves.some(({ why }) => why.endsWith(`Revert "${SNAPSHOT_SUBJECT}"`)) ||
     [revertLogOf(dir), join(repo, "REVERT_HEAD")].some((file) => textOf(file).includes(snapshot));

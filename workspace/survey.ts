@@ -6,6 +6,7 @@ import { refsIn } from "./branch.ts";
 import { borrowedRefs } from "./clone.ts";
 import { askGit, git, inBytes, lookUp, records } from "./git.ts";
 import { cloneOf } from "./layout.ts";
+import { conflictedFiles, renamedFiles } from "./leftovers.ts";
 import { type Staged, addIgnored, withStaged } from "./snapshot.ts";
 import { type Name, differences, fileAt, isAbsent, nameOf, statAt } from "./trees.ts";
 
@@ -65,19 +66,20 @@ export async function survey(dir: string, given: [tip: string, snapshot: string]
   const moved = [...refs].filter(([ref, commit]) => borrowed.get(ref) !== commit);
   const isOwn = (ref: string): boolean =>
     ref.startsWith("refs/heads/") || textOf(join(clone, "logs", ref)).includes("\tupdate by push");
-  const names = filesInside(dir, written).map(nameOf);
+  const names = [...filesInside(dir, written).map(nameOf), ...(await renamedFiles(dir, own))];
   const log = textOf(join(clone, "logs", "HEAD")).matchAll(/^(\w+) (\w+) [^\t\n]*\t?(.*)$/gm);
   const staged = await stage(dir, given, names, hasIndex ? undefined : (head ?? tip));
   const stashLog = textOf(join(clone, "logs", "refs", "stash")).matchAll(/^\w+ (\w+)/gm);
   const rebaseHeads = ["merge", "apply"].map((kind) => textOf(join(clone, `rebase-${kind}`, "orig-head")));
   const unmergedNames = new Set(records(unmerged).map((line) => line.replace(/^.*?\t/, "")));
+  const marked = [...unmergedNames].filter((name) => hasMarkers(dir, name));
   return {
     ...staged,
     head,
     current: current.out,
     merging: /^\w+/.exec(textOf(join(clone, "MERGE_HEAD")))?.[0],
     rebasing: /^\w+/.exec(rebaseHeads.join(""))?.[0],
-    unresolved: [...unmergedNames].filter((name) => hasMarkers(dir, name)),
+    unresolved: [...new Set([...marked, ...(await conflictedFiles(dir, tip, staged.tree))])],
     branches: moved.filter(([ref]) => ref.startsWith("refs/heads/")),
     moves: [...log].map(([, from = "", to = "", why = ""]) => ({ from, to, why })),
     stashes: [...stashLog].map(([, commit = ""]) => commit),

@@ -3,11 +3,12 @@ import { type Span, idOf } from "./branch.ts";
 import { askGit, commitTree, contains, git, inBytes, lookUp, newest, records, treeOf } from "./git.ts";
 import { History } from "./history.ts";
 import { cloneOf } from "./layout.ts";
+import { conflictedFiles } from "./leftovers.ts";
 import { replay } from "./merge.ts";
 import { type Given, Origins, type State } from "./origins.ts";
 import type { Remark } from "../notes.ts";
 import type { Survey } from "./survey.ts";
-import { type Difference, differences, emptyTree, isAbsent, nameOf, patched, statAt } from "./trees.ts";
+import { type Difference, type Name, differences, emptyTree, isAbsent, nameOf, patched, statAt } from "./trees.ts";
 
 /** Commits the agent's work on top of the tip that it was given, in its own repository. No ref moves. */
 export function commitWork(given: Given, left: Survey, message: string): Promise<{ span: Span; remarks: Remark[] }> {
@@ -39,14 +40,7 @@ class Work {
     const repo = this.#repo;
     const { branch, tip } = this.#given.span;
     const { tree, head, merging, rebasing, unresolved } = this.#left;
-    const markers = unresolved.length > 0 ? await differences(repo, head ?? tip, tree) : [];
-    const resolved = await patched(
-      repo,
-      tree,
-      markers.filter(({ name }) => unresolved.includes(name)),
-      "before",
-    );
-    const disk = { tree: resolved, head, isOnDisk: true };
+    const disk = { tree: await this.#withoutMarkers(), head, isOnDisk: true };
     // An unfinished rebase has only some of the commits on disk, so the work is what it began from.
     await this.#take(rebasing ? { tree: rebasing, head: rebasing } : disk);
     const isWhole = rebasing ? await this.#add(disk) : true;
@@ -60,6 +54,19 @@ class Work {
     const [own, committed] = await Promise.all([treeOf(repo, this.#tree), treeOf(repo, first)]);
     const saved = parents.length === 1 && own === committed ? first : await commitTree(repo, own, parents, message);
     return { span: { branch, base: this.#base, tip: saved }, remarks: this.#remarks };
+  }
+
+  /** The files on disk. One with a conflict's markers is as last committed, or as given if they were committed too. */
+  async #withoutMarkers(): Promise<string> {
+    const { dir, span } = this.#given;
+    const { tree, head = span.tip, unresolved } = this.#left;
+    if (unresolved.length === 0) return tree;
+    const reset = async (files: string, names: Name[], to: string): Promise<string> => {
+      const changes = (await differences(this.#repo, to, files)).filter(({ name }) => names.includes(name));
+      return patched(this.#repo, files, changes, "before");
+    };
+    const committed = await reset(tree, unresolved, head);
+    return reset(committed, await conflictedFiles(dir, span.tip, committed), span.tip);
   }
 
   /** Takes this state as the main part of the work. */

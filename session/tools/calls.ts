@@ -1,7 +1,8 @@
 import type { Extension, ExtensionContext, ToolCallEventResult, ToolDefinition } from "@earendil-works/pi-coding-agent";
-import { FILE_TOOLS } from "../../presets/tool-names.ts";
+import { EDITING_TOOLS, FILE_TOOLS } from "../../presets/tool-names.ts";
 import { GUARD_BLOCKED, GUARD_UNANSWERED } from "../../prompts/policy.ts";
 import { quote } from "../../workspace/command.ts";
+import { type Version, noteVersion } from "../../workspace/versions.ts";
 import { confinedCommand, isShell, redirect, targetOf } from "../confinement/confinement.ts";
 import { type DialogTarget, subjectOf } from "../dialogs.ts";
 import { GIT_TOOL, gitCommand, gitScript } from "./git.ts";
@@ -60,6 +61,7 @@ export class ToolCalls {
     handle<CallEvent>(first, "tool_result", (event) => {
       Object.assign(event, this.#shown.get(event.toolCallId));
       this.#shown.delete(event.toolCallId);
+      this.#noteVersion(event, "tool");
     });
   }
 
@@ -110,10 +112,17 @@ export class ToolCalls {
     // A guard may have rewritten the call to name the user's checkout.
     const block = verdict.block ?? this.#redirect(event);
     if (block) return block;
+    this.#noteVersion(event, "command");
     const isReplaced = isReplaceable(toolName) && this.#parts.replacementOf(toolName) !== undefined;
     if (isGit || isReplaced) this.#shown.set(callId, { toolName, input: { ...input } });
     if (isReplaced && !isGit) await this.#relocate(event);
     return undefined;
+  }
+
+  #noteVersion({ toolName, input }: Shown, by: Version["by"]): void {
+    const { confinement, cwd } = this.#parts.launch;
+    if (confinement && EDITING_TOOLS.includes(toolName))
+      noteVersion(confinement.dir, fileOf(confinement, cwd, input.path), by);
   }
 
   #redirect({ toolName, input }: Shown): ToolCallEventResult | undefined {
