@@ -10,7 +10,7 @@ import { textAt } from "./blobs.ts";
 import { cloneOf } from "./layout.ts";
 import type { Survey } from "./survey.ts";
 import { type Difference, MODES, isAbsent, pathOf } from "./trees.ts";
-import { textOfVersion, versionsIn } from "./versions.ts";
+import { hasVersions, textOfVersion, versionsIn } from "./versions.ts";
 
 type Counts = Map<string, number>;
 
@@ -68,7 +68,7 @@ export async function wasOverwritten(
   const entries = [edit.before, edit.after, change.before, change.after];
   if (entries.some((entry) => isAbsent(entry) || entry.mode === MODES.submodule)) return false;
   const versions = versionsIn(dir).filter(({ path }) => path === pathOf(edit.name));
-  if (versions.length === 0 && left.written.includes(edit.name)) return false;
+  if (!hasVersions(dir) && left.written.includes(edit.name)) return false;
   const [committed = "", edited = "", first = "", last = ""] = await Promise.all(
     entries.map(({ id }) => textAt(repo, id)),
   );

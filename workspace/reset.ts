@@ -10,7 +10,7 @@ import { type Place, git, inBytes, records } from "./git.ts";
 import { restoreLogOf, revertLogOf, untrackLogOf } from "./hooks.ts";
 import { cloneOf } from "./layout.ts";
 import { type Name, fileAt, pathOf, statAt } from "./trees.ts";
-import { versionsOf } from "./versions.ts";
+import { forgetVersions } from "./versions.ts";
 
 /** Runs `reset` with HEAD on the agent's own branch, and forgets how the agent had moved about in git. */
 async function startOver(dir: string, branch: string, reset: (place: Place) => Promise<void>): Promise<void> {
@@ -23,7 +23,8 @@ async function startOver(dir: string, branch: string, reset: (place: Place) => P
   await writeWithFolder(join(clone, "HEAD"), `ref: ${own}\n`);
   await reset({ cwd: dir, env: { GIT_DIR: clone, GIT_WORK_TREE: dir } });
   await remove(inClone("logs/HEAD", "refs/stash", "logs/refs/stash"));
-  await remove([restoreLogOf(dir), revertLogOf(dir), untrackLogOf(dir), versionsOf(dir)]);
+  await remove([restoreLogOf(dir), revertLogOf(dir), untrackLogOf(dir)]);
+  forgetVersions(dir);
   await markOpen(dir, originOf(dir));
 }
 

@@ -3,7 +3,16 @@
  * a file from what commands did.
  */
 import { createHash } from "node:crypto";
-import { type Stats, appendFileSync, existsSync, lstatSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import {
+  type Stats,
+  appendFileSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { join, relative } from "node:path";
 import { isInside, physical } from "../system/paths.ts";
 import { isOpen, recordOf } from "./layout.ts";
@@ -19,7 +28,7 @@ export interface Version {
 }
 
 const MAX_BYTES = 10_000_000;
-export const versionsOf = (dir: string): string => recordOf(dir, "versions");
+const versionsOf = (dir: string): string => recordOf(dir, "versions");
 const indexOf = (dir: string): string => join(versionsOf(dir), "index");
 
 /** What stays the same when a file is renamed. An inode is reused, so it counts only with a time of birth. */
@@ -53,6 +62,16 @@ export function versionsIn(dir: string): Version[] {
       return [];
     }
   });
+}
+
+/** Whether any call has been recorded in this checkout. One that an earlier version made has no record. */
+export const hasVersions = (dir: string): boolean => existsSync(versionsOf(dir));
+
+/** Empties the record, once the files have been committed. */
+export function forgetVersions(dir: string): void {
+  if (!hasVersions(dir)) return;
+  rmSync(versionsOf(dir), { recursive: true, force: true });
+  mkdirSync(versionsOf(dir), { recursive: true, mode: 0o700 });
 }
 
 /** One character for each byte. */

@@ -1,8 +1,9 @@
 // What an agent does to files without a trace in git.
 import { describe, expect, test, vi } from "vitest";
 import { copyDependencies } from "../../workspace/dependencies.ts";
+import { pinWork } from "../../workspace/landing.ts";
 import { noteVersion } from "../../workspace/versions.ts";
-import { applyWorktree } from "../../workspace/worktree.ts";
+import { applyWorktree, openWorktree } from "../../workspace/worktree.ts";
 import { end, lines, repository } from "./repository.ts";
 
 vi.setConfig({ testTimeout: 60_000 });
@@ -70,6 +71,20 @@ test.each([
   const repo = project();
   await applied(repo, ...steps);
   expect(repo.read(name)).toBe(text);
+});
+
+test("the user's edit stays when a command overwrites a written file after a failed check", async () => {
+  const repo = project();
+  const [worktree, agent] = await repo.open();
+  const written = [agent.path("b")];
+  agent.write({ b: lines({ 2: "mine", 9: "try" }) });
+  noteVersion(worktree.dir, agent.path("b"), "tool");
+  await pinWork(worktree, { message: "Work", written });
+  await openWorktree(worktree);
+  agent.sh("git show main:b > b; echo end >> b");
+  await end(worktree, { written });
+  await applyWorktree(worktree);
+  expect(repo.read("b")).toMatch(/mine[^]*end/);
 });
 
 test("a child's deliberate change of the user's edit passes through its parent", async () => {
