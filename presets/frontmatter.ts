@@ -36,7 +36,9 @@ export class Frontmatter {
     for (const [written, source] of splitByKey(plain(text.slice(1, closing.index)).split("\n"))) {
       const key = normalKey(written);
       const earlier = this.#sources.get(key) ?? source;
-      if (GUARDED_KEY.test(`${key}:`) && earlier.trim() !== source.trim()) throw new Error(`${key} is given twice.`);
+      // A check that a second line replaced would never run, and the agent would pass for verified.
+      const mustBeKept = key === "verify" || GUARDED_KEY.test(`${key}:`);
+      if (mustBeKept && earlier.trim() !== source.trim()) throw new Error(`${key} is given twice.`);
       if (key === "tools" && TIGHT_BULLET.test(source)) {
         throw new Error('tools has a dash with no space after it. Write "- read" to allow, or use disallowed_tools.');
       }

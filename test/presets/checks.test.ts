@@ -61,6 +61,7 @@ test.for([
   ["apply: true\nworktree: false", {}, /apply needs a worktree/],
   ["apply: always", {}, /apply must be true or false/],
   ["verify: [ -f made ]", {}, /quote one that starts with \[/],
+  ["verify: npm test\nverify: npm run lint", {}, /verify is given twice/],
   ["verfy: npm test", {}, /Did you mean verify/],
   ["acceptance: { verify: [{ command: a, cwd: b }] }", {}, /Write it as "verify: <command>"/],
 ] as const)("is refused with the cause: %#", async ([frontmatter, given, cause]) => {
