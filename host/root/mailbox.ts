@@ -81,6 +81,8 @@ export class RootMailbox {
     if (event.outcome !== "completed") return undefined;
     // Without a UI, pi exits when this run ends.
     if (!ctx.hasUI && event.toolResults.length === 0) await this.#awaitMail(ctx.signal);
+    // Mail that would start no turn must not prolong a run that has given its answer.
+    if (ctx.hasUI && event.toolResults.length === 0 && !this.#parts.supervisor.rootMail.isDue()) return undefined;
     const message = ctx.signal?.aborted ? undefined : this.#take();
     return message && { entries: [...event.entries, { type: "custom_message", ...message }], continue: true };
   }

@@ -32,6 +32,19 @@ test("the result of /agents run is the user's, across a reload, until the main c
   expect([count(s.heard(), "FOUND-IT"), notices(s).includes("FOUND-MORE")]).toEqual([1, false]);
 });
 
+test("the user's result adds no request to a main conversation that is just answering", async () => {
+  const reply = gate();
+  const s = await scene({ root: [reply.hold("REPLY")] });
+  await s.asked("root");
+  await s.pi.prompt("/agents run scout TASK-a");
+  await until("the answer", () => notices(s).includes("RESULT-a."));
+  reply.open();
+  await until("the run to end", () => s.pi.events.some(({ type }) => type === "agent_settled"));
+  expect(s.of("root")).toHaveLength(1);
+  await s.pi.prompt("And now?");
+  await s.told("RESULT-a.");
+});
+
 test("/agents stop stops one agent with its own, or all", async () => {
   const s = await scene({
     root: [calls(create("a", { spawning: true }), create("b"), create("run tests", { prompt: "TASK-c" }))],
