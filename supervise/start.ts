@@ -15,6 +15,10 @@ const SWITCHES = ["fork", "worktree"] as const;
 
 export const modelNames = ({ models }: Pick<Services, "models">): string[] => models.choices().available.map(modelName);
 
+/** Whether the word is a model's `provider/id`, or its id. OpenRouter's `auto` more likely begins a task. */
+const isModel = ({ models }: Pick<Services, "models">, word: string): boolean =>
+  word !== "auto" && models.choices().available.some((model) => word === model.id || word === modelName(model));
+
 /** Reads a preset, a model and options, in any order, and then the task. After `--` all is the task. */
 export function requestIn(services: Pick<Services, "presets" | "models">, text: string): SpawnRequest {
   const request: SpawnRequest = { prompt: text.trim() };
@@ -32,9 +36,9 @@ export function requestIn(services: Pick<Services, "presets" | "models">, text: 
     if (option) request[option] = true;
     else if (/^--model(=|$)/.test(word)) request.model = checkedModel(word.slice("--model=".length) || take());
     else if (/^--\w/.test(word)) throw unknownOption(word);
-    else if (!request.model && modelNames(services).includes(word)) request.model = word;
     else if (!request.agent && services.presets.has(preset)) request.agent = preset;
-    else return withLastSwitches({ ...request, prompt: task });
+    else if (!request.model && isModel(services, word)) request.model = word;
+    else return checkedTask(withLastSwitches({ ...request, prompt: task }));
   }
   return request;
 }
@@ -44,6 +48,16 @@ function withLastSwitches(request: SpawnRequest): SpawnRequest {
   const option = SWITCHES.find((name) => !request[name] && request.prompt.endsWith(` --${name}`));
   if (!option) return request;
   return withLastSwitches({ ...request, [option]: true, prompt: request.prompt.slice(0, -option.length - 2).trim() });
+}
+
+/** A mistyped preset or a short model name must not turn the `--worktree` after it into part of the task. */
+function checkedTask(request: SpawnRequest): SpawnRequest {
+  const [first = "", second = ""] = request.prompt.split(/\s+/, 2);
+  if (!Object.hasOwn(OPTIONS, second)) return request;
+  const word = oneLine(first, 40);
+  throw new Error(
+    `"${word}" stands before an option, but is no preset or model id. For a model, write --model ${word}. If it begins the task, put -- before it.`,
+  );
 }
 
 function checkedModel(word: string): string {
