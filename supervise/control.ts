@@ -1,20 +1,21 @@
 /** `/agents run`, `/agents stop` and `/agents resume`. */
 import { currentResult, isLive, isSettled } from "../domain.ts";
-import { descendantsOf, someOf } from "../format.ts";
+import { counted, descendantsOf, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import { isStoppedByCap } from "../host/raised-caps.ts";
 import { STOPPED_BY_PERSON } from "../prompts/status.ts";
 import { recipientOf } from "../supervisor/tree.ts";
+import { quote } from "../workspace/command.ts";
 import { agentChoices, startChoices } from "./choices.ts";
 import { agentCalled } from "./mentions.ts";
 import { hasSucceeded } from "./report.ts";
 import { resumeAgents } from "./resume.ts";
 import { startPreset, startedText } from "./start.ts";
 import type { Place, Subcommand } from "./subcommand.ts";
-import { counted } from "./text.ts";
 
 /** Without a UI, pi exits when the command returns. So it waits for the agents, whose end decides the exit code. */
-async function seeThrough({ state, commands }: Place, agents: TreeAgent[]): Promise<void> {
+async function seeThrough({ state, commands, connection, ctx }: Place, agents: TreeAgent[]): Promise<void> {
+  const session = ctx.sessionManager.getSessionFile();
   for (const agent of agents) {
     commands.makeOwn(agent);
     commands.hold(agent, false);
@@ -28,6 +29,12 @@ async function seeThrough({ state, commands }: Place, agents: TreeAgent[]): Prom
   for (const agent of agents) {
     const result = currentResult(agent);
     if (!result || !hasSucceeded(agent, result)) process.exitCode = 1;
+  }
+  // As when a job's time limit sends SIGTERM.
+  const paused = agents.flatMap(({ name, status }) => (status === "paused" ? name : []));
+  if (paused.length > 0 && session) {
+    const command = `pi --session ${quote(session)} -p "/agents resume"`;
+    connection.warn(`Paused, as pi was told to quit: ${someOf(paused, 5)}. To go on: ${command}`);
   }
 }
 

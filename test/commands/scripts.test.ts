@@ -16,7 +16,7 @@ test("/agents run prints only the whole answer, also in a session that has a rep
   const long = "word ".repeat(40_000).trim();
   const s = await scene({ root: ["OLD-REPLY"], a: [ESCAPES + long] }, { start: false });
   await script(s, "-p", "ROOT go");
-  expect(await script(s, "-c", "-p", "/agents run scout rig/mini TASK-a")).toEqual({
+  expect(await script(s, "-c", "-p", "/agents run scout mini TASK-a")).toEqual({
     code: 0,
     stdout: `${long}\n`,
     stderr: "",
@@ -36,6 +36,19 @@ test("piped input and files join the task, hide no command, and are not read for
   const alone = s.launch({ args: ["-p", "/agents run scout", "/agents run nobody x"], input: "TASK-b --worktree" });
   expect([await alone.finished, alone.stdout, s.model.requests.length]).toEqual([1, "RESULT-b.\n", 2]);
   expect((await script(s, "-p", "/agents", "ROOT explain /agents")).stdout).toMatch(/^No agents.*\nok\n$/);
+});
+
+test("a run that is told to quit names the command that finishes it", async () => {
+  const s = await scene({ a: [{ hang: true }] }, { start: false });
+  const pi = s.launch({ args: ["-p", "/agents run scout TASK-a"] });
+  await s.asked("a");
+  pi.child.kill("SIGTERM");
+  expect([await pi.finished, pi.stdout]).toEqual([143, ""]);
+  const [, session] = /^Paused.*: scout\. To go on: pi --session (\S+) -p "\/agents resume"\n$/.exec(pi.stderr)!;
+  expect(await script(s, "--session", session, "-p", "/agents resume")).toMatchObject({
+    code: 0,
+    stdout: "RESULT-a.\n",
+  });
 });
 
 test("a later prompt gets the result once, and commands answer on stdout", async () => {
@@ -65,6 +78,7 @@ test.for([
   ["/agents run auditor TASK-a", /no preset "auditor".*scout/],
   ["/agents run scout", /scout needs a task/],
   ["/agents run scout --worktre TASK-a", /no option --worktre/],
+  ["/agents run worker sonnet --worktree TASK-a", /"sonnet" stands before an option.*--model sonnet/],
   ["/agents limit maxBudget lots", /maxBudget must be a number above 0, but is "lots"/],
 ] as const)("%s exits with 1, and nothing after it runs", async ([command, cause]) => {
   const s = await scene({}, { start: false });
