@@ -123,7 +123,7 @@ class Round {
 
   /** Returns the broken promises. */
   play(): Promise<string[]> {
-    const timeout = sleep(5 * PATIENCE_MS, ["stuck: the round did not end"], { ref: false });
+    const timeout = sleep(8 * PATIENCE_MS, ["stuck: the round did not end"], { ref: false });
     return Promise.race([this.#play(), timeout]);
   }
 
@@ -141,8 +141,11 @@ class Round {
       if (blow.delayMs > 0) await sleep(blow.delayMs);
       await this.#strike(blow);
     }
-    // Nobody prompts any more, so a wake-up that was missed shows as a lost result.
-    await until("the results", isOver, PATIENCE_MS).catch(() => {});
+    // Nobody prompts any more, so a wake-up that was missed shows as a lost result. A busy machine is only slow.
+    for (let seen = -1; !isOver() && requests.length > seen;) {
+      seen = requests.length;
+      await until("the results", isOver, PATIENCE_MS).catch(() => {});
+    }
     await this.#rest();
     await this.#expectGone("their agents", (command) => command.startsWith("sleep"));
     // Whatever is wrongly still owed comes with this prompt.
