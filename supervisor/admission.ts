@@ -59,14 +59,14 @@ export function admitSpec<Config>(
   checkStrategy(spec, group, parent, tree);
   const name = spec.name && printable(spec.name);
   if (name && (name === ROOT || /^agent-\d+$/.test(name)) && name !== nextId(tree)) {
-    throw new SupervisorError("invalid", `The name "${name}" would be mistaken for an id. Choose another.`);
+    throw new SupervisorError("invalid", `The name "${name}" would be mistaken for an id.`);
   }
   const after = spec.after?.map((reference) => {
     const source = findAgent(reference, parent, tree);
     if (source.parent === parent) return source.id;
     throw new SupervisorError(
       "invalid",
-      `"after" takes only your own agents, and ${labelOf(source)} belongs to ${source.parent?.name}.`,
+      `"after" takes only agents of the same parent, and ${labelOf(source)} belongs to ${source.parent?.name}.`,
     );
   });
   return {
@@ -96,12 +96,12 @@ function checkStrategy(
   }
   if (group === undefined) {
     if (strategy === "one_for_one") return;
-    throw new SupervisorError("invalid", `The strategy ${strategy} needs a group: give all its members the same one.`);
+    throw new SupervisorError("invalid", `The strategy ${strategy} needs a group.`);
   }
   const agreed = tree.groups.strategyOf(parent, group) ?? strategy;
   if (agreed === strategy) return;
   const problem = `The group "${group}" has the strategy ${agreed}, and this agent has ${strategy}.`;
-  throw new SupervisorError("strategy", `${problem} Give all its members the same one.`);
+  throw new SupervisorError("strategy", `${problem} All its members need the same one.`);
 }
 
 export const nextId = (tree: Tree<unknown>): string => idOf(tree.spawned + 1);
@@ -122,9 +122,11 @@ export function findAgent<Config>(reference: string, caller: Agent<Config>, tree
   if (first)
     throw new SupervisorError(
       "unknownAgent",
-      `Several agents are named "${name}". Use an id: ${someOf(namesakes.map(labelOf))}.`,
+      `Several agents are named "${name}". Their ids: ${someOf(namesakes.map(labelOf))}.`,
     );
   const choices =
-    descendants.length > 0 ? `Yours are: ${someOf(descendants.toReversed().map(labelOf))}.` : "You have none.";
-  throw new SupervisorError("unknownAgent", `You have no agent "${name}". ${choices}`);
+    descendants.length > 0
+      ? `The agents within reach: ${someOf(descendants.toReversed().map(labelOf))}.`
+      : "No agent is within reach.";
+  throw new SupervisorError("unknownAgent", `There is no agent "${name}". ${choices}`);
 }

@@ -119,7 +119,7 @@ export class Budgets<Config> {
     if (!extraBudget && hasUsedUpBudget(agent)) {
       throw new SupervisorError(
         "budget",
-        `${labelOf(agent)} has used up its budget. Give it extra dollars in "budget" to continue it.`,
+        `${labelOf(agent)} has used up its budget, and goes on only with extra dollars in "budget".`,
       );
     }
   }

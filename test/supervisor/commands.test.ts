@@ -120,7 +120,7 @@ test("an agent that has ended spawns nothing, and `after` takes only siblings", 
   const p = puppets();
   await p.spawn("a");
   await p.spawn("below", {}, "a");
-  await expect(p.spawn("b", { after: ["below"] })).rejects.toEqual(refusal("invalid", /only your own/));
+  await expect(p.spawn("b", { after: ["below"] })).rejects.toEqual(refusal("invalid", /of the same parent/));
   await p.supervisor.stop(["a"]);
   await expect(p.spawn("late", {}, "a")).rejects.toEqual(refusal("ended"));
 });

@@ -74,7 +74,7 @@ test("bad input is refused with its cause, and leaves no trace", async () => {
     [{ after: ["nobody"] }, /no agent "nobody".*b \(agent-2\), a \(agent-1\)/],
   ];
   for (const [spec, cause] of refusals) expect(() => p.supervisor.spawn({ prompt: "work", ...spec })).toThrow(cause);
-  await expect(p.supervisor.stop(["b"], { as: a.id })).rejects.toThrow(/You have none/);
+  await expect(p.supervisor.stop(["b"], { as: a.id })).rejects.toThrow(/No agent is within reach/);
   await expect(p.supervisor.stop(["a", "typo"])).rejects.toThrow(/typo/);
   expect(() => puppets({ limits: { maxRunning: 0 } })).toThrow(/maxRunning must be a whole number, 1 or more/);
   expect(() => puppets({ limits: { maxBudgett: 1 } })).toThrow(/"maxBudgett" is not a limit.*maxBudget/);

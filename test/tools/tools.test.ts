@@ -49,7 +49,7 @@ test("an agent controls only its descendants, and a reused name means the newest
   const s = await scene({ root, c });
   await rested(s);
   expect(resultOf(s.heard(), "a")).toMatch(/status="done"[^]*RESULT-b\./);
-  for (const refusal of s.of("c")[1].results) expect(refusal).toMatch(/You have no agent.*You have none/);
+  for (const refusal of s.of("c")[1].results) expect(refusal).toMatch(/There is no agent.*No agent is within reach/);
 });
 
 test("bad input names its cause and the choices, and disturbs no running agent", async () => {
