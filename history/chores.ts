@@ -18,6 +18,7 @@ interface Start {
   signal: AbortSignal;
   agents: Pick<TreeState["agents"], "subscribe">;
   isReload: () => boolean;
+  sweepOnce: (ctx: ExtensionContext) => Promise<unknown>;
 }
 
 export function whereaboutsOf({ cwd, sessionManager }: ExtensionContext): Whereabouts {
@@ -25,8 +26,13 @@ export function whereaboutsOf({ cwd, sessionManager }: ExtensionContext): Wherea
   return { cwd, agentDir: getAgentDir(), sessionDirs: file ? [sessionManager.getSessionDir(), dirname(file)] : [] };
 }
 
+export async function sweepFrom(ctx: ExtensionContext): Promise<void> {
+  const where = whereaboutsOf(ctx);
+  await (await lazily(() => import("./sweep.ts"))).sweep(where);
+}
+
 export function startChores(start: Start): void {
-  const { pi, ctx, signal, isReload } = start;
+  const { ctx, signal, isReload, sweepOnce } = start;
   if (signal.aborted) return;
   keepLabel(start);
   const where = whereaboutsOf(ctx);
@@ -34,13 +40,8 @@ export function startChores(start: Start): void {
   const { hasUI } = ctx;
   const isNew = !existsSync(ctx.sessionManager.getSessionFile() ?? "");
 
-  let sweeping: Promise<unknown> | undefined;
-  const sweepOnce = (): Promise<unknown> =>
-    (sweeping ??= lazily(() => import("./sweep.ts"))
-      .then(({ sweep }) => sweep(where))
-      .catch(() => {}));
   const chores = async (): Promise<void> => {
-    await sweepOnce();
+    await sweepOnce(ctx);
     if (!hasUI || isReload()) return;
     const { labelEarlierFolders, mentionOf } = await lazily(() => import("./welcome.ts"));
     const mention = isNew ? await mentionOf(where, folder) : undefined;
@@ -49,10 +50,6 @@ export function startChores(start: Start): void {
   };
   const timer = setTimeout(() => void chores().catch(() => {}), DELAY_MS).unref();
   signal.addEventListener("abort", () => clearTimeout(timer));
-  // A run of `pi -p` can be over before the delay is.
-  pi.on("session_shutdown", async ({ reason }) => {
-    if (reason === "quit") await sweepOnce();
-  });
 }
 
 /** Labels the session's folder when its first agent has made it, and again once pi has saved the session. */

@@ -1,9 +1,9 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { calls, create, scene, until, wait } from "../../rig/scene.ts";
 import { openScreen } from "../../rig/screen.ts";
 import { HANG } from "../recovery/kit.ts";
-import { historyOf, notices, run } from "./kit.ts";
+import { historyOf, notices, oldSession, run } from "./kit.ts";
 
 test("the paused agent of a session that pi never saved stays in the history, and resumes from it", async () => {
   const s = await scene({ a: [HANG] }, { start: false });
@@ -50,4 +50,13 @@ test("in the terminal, a new session tells of unapplied work, and the history le
   await screen.press("a", "Enter");
   await until("the work", () => existsSync(s.path("new.txt")));
   expect(readFileSync(s.path("new.txt"), "utf8")).toBe("hi");
+});
+
+test("a start that only runs a quick command removes a deleted session's folder too", async () => {
+  const s = await scene({}, { start: false });
+  const { file, folder } = oldSession(s, "deleted");
+  run(s, ["clean"]);
+  rmSync(file);
+  await s.launch({ args: ["--mode", "json", "/agents stop"] }).finished;
+  expect(existsSync(folder)).toBe(false);
 });
