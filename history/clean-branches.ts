@@ -8,12 +8,12 @@ import { refOf, updateRefs } from "../workspace/branch.ts";
 import { WIPE } from "../workspace/checkout.ts";
 import { git } from "../workspace/git.ts";
 import { wasInterrupted } from "../workspace/interrupted.ts";
-import { cloneOf } from "../workspace/layout.ts";
+import { cloneOf, worktreesFolderIn } from "../workspace/layout.ts";
 import { withLock } from "../workspace/lock.ts";
 import { migrateBranches } from "../workspace/migrate.ts";
 import { noteRemoved, setAsideMarkOf } from "../workspace/removed.ts";
 import { lastReceipt, receiptsOf } from "../workspace/undo.ts";
-import { type History, type PastAgent, type StrayBranch, worktreesFolderOf } from "./history.ts";
+import type { History, PastAgent, StrayBranch } from "./history.ts";
 import { holderOf } from "./journal.ts";
 import { type Branch, Repository, WorkReader, isCheckedOut } from "./work.ts";
 
@@ -115,7 +115,7 @@ async function remove(gitDir: string, branches: Branch[]): Promise<string[]> {
  */
 export async function cleanRemains(history: History, cleaned: Cleaned[], isDryRun: boolean): Promise<string[]> {
   const removed = new Set(cleaned.flatMap(({ branch, kept }) => (kept ? [] : branch)));
-  const folder = physical(worktreesFolderOf(history.project));
+  const folder = physical(worktreesFolderIn(history.project.agentDir));
   const reader = new WorkReader();
   const dirs = new Set<string>();
   for (const { worktree, work, status, session } of history.agents) {

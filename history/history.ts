@@ -7,7 +7,7 @@ import { messageOf } from "../format.ts";
 import { SESSION_FILE } from "../storage/journal.ts";
 import { lazily } from "../system/lazy.ts";
 import { idOf } from "../workspace/branch.ts";
-import { cloneOf, isOpen } from "../workspace/layout.ts";
+import { cloneOf, isOpen, worktreesFolderIn } from "../workspace/layout.ts";
 import type { Worktree } from "../workspace/record.ts";
 import { Costs } from "./costs.ts";
 import { type StoredAgent, readJournal } from "./journal.ts";
@@ -45,8 +45,6 @@ export interface History {
   costs: Costs;
   unreadable: { journal: string; cause: string }[];
 }
-
-export const worktreesFolderOf = ({ agentDir }: Project): string => join(agentDir, "agent-worktrees");
 
 export async function readHistory(project: Project): Promise<History> {
   const reader = new WorkReader(project.gitDir);
@@ -117,7 +115,7 @@ function straysAmong(branches: Branch[], { project, agents }: History): StrayBra
   const known = new Set(agents.map(({ worktree }) => worktree?.branch));
   const strays = branches.filter(({ branch }) => !known.has(branch));
   if (strays.length === 0) return [];
-  const folder = worktreesFolderOf(project);
+  const folder = worktreesFolderIn(project.agentDir);
   const open = entriesOf(folder)
     .map(({ name }) => join(folder, name))
     .filter(isOpen);

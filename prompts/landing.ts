@@ -28,7 +28,7 @@ export const conflicts = (paths: string[], ownCommit: string): string =>
   `Others have changed the project meanwhile, and their changes are now merged into your files. They conflict with yours in: ${listed(paths)}
 In each conflict the part after <<<<<<< is theirs, and the part before >>>>>>> is yours. Edit the files to keep what both sides meant, and remove the markers. No git command is needed. If one part is empty and the other is the whole file, that side deleted the file: delete it, or keep it without the markers. A file that is binary, or that both sides renamed, has no markers: check that the right version is there. Your own versions are in the commit ${ownCommit.slice(0, 12)}.`;
 
-export const markersLeft = (paths: string[]): string =>
+export const markersStillIn = (paths: string[]): string =>
   `Your answer is not accepted yet. Conflict markers are still in: ${listed(paths)}\nKeep what both sides meant, remove every marker line, ${AGAIN}`;
 
 /** Why an agent has failed. People read these too. */

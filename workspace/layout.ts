@@ -2,6 +2,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 
+/** The folder of all worktrees. It is not under a session's folder, which `--no-session` deletes. */
+export const worktreesFolderIn = (agentDir: string): string => join(agentDir, "agent-worktrees");
+
 /** The worktree's own repository. It is beside the checkout, so nothing that the agent deletes there harms it. */
 export const cloneOf = (dir: string): string => `${dir}.git`;
 

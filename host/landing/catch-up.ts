@@ -1,6 +1,6 @@
 /** A worktree agent that is continued while its work conflicts gets the checkout's files, so that it can resolve that. */
 import type { Letter } from "../../domain.ts";
-import { conflicts, markersLeft as markersLeftText } from "../../prompts/landing.ts";
+import { conflicts, markersStillIn } from "../../prompts/landing.ts";
 import { mergeCheckout, pinTo, pinWork } from "../../workspace/landing.ts";
 import { markersLeft } from "../../workspace/markers.ts";
 import type { Worktree } from "../../workspace/record.ts";
@@ -20,7 +20,7 @@ export async function catchUp(parts: DeliveryParts, agent: TreeAgent, worktree: 
   try {
     const { work } = await pinWork(worktree, closeOptionsOf(agent, worktree));
     const marked = await markersLeft(worktree.gitDir, work);
-    if (marked.length > 0) return letterTo(agent, markersLeftText(marked), { kind: "conflicts", paths: marked });
+    if (marked.length > 0) return letterTo(agent, markersStillIn(marked), { kind: "conflicts", paths: marked });
     const checkout = checkoutOf(agent, worktree, parts.backends);
     const merged = await mergeCheckout(worktree, work, checkout.top, await checkout.read());
     const paths = merged.conflicts;

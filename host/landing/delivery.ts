@@ -3,7 +3,7 @@ import { type Letter, isSettled } from "../../domain.ts";
 import { messageOf } from "../../format.ts";
 import type { Obstacle } from "../../notes.ts";
 import { withoutAdvice } from "../../prompts/advice.ts";
-import { CAUSES, checkFailed, conflicts, markersLeft as markersLeftText } from "../../prompts/landing.ts";
+import { CAUSES, checkFailed, conflicts, markersStillIn } from "../../prompts/landing.ts";
 import type { Cue } from "../../session/cues.ts";
 import type { CheckReport, DeliveryStep, Ending } from "../../session/delivery.ts";
 import type { Link } from "../../supervisor/link.ts";
@@ -95,7 +95,7 @@ export class Delivery {
     const { work, leftOnDisk } = await pinWork(worktree, closeOptionsOf(agent, worktree));
     const marked = await markersLeft(worktree.gitDir, work);
     if (marked.length > 0)
-      return this.#miss(markersLeftText(marked), { kind: "conflicts", paths: marked }, CAUSES.markers(marked));
+      return this.#miss(markersStillIn(marked), { kind: "conflicts", paths: marked }, CAUSES.markers(marked));
     const obstacle = lands ? await this.#obstacleTo(worktree, work, leftOnDisk) : "nothing";
     // A person's landing is checked once, on the merged files.
     const failure = this.#isOrdered && !obstacle ? undefined : yield* this.#check(work);

@@ -8,16 +8,16 @@ import { branchOf } from "../../workspace/worktree.ts";
 import type { AgentConfig, TreeAgent } from "../config.ts";
 import { type DeliveryFacts, deliveryOf } from "./facts.ts";
 
-export type Journal = Pick<Supervisor<AgentConfig>, "note">;
+type Core = Pick<Supervisor<AgentConfig>, "note">;
 
-export function noteDelivery(journal: Journal, agent: TreeAgent, facts: DeliveryFacts): void {
-  journal.note(agent, { delivery: { ...deliveryOf(agent), ...facts } });
+export function noteDelivery(supervisor: Core, agent: TreeAgent, facts: DeliveryFacts): void {
+  supervisor.note(agent, { delivery: { ...deliveryOf(agent), ...facts } });
 }
 
-export function noteLanded(journal: Journal, agent: TreeAgent, tip: string, paths: string[]): void {
+export function noteLanded(supervisor: Core, agent: TreeAgent, tip: string, paths: string[]): void {
   const earlier = deliveryOf(agent);
   const applied = [...new Set([...(earlier.applied ?? []), ...paths])];
-  journal.note(agent, { landing: { tip, isDone: true }, delivery: { ...earlier, applied } });
+  supervisor.note(agent, { landing: { tip, isDone: true }, delivery: { ...earlier, applied } });
 }
 
 export async function pathsOf({ gitDir }: Worktree, { base, tip }: Span): Promise<string[]> {
@@ -25,11 +25,11 @@ export async function pathsOf({ gitDir }: Worktree, { base, tip }: Span): Promis
 }
 
 /** If a landing began and the journal lacks its end, finds out from git how it ended. */
-export async function reconcile(journal: Journal, agent: TreeAgent): Promise<void> {
+export async function reconcile(supervisor: Core, agent: TreeAgent): Promise<void> {
   const { landing, worktree } = agent.facts;
   if (!landing || landing.isDone || !worktree || !findTarget(worktree)) return;
   // Taking the lock on the checkout finishes an apply that was killed.
   const span = await withTarget(worktree, () => branchOf(worktree));
-  if (span?.applied === landing.tip) noteLanded(journal, agent, landing.tip, await pathsOf(worktree, span));
-  else journal.note(agent, { landing: undefined });
+  if (span?.applied === landing.tip) noteLanded(supervisor, agent, landing.tip, await pathsOf(worktree, span));
+  else supervisor.note(agent, { landing: undefined });
 }

@@ -8,7 +8,7 @@ import { descendantsOf, messageOf } from "../../format.ts";
 import { isInside, physical } from "../../system/paths.ts";
 import type { Note } from "../../notes.ts";
 import { type Tree, lineage } from "../../supervisor/tree.ts";
-import { isOpen } from "../../workspace/layout.ts";
+import { isOpen, worktreesFolderIn } from "../../workspace/layout.ts";
 import {
   type CloseOptions,
   MergeConflict,
@@ -63,8 +63,7 @@ async function planFor(agent: TreeAgent, tree: Tree<AgentConfig>): Promise<Workt
     : (configOf(agent).worktree ?? !hasRun);
   if (!isDue) return undefined;
   const { all, unapplied } = await branchesBefore(agent, tree);
-  // Not under the session's folder, which `--no-session` deletes.
-  const dir = earlier?.dir ?? join(getAgentDir(), "agent-worktrees", `${agent.id}-${nanoid(8)}`);
+  const dir = earlier?.dir ?? join(worktreesFolderIn(getAgentDir()), `${agent.id}-${nanoid(8)}`);
   const options = { cwd: configOf(agent).cwd, name: agent.name, dir };
   if (!isFollower(agent)) return planWorktree({ ...options, merge: all });
   const merge = unapplied.filter((worktree) => worksInRepoOf(agent, worktree));
