@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { bash, calls, create, wait } from "../../rig/scene.ts";
 import { delegate, put, reported } from "../../rig/talk.ts";
-import { afterEdit, branchIn, play, read } from "./kit.ts";
+import { afterEdit, play, read } from "./kit.ts";
 
 test("an agent that does nothing about a deletion fails, and the result names a binary file that gave way", async () => {
   const s = await play(
@@ -48,14 +48,4 @@ test("an agent that resets to before the merge takes out nothing that the user d
   expect(await reported(s, "a")).toContain("Applied: a.txt\n");
   expect(s.of("a")[5].fresh).toContain("markers are still in: a.txt");
   expect([read(s, "a.txt"), read(s, "b.txt")]).toEqual(["BOTH\n", "COMMITTED\n"]);
-});
-
-test("without apply too, the check sees all of the branch's work and adds none", async () => {
-  const s = await play(() => ({
-    root: delegate("a", { worktree: true, verify: "touch litter; ! test -e bad" }),
-    a: [calls(bash("touch bad; git stash -u")), "Done.", calls(bash("mv bad good"))],
-  }));
-  const result = await reported(s, "a");
-  expect(result).toContain("Verified: ");
-  expect(s.git("diff", "--name-only", "HEAD", branchIn(result))).toBe("good\n");
 });

@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { bash, calls, create, wait } from "../../rig/scene.ts";
 import { delegate, put, reported, resultOf, tell } from "../../rig/talk.ts";
-import { type Prepare, afterEdit, play, read, runCommand } from "./kit.ts";
+import { type Prepare, afterEdit, branchIn, play, read, runCommand } from "./kit.ts";
 
 export function landingContract(runner: string, setUp?: Prepare) {
   test(`${runner}: a failed check and a conflict go back to the agent, and only its checked work lands`, async () => {
@@ -78,5 +78,19 @@ export function landingContract(runner: string, setUp?: Prepare) {
     expect(read(s, "a.txt")).toBe("MINE\n");
     runCommand(s, await reported(s, "a"), "To apply them");
     expect(read(s, "a.txt")).toBe("BOTH\n");
+  });
+
+  test(`${runner}: without apply too, the check sees all of the branch's work and adds none`, async () => {
+    const s = await play(
+      () => ({
+        root: delegate("a", { runner, worktree: true, verify: "touch litter; ! test -e bad" }),
+        a: [calls(bash("touch bad; git stash -u")), "Done.", calls(bash("mv bad good"))],
+      }),
+      {},
+      setUp,
+    );
+    const result = await reported(s, "a");
+    expect(result).toContain("Verified: ");
+    expect(s.git("diff", "--name-only", "HEAD", branchIn(result))).toBe("good\n");
   });
 }
