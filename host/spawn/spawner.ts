@@ -5,6 +5,7 @@ import { lazily } from "../../system/lazy.ts";
 import { projectChildExtensions } from "../../presets/child-extensions.ts";
 import { chooseModel } from "../../models/choose.ts";
 import type { Preset } from "../../presets/preset.ts";
+import { withAdvice } from "../../prompts/advice.ts";
 import { roleWith } from "../../prompts/agent.ts";
 import { inert } from "../../prompts/mail.ts";
 import { NOTES } from "../../prompts/spawn.ts";
@@ -29,7 +30,6 @@ import { chooseSkills, skillsOf } from "./skills.ts";
 import { SPAWN_ARGUMENTS, type SpawnRequest } from "./arguments.ts";
 import type { Transcripts } from "../files/transcripts.ts";
 import type { Asker, Trust } from "./trust.ts";
-import { withAdvice } from "../../prompts/advice.ts";
 
 /** What only the package's own code may ask for. */
 export interface SpawnOptions {
@@ -150,15 +150,15 @@ export class Spawner {
     return { agent, notes };
   }
 
-  async #configure(
+  /** Where the agent is to work. Throws if it may not start there, or could not. `home` is its parent's directory. */
+  async #place(
     parent: TreeAgent,
     request: SpawnRequest,
     preset: Preset,
-    options: SpawnOptions & { sharedModel?: string },
+    options: SpawnOptions,
     asker: Asker,
-    notes: string[],
-  ): Promise<AgentConfig> {
-    const { connection, backends, capabilities, policy, trust, models } = this.#parts;
+  ): Promise<Pick<AgentConfig, "cwd" | "runner" | "worktree" | "apply"> & { home: string }> {
+    const { connection, backends, trust } = this.#parts;
     const above = parent.spec.config;
     const home = above ? directoryOf(parent) : connection.now.ctx.cwd;
     const elsewhere = request.working_dir ?? preset.workingDir;
@@ -170,11 +170,26 @@ export class Spawner {
     const runner = isAway ? above.runner : (request.runner ?? preset.runner ?? DEFAULT_RUNNER);
     const isolation = isolationOf(request, preset);
     const worktree = isOffMachine({ runner }) || isolation.worktree;
-    if (isAway) notes.push(NOTES.remoteChild);
     // Check now what would otherwise fail at the start of the run.
     const backend = await backends.get(runner);
     if (worktree) await (await lazily(() => import("../run/worktrees.ts"))).checkRepository(cwd);
     await backend.check?.(cwd);
+    return { home, cwd, runner, worktree, apply: isolation.apply };
+  }
+
+  /** Decides the rest of the agent's config, and adds to `notes` what its parent should know of that. */
+  async #configure(
+    parent: TreeAgent,
+    request: SpawnRequest,
+    preset: Preset,
+    options: SpawnOptions & { sharedModel?: string },
+    asker: Asker,
+    notes: string[],
+  ): Promise<AgentConfig> {
+    const { connection, capabilities, policy, trust, models } = this.#parts;
+    const above = parent.spec.config;
+    const { home, cwd, runner, worktree, apply } = await this.#place(parent, request, preset, options, asker);
+    if (above && isOffMachine(above)) notes.push(NOTES.remoteChild);
 
     const { pi, ctx } = await connection.withMcpServers();
     const fork = request.fork ?? false;
@@ -211,7 +226,7 @@ export class Spawner {
       runner,
       cwd,
       worktree,
-      apply: isolation.apply,
+      apply,
       thinking: request.reasoning_effort ?? presetThinking ?? above?.thinking ?? pi.getThinkingLevel(),
       tools,
       toolRules,
