@@ -4,12 +4,12 @@ import {
   DefaultPackageManager,
   SettingsManager,
   getAgentDir,
-  parseArgs,
 } from "@earendil-works/pi-coding-agent";
 import type { Inheritance } from "../../session/launch.ts";
 import { promptOptionsOf } from "../../session/pi-private.ts";
 import type { Attachment } from "../connection.ts";
 import { UserExtensions } from "../policy/user-extensions.ts";
+import { piArguments } from "../pi-arguments.ts";
 
 /** What children take over from one load of the main conversation. */
 export class Inheritor {
@@ -63,7 +63,7 @@ export class Inheritor {
       trusted: ctx.isProjectTrusted(),
       hasUI: ctx.hasUI,
       settings: { ...pi.getSettings(), cacheWarming: this.cacheWarming },
-      flags: [...parseArgs(process.argv.slice(2)).unknownFlags],
+      flags: [...piArguments().unknownFlags],
       customPrompt,
       appendSystemPrompt,
       contextFiles,

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
-import { getAgentDir, loadProjectContextFiles, parseArgs } from "@earendil-works/pi-coding-agent";
+import { getAgentDir, loadProjectContextFiles } from "@earendil-works/pi-coding-agent";
 import { oneLine, someOf } from "../../format.ts";
 import { isInside, physical, resolveFrom, upwardsFrom } from "../../system/paths.ts";
 import { type Preset, fileNameOf } from "../../presets/preset.ts";
@@ -13,6 +13,7 @@ import type { Inheritance } from "../../session/launch.ts";
 import { lineage } from "../../supervisor/tree.ts";
 import { type TreeAgent, configOf, directoryOf } from "../config.ts";
 import { withAdvice } from "../../prompts/advice.ts";
+import { piArguments } from "../pi-arguments.ts";
 
 const boundsOn = (agent: TreeAgent): Bounds[] => lineage(agent).flatMap(({ spec }) => spec.config?.bounds ?? []);
 
@@ -72,7 +73,7 @@ export function withContextFiles(agent: TreeAgent, inherited: Inheritance): Inhe
 }
 
 function contextFilesBelow(project: string, folder: string): NonNullable<Inheritance["contextFiles"]> {
-  if (!isInside(project, folder) || parseArgs(process.argv.slice(2)).noContextFiles) return [];
+  if (!isInside(project, folder) || piArguments().noContextFiles) return [];
   const files = loadProjectContextFiles({ cwd: folder, agentDir: getAgentDir() });
   return files.filter(
     ({ path }) => dirname(path) !== project && isInside(project, path) && isInside(dirname(path), folder),

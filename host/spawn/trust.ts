@@ -1,12 +1,7 @@
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import {
-  ProjectTrustStore,
-  getAgentDir,
-  hasTrustRequiringProjectResources,
-  parseArgs,
-} from "@earendil-works/pi-coding-agent";
+import { ProjectTrustStore, getAgentDir, hasTrustRequiringProjectResources } from "@earendil-works/pi-coding-agent";
 import { oneLine } from "../../format.ts";
 import { stampOf } from "../../system/files.ts";
 import { isInside, physical, resolveFrom } from "../../system/paths.ts";
@@ -14,6 +9,7 @@ import type { PiConnection } from "../connection.ts";
 import type { TreeAgent } from "../config.ts";
 import type { Dialogs } from "../run/dialogs.ts";
 import { withAdvice } from "../../prompts/advice.ts";
+import { piArguments } from "../pi-arguments.ts";
 
 /** The agent that needs an answer. Aborting the signal withdraws the question, which may then be asked again. */
 export interface Asker {
@@ -44,7 +40,7 @@ export class Trust {
   get project(): boolean | undefined {
     const { ctx } = this.#connection.now;
     if (!ctx.isProjectTrusted()) return false;
-    const { projectTrustOverride } = parseArgs(process.argv.slice(2));
+    const { projectTrustOverride } = piArguments();
     return projectTrustOverride ?? (this.#piHadToDecide || (this.#saved(ctx.cwd) ?? this.#projectAnswer));
   }
 
