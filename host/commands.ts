@@ -181,11 +181,6 @@ export class Commands {
     this.#parts.supervisor.driving.interrupt(agent);
   }
 
-  /** Once nobody holds the agent, it is told to go on with its task. */
-  remindOfTask(agent: TreeAgent): void {
-    this.#parts.supervisor.driving.remindOfTask(agent);
-  }
-
   /** By `provider/id`. It holds from the agent's next request. */
   switchModel(agent: TreeAgent, model: string): void {
     this.#writable().driving.switchModel(agent, model);

@@ -1,6 +1,7 @@
 import type { ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { contentText } from "@earendil-works/pi-ai";
 import { formatCost, formatDollars, oneLine, someOf } from "../format.ts";
+import { withoutAdvice } from "../prompts/advice.ts";
 import { unquoteOutput } from "../prompts/mail.ts";
 import { translate } from "../session/tools/arguments.ts";
 import type { MailDetails } from "../session/receipts.ts";
@@ -10,8 +11,7 @@ import type { Board } from "./board.ts";
 import { cardLines, drawn } from "./cards.ts";
 import type { FanOut } from "./fan-outs.ts";
 import { LOOKS } from "./looks.ts";
-import { counted, dotted, indent, keyOf, wrap } from "./text.ts";
-import { withoutAdvice } from "../prompts/advice.ts";
+import { dotted, indent, moreHint, wrap } from "./text.ts";
 
 /** This package's tool calls, in a line or two each. */
 
@@ -69,7 +69,7 @@ function describe(
     subject: oneLine(textIn(args.name ?? args.team) || names(args.ids ?? args.id) || members || (otherwise ?? "")),
     text:
       said.map(textIn).find(Boolean) ??
-      tasks.flatMap(({ member, task }) => (task ? `${textIn(member)}: ${textIn(task)}` : [])).join("\n"),
+      tasks.flatMap(({ member, task }) => (task ? `${textIn(member)}: ${textIn(task)}` : [])).join(" · "),
     options: [
       textIn(args.agent),
       textIn(args.model),
@@ -170,7 +170,7 @@ export function callRenderers(board: Board, tool: string): CallRenderers {
         const lines = remarks.flatMap((remark) => wrap(remark, width - 2));
         const shown = expanded ? lines : lines.slice(0, RESULT_LINES);
         const more = lines.length - shown.length;
-        const hint = more > 0 ? [theme.fg("dim", `+${counted(more, "line")}, ${keyOf("app.tools.expand")}`)] : [];
+        const hint = more > 0 ? [moreHint(theme, more)] : [];
         return [
           ...indent([...shown.map((line) => theme.fg("muted", line)), ...hint], 2),
           ...rows.map((row) => memberLine(board, row)),

@@ -1,13 +1,13 @@
 import { isAbsolute } from "node:path";
 import type { ThemeColor } from "@earendil-works/pi-coding-agent";
 import type { Result } from "../domain.ts";
-import { formatChange, oneLine, someOf } from "../format.ts";
+import { counted, formatChange, oneLine, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Board } from "./board.ts";
 import type { BranchState } from "./branches.ts";
 import { wayTo } from "./mentions.ts";
 import { noteOf } from "./notes.ts";
-import { counted, dotted, keyOf, withHint, wrap } from "./text.ts";
+import { dotted, keyOf, withHint, wrap } from "./text.ts";
 
 /** What a card says of the files that an agent changed: whether they passed its check, and where they are now. */
 

@@ -5,11 +5,11 @@ import { formatCost, formatDuration, oneLine, plain } from "../format.ts";
 import type { Board } from "./board.ts";
 import { changeLines } from "./card-changes.ts";
 import { crowdLines } from "./crowd.ts";
-import { LOOKS, causeOf, wholeCauseOf } from "./looks.ts";
-import { cardNotes } from "./notes.ts";
+import { LOOKS, causeOf, partsOf, wholeCauseOf } from "./looks.ts";
+import { cardNotes, checkOutput, noteOf } from "./notes.ts";
 import { type Told, toldIn } from "./notices.ts";
 import { withFacts } from "./old-results.ts";
-import { MIN_WIDTH, clip, counted, dotted, indent, keyOf, withHint, wrap } from "./text.ts";
+import { MIN_WIDTH, clip, dotted, indent, moreHint, withHint, wrap } from "./text.ts";
 
 /** Mail as a person reads it: a card for each result, question or message. */
 
@@ -41,7 +41,7 @@ export function drawn(board: Board, { outputPad = 1 }: CardOptions, draw: (width
 
 /** Whether a line can stand for the result's card. Only a card has room for notes, and for the results inside it. */
 const fitsALine = (result: Result): boolean =>
-  !result.unread?.length && cardNotes(withFacts(result), false).length === 0;
+  !result.unread?.length && !noteOf(result, "checkFailed") && cardNotes(withFacts(result), false).length === 0;
 
 export function cardLines(board: Board, mail: Letter[], options: CardOptions, width: number): string[] {
   const brief = mail.flatMap((letter) => (letter.kind === "result" && fitsALine(letter.result) ? letter.result : []));
@@ -72,7 +72,7 @@ function toldCard({ theme }: Board, { headline, details = "" }: Told, expanded: 
   const lines = details.trim() ? wrap(details.trimEnd(), width - 2) : [];
   const shown = expanded ? lines : lines.slice(-FEW);
   const more = lines.length - shown.length;
-  const hint = more > 0 ? [theme.fg("dim", `+${counted(more, "line")}, ${keyOf("app.tools.expand")}`)] : [];
+  const hint = more > 0 ? [moreHint(theme, more)] : [];
   const muted = (line: string): string => theme.fg("muted", line);
   return [...wrap(`› ${headline}`, width).map(muted), ...indent([...hint, ...shown.map(muted)], 2)];
 }
@@ -91,7 +91,8 @@ function resultCard(board: Board, result: Result, expanded: boolean, width: numb
   const output = expanded && board.authorOf(result) ? state.results.wholeText(result) : result.output;
   const body = [
     ...(isInline || !remark ? [] : muted(expanded ? wholeCauseOf(result) || remark : remark)),
-    ...prose(board, output, expanded, inner),
+    ...checkOutput(result, expanded).flatMap(muted),
+    ...prose(board, partsOf(output).join("\n\n"), expanded, inner, longestOf(partsOf(output))),
     ...changeLines(board, result, expanded, inner),
     ...(expanded ? steering.map((said) => `You said: ${said}`) : []).flatMap(muted),
     ...cardNotes(withFacts(result), expanded).flatMap(muted),
@@ -100,17 +101,21 @@ function resultCard(board: Board, result: Result, expanded: boolean, width: numb
   return [dotted(heading, isInline && remark && theme.fg("muted", remark)), ...indent(body, 2)];
 }
 
-/** The whole text as Markdown when expanded, and otherwise its opening lines. */
-function prose({ theme }: Board, text: string, expanded: boolean, width: number): string[] {
+/** A reply to the person, or a sign-off, is shorter than the report beside it. */
+const longestOf = (parts: string[]): string => parts.reduce((best, part) => (part.length > best.length ? part : best));
+
+/** The whole text as Markdown when expanded, and otherwise the opening lines of its `main` part. */
+function prose({ theme }: Board, text: string, expanded: boolean, width: number, main = text): string[] {
   if (!text.trim()) return [];
   if (expanded && text.length > MAX_MARKDOWN_CHARS) return wrap(text, width);
   if (expanded) return [...new Markdown(plain(text), 0, 0, getMarkdownTheme()).render(width)];
   const lines = text.split("\n").filter((line) => line.trim());
-  const opening = lines.find((line) => !/^\s*(#|```|---|\||\*\*[^*]*\*\*:?\s*$)/.test(line)) ?? lines[0] ?? "";
+  const opening =
+    main.split("\n").find((line) => line.trim() && !/^\s*(#|```|---|\||\*\*[^*]*\*\*:?\s*$)/.test(line)) ??
+    lines[0] ??
+    "";
   const wrapped = new Markdown(oneLine(opening, OPENING_CHARS), 0, 0, getMarkdownTheme()).render(width);
   const shown = wrapped.slice(0, OPENING_LINES).map((line) => line.trimEnd());
   const more = lines.length - 1 + wrapped.length - shown.length;
-  return more > 0
-    ? withHint(shown, theme.fg("dim", `+${counted(more, "line")}, ${keyOf("app.tools.expand")}`), width)
-    : shown;
+  return more > 0 ? withHint(shown, moreHint(theme, more), width) : shown;
 }

@@ -45,7 +45,9 @@ const COMMANDS: Record<Command, (args: string, place: Place) => Answer> = {
 };
 
 export function runCommand(command: Command, args: string, place: Place): Promise<void> {
-  return answerCommand(place, command, args, () => COMMANDS[command](args, place));
+  // A task that is refused returns to the editor. After any other refusal the editor is empty, as with pi's commands.
+  const hasTask = command === "split" || subcommandIn(args, place.state)?.name === "run";
+  return answerCommand(place, command, hasTask ? args : "", () => COMMANDS[command](args, place));
 }
 
 export function completeCommand(command: Command, typed: string, services: Services): AutocompleteItem[] {

@@ -1,14 +1,14 @@
 import { type Letter, isLive } from "../domain.ts";
-import { oneLine, plain } from "../format.ts";
+import { counted, oneLine, plain } from "../format.ts";
 import { isCommand } from "../host/slash-commands.ts";
 import { type TreeAgent } from "../host/config.ts";
-import { budgetQuestion, parseDollars } from "./actions.ts";
+import { budgetQuestion, parseDollars } from "./more-budget.ts";
 import { completionFor } from "./completion.ts";
 import { LabelledEditor } from "./editor.ts";
 import { pickModel } from "./model-picker.ts";
 import type { Asked } from "./question.ts";
 import type { Screen } from "./screen.ts";
-import { type Hint, backHint, counted, keyOf, pressed, spread } from "./text.ts";
+import { type Hint, backHint, keyOf, pressed, spread } from "./text.ts";
 import { startShell } from "./user-shell.ts";
 
 const QUEUED_LINES = 3;
@@ -78,11 +78,7 @@ export class Composer {
     const { commands, memory } = this.#screen.board;
     this.#hasLeft = true;
     memory.drafts.set(this.#agent, this.editor.getExpandedText());
-    if (this.#agent.spec.held) return;
-    // The agent has only replied to a message that came in the middle of its task, and that reply is no report.
-    const isSidetracked = this.#agent.status === "idle" && this.#screen.transcriptOf(this.#agent).endsWithAside;
-    if (isSidetracked) commands.remindOfTask(this.#agent);
-    commands.hold(this.#agent, false);
+    if (!this.#agent.spec.held) commands.hold(this.#agent, false);
   }
 
   get #cancelShell(): (() => void) | undefined {

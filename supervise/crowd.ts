@@ -2,7 +2,7 @@ import { NO_USAGE, type Result, addUsage } from "../domain.ts";
 import { formatCost, oneLine } from "../format.ts";
 import type { Board } from "./board.ts";
 import { flagsOf } from "./card-changes.ts";
-import { LOOKS, causeOf } from "./looks.ts";
+import { LOOKS, causeOf, partsOf } from "./looks.ts";
 import { clip, dotted, fit, keyOf, spread, widest } from "./text.ts";
 
 /** Many results that arrive together, as a line each. If that is still too much, those that end alike share a line. */
@@ -29,7 +29,14 @@ export function crowdLines(board: Board, results: Result[], width: number): stri
   const single = (result: Result): string => {
     const { glyph, word, color } = LOOKS[result.status];
     const title = `${theme.fg(color, glyph)} ${theme.bold(fit(oneLine(result.name), nameWidth))} ${theme.fg(color, word)}`;
-    const said = causeOf(result) || oneLine(result.output.replace(/^\s*#+/, ""), width);
+    const said =
+      causeOf(result) ||
+      oneLine(
+        partsOf(result.output)
+          .join(" ")
+          .replace(/^\s*#+/, ""),
+        width,
+      );
     const line = dotted(title, theme.fg("muted", formatCost(result.usage)), flagsOf(board, result), said);
     return clip(line, width);
   };

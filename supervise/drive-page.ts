@@ -8,7 +8,7 @@ import { GuardScreen } from "./guard-screen.ts";
 import { LOOKS, detailOf, lookOf, shortModelOf, stateOf, timeOf, trailOf } from "./looks.ts";
 import { QuestionPanel, askedBy } from "./question.ts";
 import type { Page, Screen } from "./screen.ts";
-import { type Hint, dotted, fill, keyOf, pressed, pressedBack, spread } from "./text.ts";
+import { type Hint, dotted, fill, keyOf, namesOf, pressed, pressedBack, spread } from "./text.ts";
 
 interface Open {
   panel: QuestionPanel | GuardScreen;
@@ -130,8 +130,11 @@ export class DrivePage implements Page {
     const { theme, state } = board;
     const look = lookOf(board, this.#agent);
     const detail = detailOf(board, this.#agent);
-    const other = state.approvals.pending.find(({ agent }) => agent !== this.#agent)?.agent;
-    const lines = other ? [theme.fg("warning", ` ? ${other.name} needs you`)] : [];
+    const others = [...new Set(state.approvals.pending.map(({ agent }) => agent))].filter(
+      (agent) => agent !== this.#agent,
+    );
+    const need = others.length > 1 ? "need" : "needs";
+    const lines = others.length > 0 ? [theme.fg("warning", ` ? ${namesOf(others, 2)} ${need} you`)] : [];
     if (look === LOOKS.asking) {
       const hint = this.#mayAnswer() ? `${keyOf("tui.input.submit")} to answer` : "";
       lines.push(spread(theme.fg("warning", ` ? ${detail}`), theme.fg("dim", hint), width - 1));

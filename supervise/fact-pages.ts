@@ -1,10 +1,10 @@
 import type { Theme } from "@earendil-works/pi-coding-agent";
-import { formatDuration, formatState, someOf, spendOf } from "../format.ts";
+import { counted, formatDuration, formatState, someOf, spendOf } from "../format.ts";
 import { type TreeAgent, configOf, directoryOf } from "../host/config.ts";
 import { tiesOf, trailOf, wholeCauseOf } from "./looks.ts";
 import { TextPage } from "./pager.ts";
 import type { Page, Screen } from "./screen.ts";
-import { backHint, counted, dotted, fit, keyOf, widest, wrap } from "./text.ts";
+import { backHint, dotted, fit, keyOf, widest, wrap } from "./text.ts";
 
 /** The pages that only list facts: an agent's, and the keys. */
 

@@ -6,11 +6,12 @@ import { notice } from "../prompts/mail.ts";
 import { WORKTREE_DECISIONS } from "../prompts/worktrees.ts";
 import { ROSTER_TYPE } from "../session/transcript.ts";
 import { lazily } from "../system/lazy.ts";
-import { budgetQuestion } from "./actions.ts";
+import { budgetQuestion } from "./more-budget.ts";
 import type { Board } from "./board.ts";
 import { causeOf } from "./looks.ts";
 import { noteOf } from "./notes.ts";
 import { hasUnappliedWork } from "./tree-rows.ts";
+import { namesOf } from "./text.ts";
 
 /** What a person decides about an agent's worktree, in the tree or beside its diff. */
 
@@ -29,12 +30,6 @@ export interface Decision {
 
 export const workspace = (): Promise<typeof import("../workspace/worktree.ts")> =>
   lazily(() => import("../workspace/worktree.ts"));
-
-const namesOf = (agents: TreeAgent[]): string =>
-  someOf(
-    agents.map(({ name }) => name),
-    8,
-  );
 
 /** Finished work that is not applied, oldest first. What a failed or stopped agent left is landed only by name. */
 export const waitingWork = (board: Board): TreeAgent[] =>
@@ -68,7 +63,7 @@ async function land(board: Board, agent: TreeAgent): Promise<Report> {
     if (landed.kind === "conflict") {
       board.conflicts.set(agent, landed.paths);
       return {
-        text: `${name} conflicts with your files in ${paths}. With it selected, s sends that back to it.`,
+        text: `${name} conflicts with your files in ${paths}. To send the conflict back, press s on ${name}.`,
         isGood: false,
       };
     }
@@ -95,7 +90,7 @@ async function landInOrder(board: Board, agents: TreeAgent[]): Promise<Report> {
     if (report.isGood) applied.push(agent);
     else problems.push(report.text);
   }
-  const texts = applied.length > 0 ? [`Applied ${namesOf(applied)}.`, ...problems] : problems;
+  const texts = applied.length > 0 ? [`Applied ${namesOf(applied, 8)}.`, ...problems] : problems;
   return { text: texts.join("\n"), isGood: problems.length === 0 };
 }
 
@@ -136,7 +131,7 @@ function ownDecisions(board: Board, agent: TreeAgent): (Decision | false)[] {
     isUnapplied && {
       key: "a",
       verb: "apply",
-      question: `Land the work of ${name} in the files of the checkout?${checksOf([agent])}`,
+      question: `Land the work of ${name} in your files?${checksOf([agent])}`,
       act: () => landInOrder(board, [agent]),
     },
     !!conflicts && {
@@ -148,7 +143,7 @@ function ownDecisions(board: Board, agent: TreeAgent): (Decision | false)[] {
     branch.canUndo && {
       key: "u",
       verb: "undo",
-      question: `Take the changes of ${name} back out of the files of the checkout? Your edits since then stay.`,
+      question: `Take the changes of ${name} back out of your files? Your edits since then stay.`,
       act: () => takeBack(board, agent, "undo"),
     },
     {
@@ -168,7 +163,7 @@ export function decisionsOn(board: Board, agent: TreeAgent): Decision[] {
   const all: Decision | false = waiting.length > 0 && {
     key: "shift+a",
     verb: "apply all",
-    question: `Land ${counted(waiting.length, "worktree")}, one after another: ${namesOf(waiting)}?${checksOf(waiting)}`,
+    question: `Land ${counted(waiting.length, "worktree")}, one after another: ${namesOf(waiting, 8)}?${checksOf(waiting)}`,
     act: () => landInOrder(board, waiting),
   };
   return [...ownDecisions(board, agent), all].filter((decision) => decision !== false);

@@ -1,5 +1,5 @@
 import { addUsage, tokensOf } from "../domain.ts";
-import { formatCost, formatDollars, formatTokens } from "../format.ts";
+import { counted, formatCost, formatDollars, formatTokens } from "../format.ts";
 import { freedAgents } from "../host/raised-caps.ts";
 import type { Services } from "../host/services.ts";
 import { PER_PROVIDER, changeOf, limitCalled } from "../host/session-limits.ts";
@@ -7,8 +7,7 @@ import type { TreeState } from "../host/state.ts";
 import { type LimitKey, LIMIT_KEYS } from "../supervisor/limits.ts";
 import type { Subcommand } from "./subcommand.ts";
 import { choice } from "./choices.ts";
-import { columns } from "./columns.ts";
-import { counted } from "./text.ts";
+import { columns } from "./text.ts";
 
 const MEANINGS: Partial<Record<LimitKey, string>> = {
   maxDepth: "Levels of agents",

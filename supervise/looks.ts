@@ -1,11 +1,12 @@
 import type { ThemeColor } from "@earendil-works/pi-coding-agent";
 import { type Result, type Status, isLive, isSettled } from "../domain.ts";
-import { formatDuration, formatRateLimit, formatState, oneLine, someOf, splitModelName } from "../format.ts";
+import { formatDuration, formatRateLimit, formatState, oneLine, splitModelName } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Approval } from "../host/run/dialogs.ts";
+import { LATER } from "../prompts/agent.ts";
 import type { Board } from "./board.ts";
 import { withFacts } from "./old-results.ts";
-import { dotted, marked } from "./text.ts";
+import { dotted, marked, namesOf } from "./text.ts";
 
 /** How an agent is put into words, the same in every view. */
 
@@ -68,14 +69,13 @@ export function causeOf(result: Result): string {
 export const wholeCauseOf = (result: Result): string =>
   withFacts(result).stoppedBy === "person" ? causeOf(result) : (result.cause ?? "");
 
+/** An answer's parts. The mark between them is for the model that reads the answer. */
+export const partsOf = (output: string): string[] => output.split(`\n\n${LATER}\n\n`);
+
 export const questionOf = ({ dialog }: Approval): string =>
   marked(dialog.kind === "confirm" ? `${dialog.title}\n${dialog.message}` : dialog.title);
 
-const sourcesOf = ({ state }: Board, agent: TreeAgent): string =>
-  someOf(
-    state.agents.tree.sourcesOf(agent).map(({ name }) => name),
-    5,
-  );
+const sourcesOf = ({ state }: Board, agent: TreeAgent): string => namesOf(state.agents.tree.sourcesOf(agent), 5);
 
 /** What the state's word leaves out: the command at hand, what the agent waits for, or why it ended. */
 export function detailOf(board: Board, agent: TreeAgent): string {

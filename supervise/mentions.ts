@@ -6,11 +6,12 @@ import { descendantsOf, messageOf, oneLine, pathOf, plain } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import type { Services } from "../host/services.ts";
 import type { TreeState } from "../host/state.ts";
-import { budgetQuestion, parseDollars } from "./actions.ts";
+import { withoutAdvice } from "../prompts/advice.ts";
+import { budgetQuestion, parseDollars } from "./more-budget.ts";
 import type { ViewServices } from "./board.ts";
 import { agentChoices, presetChoices, startingWith } from "./choices.ts";
 import { startPreset, startedText } from "./start.ts";
-import { withoutAdvice } from "../prompts/advice.ts";
+import { namesOf } from "./text.ts";
 
 /** `@name message` and `@preset task` in the main editor. */
 
@@ -18,8 +19,14 @@ const MAX_SUGGESTIONS = 8;
 const OUTCOMES = { answered: "Answered", sent: "Sent to", continued: "Continued" };
 
 /** Finds an agent by a path such as `migrate/orders`, a name or an id. Throws an error that lists the choices. */
-export const agentCalled = ({ root, agents }: TreeState, name: string): TreeAgent =>
-  descendantsOf(root).findLast((agent) => pathOf(agent) === name) ?? agents.find(name);
+export function agentCalled({ root, agents }: TreeState, name: string): TreeAgent {
+  const all = descendantsOf(root).toReversed();
+  const byPath = all.find((agent) => pathOf(agent) === name);
+  if (byPath) return byPath;
+  if (all.some((agent) => agent.name === name || agent.id === name)) return agents.find(name);
+  const choices = all.length > 0 ? `The latest are: ${namesOf(all, 5)}.` : "This session has none yet.";
+  throw new Error(`There is no agent "${oneLine(name, 80)}". ${choices}`);
+}
 
 /** `@` is also how pi names a file, and a file wins over an agent of the same name. */
 const isFile = (services: ViewServices, name: string): boolean =>

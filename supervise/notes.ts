@@ -19,17 +19,21 @@ export function cardNotes(result: Result, expanded: boolean): string[] {
   const { notes = [], hostNotes = [] } = result;
   if (expanded)
     return [...notes, ...hostNotes.filter((note) => !isSaidByCard(note, result)).map(forPerson)].filter(Boolean);
-  return hostNotes.flatMap((note) => {
-    if (note.kind === "checkFailed")
-      return note.output
-        .split("\n")
+  return hostNotes
+    .filter((note) => note.kind === "appliedBy" || note.kind === "notLanded" || pointsToHiddenWork(note, result))
+    .map(forPerson);
+}
+
+/** What a check that failed printed, marked so that it cannot be taken for the agent's answer. */
+export function checkOutput(result: Result, expanded: boolean): string[] {
+  const lines = noteOf(result, "checkFailed")?.output.split("\n") ?? [];
+  const shown = expanded
+    ? lines
+    : lines
         .filter((line) => line.trim())
         .slice(-FAILURE_LINES)
         .map((line) => oneLine(line));
-    return note.kind === "appliedBy" || note.kind === "notLanded" || pointsToHiddenWork(note, result)
-      ? forPerson(note)
-      : [];
-  });
+  return shown.map((line) => `│ ${line}`);
 }
 
 export const noteOf = <Kind extends Note["kind"]>(
@@ -44,7 +48,7 @@ export const personNotes = ({ notes = [], hostNotes = [] }: Result): string[] =>
 
 /** A card has its own lines for the agent's branch, its check and its landing, and for how to continue the agent. */
 function isSaidByCard(note: Note, { worktree }: Result): boolean {
-  if (note.kind === "verified" || note.kind === "applied") return true;
+  if (note.kind === "verified" || note.kind === "checkFailed" || note.kind === "applied") return true;
   if (note.kind === "budgetStop") return !note.isShared;
   return (note.kind === "unapplied" || note.kind === "diff") && note.branch === worktree?.branch;
 }

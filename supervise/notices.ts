@@ -1,6 +1,7 @@
 import type { Message, Notice } from "../domain.ts";
 import { oneLine, someOf } from "../format.ts";
 import type { Cue } from "../session/cues.ts";
+import { namesOf } from "./text.ts";
 
 /** What the supervisor or the host told an agent, as a person reads it. */
 
@@ -19,10 +20,7 @@ function wordNotice(notice: Notice): string {
     case "letGo":
       return "Told to go on with its task";
     case "inputKept":
-      return `The result of ${notice.source.name} is kept for paused agents: ${someOf(
-        notice.paused.map(({ name }) => name),
-        5,
-      )}`;
+      return `The result of ${notice.source.name} is kept for paused agents: ${namesOf(notice.paused, 5)}`;
   }
 }
 

@@ -1,7 +1,8 @@
 import type { Theme } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
+import { counted } from "../format.ts";
 import type { Page, Screen } from "./screen.ts";
-import { type Hint, backHint, clamp, counted, indent, keyOf, pressed, pressedCancel, spread } from "./text.ts";
+import { type Hint, backHint, clamp, indent, keyOf, pressed, pressedCancel, spread } from "./text.ts";
 
 /** How far a key moves through a list of which `page` items show. */
 export function stepOf(data: string, page: number): number {

@@ -5,16 +5,12 @@ import { pathOf } from "../format.ts";
 import { answer } from "../host/answers.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
 import type { Services } from "../host/services.ts";
-import type { Note } from "../notes.ts";
-import { causeOf } from "./looks.ts";
-import { personNotes } from "./notes.ts";
-
-const hasNote = ({ hostNotes = [] }: Result, kind: Note["kind"]): boolean =>
-  hostNotes.some((note) => note.kind === kind);
+import { causeOf, partsOf } from "./looks.ts";
+import { noteOf, personNotes } from "./notes.ts";
 
 /** The agent is done, and if its work was to land, it has. */
 export const hasSucceeded = (agent: TreeAgent, result: Result): boolean =>
-  result.status === "done" && !hasNote(result, "notLanded") && !(configOf(agent).apply && hasNote(result, "stranded"));
+  result.status === "done" && !noteOf(result, "notLanded") && !(configOf(agent).apply && noteOf(result, "stranded"));
 
 function verdictOf(agent: TreeAgent, result: Result): string {
   const { status, cause, providerError, stoppedBy } = result;
@@ -35,8 +31,8 @@ export function report(
 ): void {
   const { state, connection, ctx } = place;
   const isGood = hasSucceeded(agent, result);
-  if (!isOwn && isGood && !hasNote(result, "refused")) return;
-  const output = isOwn ? state.results.wholeText(result) : "";
+  if (!isOwn && isGood && !noteOf(result, "refused")) return;
+  const output = isOwn ? partsOf(state.results.wholeText(result)).join("\n\n") : "";
   const isAnswer = result.status === "done";
   if (output && isAnswer) answer(ctx, output);
   const details = [...personNotes(result), ...(output && !isAnswer ? [`Its last words: ${output}`] : [])];

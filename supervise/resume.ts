@@ -1,10 +1,10 @@
-import { descendantsOf, someOf } from "../format.ts";
+import { counted, descendantsOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import { freedAgents, isRaised, isStoppedByCap } from "../host/raised-caps.ts";
 import type { Services } from "../host/services.ts";
 import type { TreeState } from "../host/state.ts";
 import { hasUsedUpBudget } from "../supervisor/budget.ts";
-import { counted } from "./text.ts";
+import { namesOf } from "./text.ts";
 
 type Parts = Pick<Services, "state" | "commands">;
 
@@ -26,8 +26,7 @@ export async function resumeAgents(parts: Parts, only?: TreeAgent): Promise<{ re
 /** What would let these agents go on. */
 function howToFree({ state }: Parts, stopped: TreeAgent[]): string[] {
   return [...Map.groupBy(stopped, (agent) => remedyFor(state, agent))].flatMap(([remedy, agents]) => {
-    const names = agents.map(({ name }) => name);
-    return remedy ? `Still stopped: ${someOf(names, 5)}. ${remedy}` : [];
+    return remedy ? `Still stopped: ${namesOf(agents, 5)}. ${remedy}` : [];
   });
 }
 

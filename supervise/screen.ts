@@ -2,12 +2,12 @@ import type { Component, Focusable, TuiMouseEvent, TuiMouseEventResult } from "@
 import type { AgentEvent } from "../supervisor/events.ts";
 import { messageOf, oneLine } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
+import { withoutAdvice } from "../prompts/advice.ts";
 import { detailIn } from "../session/launch.ts";
 import type { Display } from "./blocks.ts";
 import type { Board } from "./board.ts";
 import { type Hint, MIN_WIDTH, clip, fill, hintLine, indent, wrap } from "./text.ts";
 import { TranscriptView } from "./transcript.ts";
-import { withoutAdvice } from "../prompts/advice.ts";
 
 const KEPT_TRANSCRIPTS = 8;
 const NOTICE_LINES = 8;

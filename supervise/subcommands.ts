@@ -5,11 +5,11 @@ import type { Services } from "../host/services.ts";
 import type { TreeState } from "../host/state.ts";
 import { lazily } from "../system/lazy.ts";
 import { agentChoices, choice, completeWord } from "./choices.ts";
-import { columns } from "./columns.ts";
 import { resume, run, stop } from "./control.ts";
 import { limit } from "./limit.ts";
 import { agentCalled } from "./mentions.ts";
 import type { Answer, Place, Subcommand } from "./subcommand.ts";
+import { columns } from "./text.ts";
 
 /** What may follow `/agents`, in the order of `/agents help`. */
 const SUBCOMMANDS: Record<string, Subcommand> = {

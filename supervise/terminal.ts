@@ -3,7 +3,7 @@ import { CustomEditor, type ExtensionUIContext } from "@earendil-works/pi-coding
 import { type Component, isKeyRelease } from "@earendil-works/pi-tui";
 import { ROOT, isLive } from "../domain.ts";
 import type { AgentEvent } from "../supervisor/events.ts";
-import { messageOf, someOf } from "../format.ts";
+import { counted, messageOf, someOf } from "../format.ts";
 import type { TreeAgent } from "../host/config.ts";
 import { asLetter } from "../prompts/mail.ts";
 import { focusedIn } from "../session/pi-private.ts";
@@ -15,7 +15,7 @@ import { type CardOptions, mailCards } from "./cards.ts";
 import { DrivePage } from "./drive-page.ts";
 import { TextPage } from "./pager.ts";
 import { type Page, Screen } from "./screen.ts";
-import { counted, pressed, pressedBack, wrap } from "./text.ts";
+import { pressed, pressedBack, wrap } from "./text.ts";
 import { TreePage } from "./tree-page.ts";
 import { renderWidget } from "./widget.ts";
 

@@ -8,7 +8,7 @@ import {
   visibleWidth,
   wrapTextWithAnsi,
 } from "@earendil-works/pi-tui";
-import { plain } from "../format.ts";
+import { counted, plain, someOf } from "../format.ts";
 
 /** Lines of a given width, and the keys that hints name. */
 
@@ -45,7 +45,7 @@ export const wrap = (text: string, width: number): string[] =>
 /** For text that a person decides on: what cleaning would drop unseen is marked instead. */
 export const marked = (text: string): string => text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]/gu, "�");
 
-export const indent = (lines: readonly string[], columns = 1): string[] => lines.map((line) => spaces(columns) + line);
+export const indent = (lines: readonly string[], depth = 1): string[] => lines.map((line) => spaces(depth) + line);
 
 /** Exactly `height` lines. */
 export const fill = (lines: readonly string[], height: number): string[] =>
@@ -55,8 +55,6 @@ export const widest = (texts: readonly string[]): number =>
   texts.reduce((most, text) => Math.max(most, visibleWidth(text)), 0);
 
 export const dotted = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(" · ");
-
-export { counted } from "../format.ts";
 
 export const clamp = (value: number, least: number, most: number): number => Math.max(least, Math.min(most, value));
 
@@ -101,4 +99,21 @@ export function hintLine(theme: Theme, hints: Hint[], width: number): string {
     kept.splice(minor >= 0 ? minor : -2, 1);
   }
   return ` ${kept.map(([key, does]) => `${theme.fg("dim", key)} ${theme.fg("muted", does)}`).join(theme.fg("dim", " · "))}`;
+}
+
+export const moreHint = (theme: Theme, lines: number): string =>
+  theme.fg("dim", `+${counted(lines, "line")}, ${keyOf("app.tools.expand")}`);
+
+export const namesOf = (agents: readonly { name: string }[], most: number): string =>
+  someOf(
+    agents.map(({ name }) => name),
+    most,
+  );
+
+/** Rows of cells as plain lines, with the columns aligned. */
+export function columns(rows: string[][]): string {
+  const widthOf = (column: number): number => widest(rows.map((cells) => cells[column] ?? ""));
+  const widths = (rows[0] ?? []).map((_, column) => widthOf(column));
+  const lineOf = (cells: string[]): string => cells.map((cell, column) => fit(cell, widths[column] ?? 0)).join("  ");
+  return rows.map((cells) => lineOf(cells).trimEnd()).join("\n");
 }

@@ -3,6 +3,7 @@ import type { CustomEntry, FileEntry, ThemeColor } from "@earendil-works/pi-codi
 import { type Letter, isLive } from "../domain.ts";
 import { formatDuration } from "../format.ts";
 import { type TreeAgent, configOf, directoryOf } from "../host/config.ts";
+import { withoutAdvice } from "../prompts/advice.ts";
 import { asLetter } from "../prompts/mail.ts";
 import { CHECK_END_TYPE, CHECK_TYPE } from "../session/delivery.ts";
 import { MAIL_TYPE, type MailDetails } from "../session/receipts.ts";
@@ -11,7 +12,6 @@ import { type Block, type Display, type ToolOutput, drawBlock } from "./blocks.t
 import type { Anchor, Board } from "./board.ts";
 import { LOOKS, causeOf } from "./looks.ts";
 import { dotted, indent, spread, wrap } from "./text.ts";
-import { withoutAdvice } from "../prompts/advice.ts";
 
 /** What an agent from `/split` shows before its first message. */
 function introOf(agent: TreeAgent): string {
@@ -61,12 +61,6 @@ export class TranscriptView {
 
   get isFollowing(): boolean {
     return !this.#board.memory.anchors.has(this.#agent);
-  }
-
-  /** Whether the person wrote while the agent was using tools, and the agent has used none since. */
-  get endsWithAside(): boolean {
-    const since = this.blocks.slice(this.blocks.findLastIndex(({ kind }) => kind === "tool") + 1 || Infinity);
-    return since.find(({ kind }) => kind === "user" || kind === "reply")?.kind === "user";
   }
 
   append(entries: FileEntry[]): void {

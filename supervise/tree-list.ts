@@ -59,9 +59,13 @@ export class TreeList {
     return dotted(`${matches.length} of ${total} match`, this.#board.memory.hidesEnded && "ended hidden");
   }
 
-  selectFirstMatch(): void {
+  /** A parent's task often names its agents, so a match by name comes first. */
+  selectBestMatch(): void {
     const { memory } = this.#board;
-    memory.lastViewed = this.outline.filtered?.matches[0] ?? memory.lastViewed;
+    const { matches = [] } = this.outline.filtered ?? {};
+    const typed = this.filter.getValue().trim().toLowerCase();
+    const named = matches.find(({ name }) => name.toLowerCase().startsWith(typed));
+    memory.lastViewed = named ?? matches[0] ?? memory.lastViewed;
   }
 
   move(lines: number): void {

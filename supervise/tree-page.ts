@@ -1,6 +1,6 @@
 import { matchesKey } from "@earendil-works/pi-tui";
 import { isSettled } from "../domain.ts";
-import { descendantsOf, formatCost, oneLine, someOf } from "../format.ts";
+import { counted, descendantsOf, formatCost, oneLine, someOf } from "../format.ts";
 import { STOPPED_BY_PERSON } from "../prompts/status.ts";
 import type { TreeAgent } from "../host/config.ts";
 import { freedAgents } from "../host/raised-caps.ts";
@@ -20,7 +20,6 @@ import {
   type Hint,
   backHint,
   clip,
-  counted,
   dotted,
   fill,
   fit,
@@ -172,7 +171,7 @@ export class TreePage implements Page {
     else if (matchesKey(data, "down")) this.scroll(1);
     else {
       filter.handleInput(data);
-      this.#list.selectFirstMatch();
+      this.#list.selectBestMatch();
     }
   }
 

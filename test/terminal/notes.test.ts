@@ -82,3 +82,10 @@ test.each([
 ])("the cause of %j is shown as %s", async (more, shown) => {
   expect((await cards(resultWith({ status: "failed", reason: "fatal", ...more }))).collapsed).toContain(shown);
 });
+
+test("the output of a failed check stands under the cause, set apart from the agent's answer", async () => {
+  const hostNotes = [{ kind: "checkFailed", command: "npm test", output: "one\ntwo\n\nthree\nfour" }];
+  const { collapsed, expanded } = await cards(resultWith({ status: "failed", cause: "The check failed", hostNotes }));
+  expect(collapsed).toMatch(/The check failed\n +│ two\n +│ three\n +│ four\n +Fixed\.$/);
+  expect(expanded).toMatch(/│ one\n[^]*│ four\n +Fixed\. *$/);
+});

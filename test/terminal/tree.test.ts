@@ -2,8 +2,9 @@
 import { setImmediate as tick } from "node:timers/promises";
 import { stripTerminalSequences } from "@earendil-works/pi-tui";
 import { expect, test } from "vitest";
+import { useInstead } from "../../prompts/confinement.ts";
 import { range } from "../../rig/script.ts";
-import { reply } from "../../rig/stage.ts";
+import { reply, toolTurn } from "../../rig/stage.ts";
 import { callRenderers } from "../../supervise/calls.ts";
 import { DrivePage } from "../../supervise/drive-page.ts";
 import { TreePage } from "../../supervise/tree-page.ts";
@@ -96,4 +97,33 @@ test("a fan-out shares one line, but a call that failed, or whose id is used aga
   expect(drawn(3)).toEqual(["▸ start 5 agents · a0, a1, a2, a3, a4", "▸ start a3"]);
   s.board.noteMessage({ ...reply(call(2)), timestamp: 1 });
   expect(drawn()).toHaveLength(5);
+});
+
+test("a filter selects the agent of that name before one whose task mentions it", async () => {
+  const s = seated();
+  await s.spawn({ name: "lead", prompt: "Migrate the orders" });
+  await s.spawn({ name: "orders", prompt: "Move the table" });
+  s.screen.push(new TreePage(s.screen, false));
+  await s.press("/", ..."orders".split(""));
+  expect(s.text()).toMatch(/2 of 2 match[^]*› ● orders/);
+});
+
+test("a row that is too narrow for a question and a task shows the question, and the drive view counts who asks", async () => {
+  const s = seated();
+  const quiet = await s.spawn({ name: "a-name-as-long-as-may-be" });
+  for (const name of ["x", "y", "z"]) await s.ask(await s.spawn({ name, prompt: "Clean up the whole build" }), RISKY);
+  s.screen.push(new TreePage(s.screen, false));
+  expect(s.text(120)).toMatch(/\? y +needs you Run it\? rm -rf bui… \$/);
+  s.screen.push(new DrivePage(s.screen, quiet));
+  expect(s.text()).toContain("? x, y and 1 more need you");
+});
+
+test("the drive view leaves out the advice in a refusal of one of pi's own tools", async () => {
+  const s = seated();
+  const agent = await s.spawn({ name: "a" });
+  const [call, result] = toolTurn("1", "", "bash", { command: "cat /repo/x" }, useInstead("/repo/x", "/tree/x"));
+  s.say(agent, [call, { ...result, isError: true }]);
+  s.screen.push(new DrivePage(s.screen, agent));
+  expect(s.text()).toContain("Not run: /repo/x is in the checkout");
+  expect(s.text()).not.toMatch(/instead|agent-notice/);
 });
