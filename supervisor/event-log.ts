@@ -1,9 +1,10 @@
 import { EventEmitter } from "eventemitter3";
-import type { Clock, FactRules } from "../domain.ts";
-import type { AgentEvent, Journal, PassingEvent, StoredEvent } from "./events.ts";
+import type { AgentId, Clock, FactRules } from "../domain.ts";
+import type { AgentEvent, Charge, Journal, PassingEvent, StoredEvent } from "./events.ts";
 import { JournalWriter } from "./journal-writer.ts";
 import { type LimitLabels, type Limits, DEFAULT_LIMITS } from "./limits.ts";
 import { Tree } from "./tree.ts";
+import { followUnderway } from "./underway.ts";
 
 type Undated<Event> = Event extends unknown ? Omit<Event, "at"> & { at?: number } : never;
 
@@ -34,16 +35,20 @@ export class EventLog<Config> {
     this.clock = clock;
     this.#journal = journal && new JournalWriter(journal, onJournalError);
     let lastAt = 0;
+    const underway = new Map<AgentId, Charge[]>();
     for (const event of journal?.read() ?? []) {
       this.journaled++;
       try {
         this.tree.apply(event);
+        followUnderway(underway, event);
         lastAt = event.at;
       } catch {
         // A damaged record costs only itself.
       }
     }
     for (const agent of this.tree.unsettled) {
+      for (const charge of underway.get(agent.id) ?? [])
+        this.record({ type: "spent", id: agent.id, ...charge, at: lastAt });
       // Dated at the last sign of life, so that the time in between counts against no timeout.
       if (agent.status !== "paused") this.record({ type: "status", id: agent.id, status: "paused", at: lastAt });
     }
@@ -59,6 +64,12 @@ export class EventLog<Config> {
     this.journaled++;
     this.#journal?.append(event as StoredEvent<Config>);
     this.#publish(event as StoredEvent<Config>);
+  }
+
+  /** Stores what the next replay is to charge the agent, should this process die first. */
+  noteUnderway(id: AgentId, requests: Charge[]): void {
+    this.journaled++;
+    this.#journal?.append({ type: "underway", id, at: this.clock.now(), requests });
   }
 
   /** Offers the journal again what it has refused. */

@@ -22,6 +22,12 @@ export type AgentState<Config = unknown> = Omit<
   "id" | "parent" | "children" | "depth" | "progress" | "dependents" | "unsettledBelow" | "liveBelow"
 >;
 
+/** What a request is charged if it never reports its usage. */
+export interface Charge {
+  model?: string;
+  usage: Usage;
+}
+
 /** The events that the journal stores. The tree is a fold of them. */
 export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   | { type: "spawned"; parent: AgentId; spec: AgentSpec<Config> }
@@ -32,6 +38,8 @@ export type StoredEvent<Config = unknown> = { id: AgentId; at: number } & (
   /** It has been told that the limit of its warning was raised. */
   | { type: "raised" }
   | { type: "spent"; model?: string; usage: Usage; turn?: boolean }
+  /** Its requests that are with a provider. Only the journal gets this event, and only while a cap applies. */
+  | { type: "underway"; requests: Charge[] }
   | { type: "changed"; file: FileChange }
   | { type: "noted"; facts: Facts }
   /**

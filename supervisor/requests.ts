@@ -3,8 +3,12 @@ import type { Down, Refusal, Up } from "./runner.ts";
 import { type Budgets, type ModelRequest, costOfRepeating } from "./budget.ts";
 import { Deadline, awakeClock, soon } from "./clock.ts";
 import { type Failover, PLANNED } from "./failover.ts";
+import type { Charge } from "./events.ts";
 import type { EventLog } from "./event-log.ts";
 import type { RateLimits } from "./rate-limits.ts";
+
+/** A reply this short is not worth an event of its own. */
+const NOTED_TOKENS = 500;
 
 export interface RequestServices<Config> {
   log: EventLog<Config>;
@@ -41,6 +45,8 @@ interface OpenRequest<Config> extends ModelRequest<Config> {
   expected?: Usage;
   /** Its runner has said that it has left for the provider. */
   isSent?: boolean;
+  /** What the journal has as its charge after a crash. */
+  noted?: Usage;
 }
 
 /** The model requests of one run. Each passes its provider's rate limit, a run slot and the budgets, in that order. */
@@ -85,7 +91,9 @@ export class Requests<Config> {
 
   sent(number: number): void {
     const request = this.#open.get(number);
-    if (request?.silence) request.isSent = true;
+    if (!request?.silence) return;
+    request.isSent = true;
+    this.#noteCharge(request, request.streamed ?? request.expected);
   }
 
   streamed(number: number, usage: Usage): void {
@@ -93,6 +101,9 @@ export class Requests<Config> {
     if (!request?.silence) return;
     this.alive(number);
     this.#services.rateLimits.answered(this.#agent, this.#modelOf(request));
+    // A long reply is noted each time that it has doubled, so that it adds few events.
+    if (!request.streamed || usage.output > 2 * (request.noted?.output ?? 0) + NOTED_TOKENS)
+      this.#noteCharge(request, usage);
     this.#services.budgets.meter(request, usage);
   }
 
@@ -130,8 +141,10 @@ export class Requests<Config> {
       const paid = { model: model ?? request?.model ?? this.#agent.model, usage, turn: request?.turn && !failed };
       log.record({ type: "spent", id: this.#agent.id, ...paid });
     }
-    if (!request) return;
     this.#open.delete(number);
+    // A `spent` event ends the note on all of the agent's requests.
+    if (reported ? this.#charges.length > 0 : request?.noted) log.noteUnderway(this.#agent.id, this.#charges);
+    if (!request) return;
     request.silence?.cancel();
     request.stopWaiting?.();
     if (!failed) rateLimits.completed(this.#agent, this.#modelOf(request));
@@ -154,6 +167,20 @@ export class Requests<Config> {
 
   abandonAll(): void {
     for (const number of this.#open.keys()) this.abandon(number);
+  }
+
+  get #charges(): Charge[] {
+    return [...this.#open.values()].flatMap(({ model = this.#agent.model, noted }) =>
+      noted ? { model, usage: noted } : [],
+    );
+  }
+
+  /** Journals a request's charge so far, so that a crash does not give a cap the money back. */
+  #noteCharge(request: OpenRequest<Config>, usage: Usage | undefined): void {
+    const { log, budgets } = this.#services;
+    if (!request.noted && budgets.capsOn(this.#agent).length === 0) return;
+    request.noted = usage;
+    log.noteUnderway(this.#agent.id, this.#charges);
   }
 
   /** A runner that retries may never finish the permit of the failed try, whose reservation would block the retry. */
@@ -219,6 +246,7 @@ export class Requests<Config> {
   #takeBack(request: OpenRequest<Config>): void {
     request.silence?.cancel();
     request.silence = request.streamed = request.isSent = undefined;
+    if (request.noted) this.#noteCharge(request, undefined);
     this.#services.budgets.finish(request);
   }
 

@@ -226,6 +226,7 @@ export class Tree<Config> {
           if (this.delivered.delete(next)) this.delivered.add(next);
         }
         return;
+      case "underway":
       case "detail":
       case "mail":
     }
