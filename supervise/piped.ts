@@ -1,5 +1,5 @@
 /** pi joins piped input and `@file` arguments to the front of the first prompt, where they hide a command. */
-import { parseArgs } from "@earendil-works/pi-coding-agent";
+import { piArguments } from "../host/pi-arguments.ts";
 
 export interface HiddenCommand {
   /** As typed, without the slash. */
@@ -11,7 +11,7 @@ export interface HiddenCommand {
 
 /** The command in pi's first argument, if `prompt` is that argument with something in front. */
 export function hiddenCommandIn(prompt: string): HiddenCommand | undefined {
-  const { messages } = parseArgs(process.argv.slice(2));
+  const { messages } = piArguments();
   const [first = ""] = messages;
   const [, name, args = ""] = /^\/(\S+)(.*)$/s.exec(first) ?? [];
   if (!name || !prompt.endsWith(first) || messages.includes(prompt)) return undefined;
