@@ -1,6 +1,5 @@
 /** An agent's memory: who gets one, what the agent starts with, and the `remember` tool, which the host runs. */
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
-import { parseArgs } from "@earendil-works/pi-coding-agent";
 import { nanoid } from "nanoid";
 import { Type } from "typebox";
 import { messageOf, oneLine, plain } from "../../format.ts";
@@ -17,6 +16,7 @@ import { type AgentConfig, type TreeAgent, configOf } from "../config.ts";
 import type { PiConnection } from "../connection.ts";
 import type { Policy } from "../policy/policy.ts";
 import { MAX_MEMORY_BYTES, type MemoryFile, addEntry, entryOf, memoryFileOf, readMemory } from "./file.ts";
+import { piArguments } from "../pi-arguments.ts";
 
 export const REMEMBER = "remember";
 
@@ -42,7 +42,7 @@ export function chooseMemory(
   const disallowedTools = [
     ...preset.disallowedTools,
     ...lineage(parent).flatMap(({ spec }) => spec.config?.toolRules.disallowedTools ?? []),
-    ...(parseArgs(process.argv.slice(2)).excludeTools ?? []),
+    ...(piArguments().excludeTools ?? []),
   ];
   const isWritable = !isDeniedBy(disallowedTools);
   return { memory: { file: memoryFileOf(preset.memory, cwd), isWritable }, notes: [] };
