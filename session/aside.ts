@@ -6,7 +6,9 @@ import { ownEntries } from "./transcript.ts";
 
 const isToolResult = (entry: FileEntry): boolean => entry.type === "message" && entry.message.role === "toolResult";
 const isMail = (entry: FileEntry): boolean => entry.type === "custom_message" && entry.customType === MAIL_TYPE;
-const isReply = (entry: FileEntry): boolean => entry.type === "message" && entry.message.role === "assistant";
+/** A request that failed, or that a switch of model broke off, is stored too, but is no reply. */
+const isReply = (entry: FileEntry): boolean =>
+  entry.type === "message" && entry.message.role === "assistant" && entry.message.stopReason === "stop";
 const startsAnew = (entry: FileEntry): boolean => entry.type === "custom" && entry.customType === REPORT_START_TYPE;
 
 const isFromPerson = (letter: Letter): boolean => letter.kind === "message" && letter.author === "person";

@@ -5,6 +5,7 @@ import { SEND_BACK, describeObstacle } from "../prompts/landing.ts";
 import { notice } from "../prompts/mail.ts";
 import { WORKTREE_DECISIONS } from "../prompts/worktrees.ts";
 import { ROSTER_TYPE } from "../session/transcript.ts";
+import { lineage } from "../supervisor/tree.ts";
 import { lazily } from "../system/lazy.ts";
 import { budgetQuestion } from "./more-budget.ts";
 import type { Board } from "./board.ts";
@@ -120,6 +121,10 @@ async function takeBack(board: Board, agent: TreeAgent, decision: "undo" | "disc
   return { text: { undo: "Undone.", discard: "Discarded." }[decision], isGood: true };
 }
 
+/** An agent below one in a worktree did not start from the person's own files. */
+const targetOf = ({ parent }: TreeAgent): string =>
+  parent && lineage(parent).some(({ facts }) => facts.worktree) ? "the files that it started from" : "your files";
+
 /** An agent's work is on its branch, and safe to act on, only once the agent has ended. */
 function ownDecisions(board: Board, agent: TreeAgent): (Decision | false)[] {
   const { name, status, facts } = agent;
@@ -131,7 +136,7 @@ function ownDecisions(board: Board, agent: TreeAgent): (Decision | false)[] {
     isUnapplied && {
       key: "a",
       verb: "apply",
-      question: `Land the work of ${name} in your files?${checksOf([agent])}`,
+      question: `Land the work of ${name} in ${targetOf(agent)}?${checksOf([agent])}`,
       act: () => landInOrder(board, [agent]),
     },
     !!conflicts && {
@@ -143,7 +148,7 @@ function ownDecisions(board: Board, agent: TreeAgent): (Decision | false)[] {
     branch.canUndo && {
       key: "u",
       verb: "undo",
-      question: `Take the changes of ${name} back out of your files? Your edits since then stay.`,
+      question: `Take the changes of ${name} back out of ${targetOf(agent)}? Your edits since then stay.`,
       act: () => takeBack(board, agent, "undo"),
     },
     {
