@@ -171,7 +171,9 @@ class Child {
       }
       if (this.#isInterrupted) return this.#exit({ kind: "interrupted" });
       if (endsWithAside(transcript.manager.getEntries())) {
-        await this.#turn([this.#note(describeNotice({ kind: "letGo" }), { kind: "goOn" })]);
+        // Mail that starts no turn, such as the output of the person's command, joins this one.
+        const waiting = await this.#link.mail();
+        await this.#turn([...waiting, this.#note(describeNotice({ kind: "letGo" }), { kind: "goOn" })]);
         continue;
       }
       const verdict = this.#verdict();
