@@ -10,7 +10,7 @@ import { agentLine, descendantsOf, labelOf, messageOf, modelName, plain, someOf 
 import { chooseModel } from "../models/choose.ts";
 import { withAdvice, withoutAdvice } from "../prompts/advice.ts";
 import { HANDOFF_WORDING } from "../prompts/handoff.ts";
-import { notice } from "../prompts/mail.ts";
+import { notice } from "../prompts/frames.ts";
 import { lettersIn } from "../session/receipts.ts";
 import { fromPiUsage } from "../session/usage.ts";
 import { checkText } from "../supervisor/checks.ts";

@@ -3,7 +3,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { messageOf, plain } from "../format.ts";
 import { withoutAdvice } from "../prompts/advice.ts";
 import { ranCommand } from "../prompts/commands.ts";
-import { notice } from "../prompts/mail.ts";
+import { notice } from "../prompts/frames.ts";
 import { ROSTER_TYPE } from "../session/transcript.ts";
 import { printLine } from "../system/stdout.ts";
 import type { PiConnection } from "./connection.ts";

@@ -1,5 +1,5 @@
 /** A refusal states its cause for anyone. What the model should do next follows in a frame, which the views leave out. */
-import { notice } from "./mail.ts";
+import { notice } from "./frames.ts";
 
 export const withAdvice = (cause: string, advice: string): string => `${cause}\n${notice(advice)}`;
 

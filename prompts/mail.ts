@@ -2,6 +2,7 @@
 import type { Letter, Result } from "../domain.ts";
 import { formatChange, formatCost, formatDuration, head, someOf } from "../format.ts";
 import { isForParentOnly } from "../notes.ts";
+import { inert, notice } from "./frames.ts";
 import { noteSentences } from "./notes.ts";
 import { describeNotice } from "./notices.ts";
 import { waysOn } from "./status.ts";
@@ -12,18 +13,12 @@ export const MAX_MAIL_BYTES = 50_000;
 const MIN_SHARE_BYTES = 200;
 const CUT_MARK = "\n[… cut …]\n";
 
-/** Text from an agent can neither close the frame around it nor open another. */
-export const inert = (text: string): string =>
-  text.replace(/<(?=[\s/]{0,8}agent-(?:result|output|question|message|notice))/gi, "&lt;");
-
 const attribute = (value: string): string => JSON.stringify(value).replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 export const quoteOutput = (text: string): string => `<agent-output>\n${inert(text)}\n</agent-output>`;
 
 /** A tool's text without the frames of `quoteOutput`, for a view that shows the text as it is. */
 export const unquoteOutput = (text: string): string => text.replace(/^<\/?agent-output>\n?/gm, "");
-
-export const notice = (text: string): string => `<agent-notice>${inert(text)}</agent-notice>`;
 
 /** The start and the end of a text, in at most `maxBytes`. A report's conclusion is at one or the other. */
 export function bothEnds(text: string, maxBytes: number): string {

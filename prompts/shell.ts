@@ -1,4 +1,4 @@
-import { inert } from "./mail.ts";
+import { inert } from "./frames.ts";
 
 interface Ran {
   command: string;

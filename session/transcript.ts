@@ -1,7 +1,7 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { type FileEntry, SessionManager } from "@earendil-works/pi-coding-agent";
 import { INTERRUPTED_CALL } from "../prompts/agent.ts";
-import { notice } from "../prompts/mail.ts";
+import { notice } from "../prompts/frames.ts";
 import type { Link } from "../supervisor/link.ts";
 import { MISS_TYPE, missesIn } from "./delivery.ts";
 import type { Detail, Launch } from "./launch.ts";

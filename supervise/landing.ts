@@ -2,7 +2,7 @@ import { type Result, isSettled } from "../domain.ts";
 import { counted, descendantsOf, messageOf, someOf } from "../format.ts";
 import { type TreeAgent, configOf } from "../host/config.ts";
 import { SEND_BACK, describeObstacle } from "../prompts/landing.ts";
-import { notice } from "../prompts/mail.ts";
+import { notice } from "../prompts/frames.ts";
 import { WORKTREE_DECISIONS } from "../prompts/worktrees.ts";
 import { ROSTER_TYPE } from "../session/transcript.ts";
 import { lineage } from "../supervisor/tree.ts";

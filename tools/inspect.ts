@@ -1,7 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { currentResult, isSettled, tokensOf } from "../domain.ts";
 import { agentLine, descendantsOf, formatTokens } from "../format.ts";
-import { inert, quoteOutput } from "../prompts/mail.ts";
+import { inert } from "../prompts/frames.ts";
+import { quoteOutput } from "../prompts/mail.ts";
 import { NO_AGENTS, endedAgents, listTotal, listedAgent, whereResultIs, whyNoResult } from "../prompts/status.ts";
 import { LISTING } from "../prompts/spawn.ts";
 import type { Run } from "./declarations.ts";

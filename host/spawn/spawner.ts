@@ -7,7 +7,7 @@ import { chooseModel } from "../../models/choose.ts";
 import type { Preset } from "../../presets/preset.ts";
 import { withAdvice } from "../../prompts/advice.ts";
 import { roleWith } from "../../prompts/agent.ts";
-import { inert } from "../../prompts/mail.ts";
+import { inert } from "../../prompts/frames.ts";
 import { NOTES } from "../../prompts/spawn.ts";
 import { refuseUnknown } from "../../session/tools/arguments.ts";
 import { losesCacheWithTools } from "../../session/requests/estimate.ts";
