@@ -1,5 +1,5 @@
-// Eight agents with separate edits give their final answers at the same instant, in real pi. The time until the parent
-// has all results, less the time in their checks, is to be at most 300 ms an agent, with no request of the parent's.
+// Eight agents with separate edits give their final answers at the same instant, in real pi. Landing is to take at most
+// 300 ms an agent, with no request of the parent's. Agents that only leave a branch show what ending takes without it.
 import { setTimeout as sleep } from "node:timers/promises";
 import { cleanUp, makeHome } from "../rig/home.ts";
 import { type ModelRequest, startModel } from "../rig/model.ts";
@@ -57,8 +57,20 @@ export default async function run({ rounds, sizes = [10_000], contenders, profil
     const samples = await takeTurns(cases, rounds, ([, options]) => land(options, files, profile));
     printTable(
       `${AGENTS} agents end at once in a repository of ${files} files, medians of ${rounds}`,
-      ["Options", "Landed", "Last answer to the parent's next request (ms)", "For each agent (ms)"],
-      samples.map(({ landed, ms, each }, i) => [JSON.stringify(cases[i]?.[1]), landed, ms, each]),
+      [
+        "Options",
+        "Landed",
+        "Last answer to the parent's next request (ms)",
+        "For each agent (ms)",
+        "Beyond the first row (ms)",
+      ],
+      samples.map(({ landed, ms, each = NaN }, i) => [
+        JSON.stringify(cases[i]?.[1]),
+        landed,
+        ms,
+        each,
+        each - (samples[0]?.each ?? NaN),
+      ]),
     );
   }
 }

@@ -1,8 +1,8 @@
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Span, refOf, refsIn, spanOf, spansWithin } from "./branch.ts";
-import { treeOf, git } from "./git.ts";
+import { type Branch, type Span, refOf, refsIn, spanOf, spansWithin } from "./branch.ts";
+import { treeOf, writeTree } from "./git.ts";
 import { makeChange } from "./interrupted.ts";
 import { markersLeft } from "./markers.ts";
 import { type Merged, mergeWork, replay } from "./merge.ts";
@@ -32,16 +32,19 @@ export function applyWorktree(source: Source, expected?: CheckoutState): Promise
     try {
       await rm(receipt, WIPE);
       await mkdir(receipt, { recursive: true, mode: 0o700 });
-      const [plan, within, applied] = await Promise.all([
+      const [plan, within] = await Promise.all([
         dryRun(top, span, receipt, expected),
-        spansWithin(top, "tip", span),
-        refsIn(top, [refOf("applied", "")]),
+        spansWithin(top, "tip", span, branch),
       ]);
       if (!plan) return { applied: false, conflicts: [], isOutdated: true };
       const { replacements, conflicts } = plan;
       if (conflicts.length > 0) return { applied: false, conflicts };
-      const spans = [span, ...within.filter((each) => each.branch !== branch)];
-      const earlier = spans.map((each) => ({ branch: each.branch, tip: applied.get(refOf("applied", each.branch)) }));
+      const spans = [span, ...within];
+      const applied = within.length > 0 ? await refsIn(top, [refOf("applied", "")]) : undefined;
+      const earlier = [
+        { branch, tip: span.applied },
+        ...within.map((each) => ({ branch: each.branch, tip: applied?.get(refOf("applied", each.branch)) })),
+      ];
       const above = new Set(replacements.flatMap(({ name, before }) => (before ? [] : foldersOf(name))));
       const folders = [...above].filter((folder) => statAt(top, folder)?.isDirectory());
       await writeReceipt(receipt, { replacements, folders, earlier });
@@ -67,7 +70,7 @@ export async function conflictsOf(source: Source): Promise<string[]> {
   }
 }
 
-async function existingSpan(top: string, branch: string): Promise<Span> {
+async function existingSpan(top: string, branch: string): Promise<Branch> {
   const span = await spanOf(top, branch);
   if (span) return span;
   throw new Error(`There is no branch ${branch} in ${top}: it had no changes, or was discarded.`);
@@ -80,17 +83,21 @@ async function dryRun(
   folder: string,
   expected?: CheckoutState,
 ): Promise<{ replacements: Replacement[]; conflicts: string[] } | undefined> {
+  // The expected files are nearly always there, so the replacements are worked out while git looks.
+  const guess = expected && replacementsFor(top, expected.tree, span.tip, folder).catch(() => undefined);
   const [now, base, marked] = await Promise.all([
     filesFor(top, span, expected),
     expected?.tree ?? treeOf(top, span.base),
     markersLeft(top, span),
-  ]);
+  ]).finally(() => guess);
   if (!now) return undefined;
   if (marked.length > 0) return { replacements: [], conflicts: marked };
   const merge = (): Promise<Merged> => (expected ? replay(top, base, span.tip, now) : mergeWork(top, span, now));
   const merged = now === base ? { tree: span.tip, conflicts: [] } : await merge();
   if (merged.conflicts.length > 0) return { replacements: [], conflicts: merged.conflicts };
-  const { replacements, conflicts } = await replacementsFor(top, now, merged.tree, folder);
+  const guessed = now === base ? await guess : undefined;
+  if (guess && !guessed) await rm(folder, WIPE);
+  const { replacements, conflicts } = guessed ?? (await replacementsFor(top, now, merged.tree, folder));
   // A file that was saved just now also differs from what git saw.
   if (conflicts.length > 0 && expected && !(await filesFor(top, span, expected))) return undefined;
   return { replacements, conflicts: conflicts.map(pathOf) };
@@ -109,7 +116,7 @@ function filesFor(top: string, span: Span, expected?: CheckoutState): Promise<st
     const force = [...new Set(added.flatMap(({ name }) => obstacle(top, name) ?? []))];
     if (force.length === 0) return tree;
     await addIgnored(place, force);
-    return git(place, ["write-tree"]);
+    return writeTree(place);
   });
 }
 

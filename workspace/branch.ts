@@ -9,6 +9,9 @@ export interface Span {
   tip: string;
 }
 
+/** A branch as it is now, with the tip that was last applied. */
+export type Branch = Span & { applied?: string };
+
 /**
  * Each branch has up to three refs: its tip, its base, and the tip that was last applied. None is under `refs/heads/`,
  * which `git push --all` publishes, and git still finds a tip by the name of its branch.
@@ -44,7 +47,7 @@ export function parseRefs(listing: string): Map<string, string> {
 }
 
 /** A branch as it is now. Version 0.1 kept its tip under `refs/heads/`, where it stays while it is checked out. */
-export async function spanOf(repo: string, branch: string): Promise<(Span & { applied?: string }) | undefined> {
+export async function spanOf(repo: string, branch: string): Promise<Branch | undefined> {
   const names = [refOf("base", branch), refOf("applied", branch), refOf("tip", branch), `refs/heads/${branch}`];
   const refs = await refsIn(repo, ["--", ...names]);
   const [base, applied, current, old] = names.map((name) => refs.get(name));
@@ -70,8 +73,14 @@ export function record(repo: string, kind: "tip" | "applied", spans: Span[]): Pr
 }
 
 /** The agents' work that a span includes, going by their tips or by what was last applied of each. */
-export async function spansWithin(repo: string, kind: "tip" | "applied", span: Omit<Span, "branch">): Promise<Span[]> {
+export async function spansWithin(
+  repo: string,
+  kind: "tip" | "applied",
+  span: Omit<Span, "branch">,
+  except?: string,
+): Promise<Span[]> {
   const within = await refsIn(repo, [`--merged=${span.tip}`, `--no-merged=${span.base}`, `${refOf(kind, PREFIX)}*`]);
+  if (except) within.delete(refOf(kind, except));
   const bases = within.size > 0 ? await refsIn(repo, [REFS.base]) : undefined;
   return [...within].flatMap(([ref, tip]) => {
     const branch = ref.slice(REFS[kind].length);

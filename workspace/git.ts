@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { devNull } from "node:os";
+import { join } from "node:path";
 
 /**
  * Where git runs: a directory, and the variables that point it at another index or repository. With `latin1`, each
@@ -109,18 +110,27 @@ const answers = new Map<string, Promise<string>>();
 /** Asks git about objects. Their ids fix the answer, so the steps of one job share it instead of each starting git. */
 export function gitAbout(objects: string[], place: Place, args: string[]): Promise<string> {
   if (!objects.every(isObjectId)) return git(place, args);
+  return answers.get(args.join(" ")) ?? remember(args, git(place, args));
+}
+
+function remember(args: string[], answer: Promise<string>): Promise<string> {
   const key = args.join(" ");
-  const known = answers.get(key);
-  if (known) return known;
-  const answer = git(place, args);
-  answers.set(key, answer);
   const forget = (): boolean => answers.delete(key);
+  answers.set(key, answer);
   answer.then(() => setTimeout(forget, REMEMBER_MS).unref(), forget);
   return answer;
 }
 
+const treeQuery = (revision: string): string[] => ["rev-parse", "--verify", `${revision}^{tree}`];
+
 export function treeOf(place: Place, revision: string): Promise<string> {
-  return gitAbout([revision], place, ["rev-parse", "--verify", `${revision}^{tree}`]);
+  return gitAbout([revision], place, treeQuery(revision));
+}
+
+/** Stores the index as a tree. */
+export async function writeTree(place: Place): Promise<string> {
+  const tree = await git(place, ["write-tree"]);
+  return remember(treeQuery(tree), Promise.resolve(tree));
 }
 
 export async function contains(place: Place, commit: string, ancestor: string): Promise<boolean> {
@@ -136,12 +146,21 @@ export async function newest(place: Place, commits: string[]): Promise<string[]>
 }
 
 /** Commits a tree, or another commit's tree, and moves no branch. */
-export function commitTree(place: Place, tree: string, parents: string[], message: string): Promise<string> {
+export async function commitTree(place: Place, tree: string, parents: string[], message: string): Promise<string> {
   const args = ["commit-tree", "--no-gpg-sign", ...parents.flatMap((parent) => ["-p", parent]), `${tree}^{tree}`];
-  return git(place, args, `${message.replaceAll("\0", "")}\n`);
+  const commit = await git(place, args, `${message.replaceAll("\0", "")}\n`);
+  const files = answers.get(treeQuery(tree).join(" "));
+  if (files) void remember(treeQuery(commit), files);
+  return commit;
 }
 
 /** The directory that all checkouts of a repository share. */
-export function commonDir(cwd: string): Promise<string> {
-  return git(cwd, ["rev-parse", "--path-format=absolute", "--git-common-dir"]);
+export async function commonDir(top: string): Promise<string> {
+  return ownGitDir(top) ?? git(top, ["rev-parse", "--path-format=absolute", "--git-common-dir"]);
+}
+
+/** The usual checkout has its repository in `.git`, and then git need not be started to ask. */
+export function ownGitDir(top: string): string | undefined {
+  const dir = join(top, ".git");
+  return existsSync(join(dir, "objects")) && !existsSync(join(dir, "commondir")) ? realpathSync.native(dir) : undefined;
 }

@@ -1,11 +1,13 @@
 /** The steps in git by which an open worktree's work gets ready to be applied. */
+import { availableParallelism } from "node:os";
+import PQueue from "p-queue";
 import type { Remark } from "../notes.ts";
 import { type Span, appliedParts, record } from "./branch.ts";
 import { clonesAbove, originOf } from "./checkout.ts";
 import { carryObjects } from "./clone.ts";
 import { commitTree, treeOf } from "./git.ts";
 import { commitConflict } from "./markers.ts";
-import { mergeWork, replay } from "./merge.ts";
+import { mergeWork, replay, replayOnChild } from "./merge.ts";
 import { writePin } from "./pin.ts";
 import type { Worktree } from "./record.ts";
 import { resetFiles } from "./reset.ts";
@@ -18,6 +20,9 @@ export interface Work extends Span {
   tree: string;
 }
 
+/** When many agents end at once, a few at a time save their work, so that the first can land meanwhile. */
+const saving = new PQueue({ concurrency: Math.ceil(availableParallelism() / 2) });
+
 /** Commits the worktree and pins it. `leftOnDisk` names the repositories in it with work that no branch can hold. */
 export function pinWork(
   worktree: Worktree,
@@ -25,7 +30,9 @@ export function pinWork(
 ): Promise<{ work: Work; leftOnDisk: string[] }> {
   const { dir, gitDir } = worktree;
   return withWorktreeLock(worktree, async () => {
-    const { span, remarks, repositories, files } = await commitOpen(worktree, message, [...written, ...keep]);
+    const { span, remarks, repositories, files } = await saving.add(() =>
+      commitOpen(worktree, message, [...written, ...keep]),
+    );
     const [tree] = await Promise.all([treeOf(gitDir, span.tip), keepRemarks(dir, remarks), writePin(dir, span)]);
     // A stash, say, is part of the work without being on disk.
     if (tree !== files) await resetFiles(dir, span);
@@ -56,10 +63,10 @@ export async function mergeCheckout(
   // The base goes without what the branch applied earlier, so that the branch still holds all of its work.
   const without = own && (await replay(top, own.tip, own.base, now.tree));
   const files = without?.conflicts.length === 0 ? without.tree : now.tree;
-  const [merged, base] = await Promise.all([
-    mergeWork(top, work, now.tree, { applied: parts }),
-    commitTree(top, files, [now.head, work.base], MERGED_SNAPSHOT_SUBJECT),
-  ]);
+  const base = await commitTree(top, files, [now.head, work.base], MERGED_SNAPSHOT_SUBJECT);
+  const merged = await (parts.length > 0
+    ? mergeWork(top, work, now.tree, { applied: parts })
+    : replayOnChild(top, work, base));
   const { conflicts } = merged;
   const tip = await (conflicts.length > 0
     ? commitConflict(top, work, base, merged)

@@ -1,6 +1,6 @@
 /** The commit that hands a conflict to an agent, and the markers that the agent has left of it. */
 import type { Span } from "./branch.ts";
-import { askGit, commitTree, git, inBytes, records } from "./git.ts";
+import { askGit, commitTree, git, gitAbout, inBytes, records } from "./git.ts";
 import type { Merged } from "./merge.ts";
 import { type Name, differences, isAbsent, patched, pathOf } from "./trees.ts";
 
@@ -36,7 +36,7 @@ async function withDeletionsMarked(repo: string, { tree, labels, halfDeleted }: 
 
 async function conflictsIn(repo: string, { base, tip }: Span): Promise<ConflictCommit[]> {
   const flags = ["--no-commit-header", "--format=%H %b", "--basic-regexp", `--grep=^${SUBJECT}$`];
-  const listing = await git(repo, ["rev-list", ...flags, tip, `^${base}`, "--"]);
+  const listing = await gitAbout([base, tip], repo, ["rev-list", ...flags, tip, `^${base}`, "--"]);
   return [...listing.matchAll(/^(\w+) (\w+) (\w+) (\S+) (\S+)$/gm)].map(
     ([, commit = "", oldBase = "", oldTip = "", ...labels]) => ({
       commit,

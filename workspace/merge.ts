@@ -22,7 +22,8 @@ export interface Version extends Entry {
 const labelled = (words: string, commit: string): string => `${words}-0-g${commit.slice(0, 12)}`;
 
 /** Merges two commits by their common history, touching no checkout. */
-async function mergeCommits(repo: string, ours: string, theirs: string): Promise<Merged> {
+async function mergeCommits(repo: string, onto: string, added: string): Promise<Merged> {
+  const [ours, theirs] = [labelled("current-files", onto), labelled("your-work", added)];
   const flags = ["--write-tree", "-z", "--no-messages", "--allow-unrelated-histories"];
   const { yes, out, err } = await askGit(inBytes(repo), ["merge-tree", ...flags, ours, theirs]);
   const [tree, ...lines] = records(out);
@@ -47,7 +48,12 @@ export async function replay(repo: string, from: string, to: string, onto: strin
     commitTree(repo, onto, [base], "Ours"),
     commitTree(repo, to, [base], "Theirs"),
   ]);
-  return mergeCommits(repo, labelled("current-files", ours), labelled("your-work", theirs));
+  return mergeCommits(repo, ours, theirs);
+}
+
+/** Replays a span on a commit that has the span's base as a parent, which spares two of the commits of `replay`. */
+export async function replayOnChild(repo: string, { base, tip }: Span, onto: string): Promise<Merged> {
+  return mergeCommits(repo, onto, await commitTree(repo, tip, [base], "Theirs"));
 }
 
 /**

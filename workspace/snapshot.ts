@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { copyFile, stat, utimes } from "node:fs/promises";
-import { join, resolve } from "node:path";
-import { OUR_EMAIL, git, inBytes, records, type Place } from "./git.ts";
+import { join } from "node:path";
+import { OUR_EMAIL, git, gitAbout, inBytes, ownGitDir, records, writeTree, type Place } from "./git.ts";
 import { type Name, withIndex } from "./trees.ts";
 
 export interface Staged {
@@ -36,7 +36,7 @@ export async function snapshotUnder(repo: string, first: string, base: string): 
 
 /** The commit that a snapshot was taken on. Undefined if `base` is the commit of a checkout that was clean. */
 export async function commitUnder(repo: string, base: string): Promise<string | undefined> {
-  const line = await git(repo, ["rev-list", "-1", "--no-commit-header", "--format=%ce %P", base]);
+  const line = await gitAbout([base], repo, ["rev-list", "-1", "--no-commit-header", "--format=%ce %P", base]);
   const [email, parent] = line.split(" ");
   return (email === OUR_EMAIL && parent) || undefined;
 }
@@ -47,12 +47,15 @@ export function withStaged<T>(options: StageOptions, use: (staged: Staged) => Pr
   const checkout = { cwd: top, env: { ...(gitDir && { GIT_DIR: gitDir, GIT_WORK_TREE: top }) } };
   return withIndex(checkout, async (place, index) => {
     if (seed) await git(place, ["read-tree", seed]);
-    else await copyIndex(resolve(top, await git(checkout, ["rev-parse", "--git-path", "index"])), index);
+    else await copyIndex(join(gitDir ?? (await gitDirOf(top)), "index"), index);
     const repositories = await uncover(place, top);
     await git(place, ["add", "--all", "--sparse"]);
-    return use({ place, tree: await git(place, ["write-tree"]), ...repositories });
+    return use({ place, tree: await writeTree(place), ...repositories });
   });
 }
+
+const gitDirOf = async (top: string): Promise<string> =>
+  ownGitDir(top) ?? git(top, ["rev-parse", "--absolute-git-dir"]);
 
 export async function addIgnored(place: Place, names: Name[]): Promise<void> {
   const args = ["add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];

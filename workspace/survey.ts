@@ -4,11 +4,11 @@ import { join, relative, resolve, sep } from "node:path";
 import { physical } from "../system/paths.ts";
 import { refsIn } from "./branch.ts";
 import { borrowedRefs } from "./clone.ts";
-import { askGit, git, inBytes, lookUp, records } from "./git.ts";
+import { git, inBytes, lookUp, records, writeTree } from "./git.ts";
 import { cloneOf } from "./layout.ts";
 import { conflictedFiles, renamedFiles } from "./leftovers.ts";
 import { type Staged, addIgnored, withStaged } from "./snapshot.ts";
-import { type Name, differences, fileAt, isAbsent, nameOf, statAt } from "./trees.ts";
+import { type Name, differences, fileAt, isAbsent, nameOf, pathOf, statAt } from "./trees.ts";
 
 /** An entry of HEAD's reflog. */
 interface Move {
@@ -56,13 +56,13 @@ export async function survey(dir: string, given: [tip: string, snapshot: string]
   const clone = cloneOf(dir);
   const own = { cwd: dir, env: { GIT_DIR: clone, GIT_WORK_TREE: dir } };
   const hasIndex = existsSync(join(clone, "index"));
-  const [head, current, refs, borrowed, unmerged] = await Promise.all([
-    lookUp(clone, "HEAD"),
-    askGit(clone, ["symbolic-ref", "--quiet", "HEAD"]),
+  const [refs, borrowed, unmerged] = await Promise.all([
     refsIn(clone, ["refs/heads/", "refs/remotes/", "refs/pi-agent/"]),
     borrowedRefs(dir),
     git(inBytes(own), ["ls-files", "-z", "--unmerged"]),
   ]);
+  const current = /^ref: (.*)/.exec(pathOf(textOf(join(clone, "HEAD"))))?.[1] ?? "";
+  const head = refs.get(current) ?? (await lookUp(clone, "HEAD"));
   const moved = [...refs].filter(([ref, commit]) => borrowed.get(ref) !== commit);
   const isOwn = (ref: string): boolean =>
     ref.startsWith("refs/heads/") || textOf(join(clone, "logs", ref)).includes("\tupdate by push");
@@ -76,7 +76,7 @@ export async function survey(dir: string, given: [tip: string, snapshot: string]
   return {
     ...staged,
     head,
-    current: current.out,
+    current,
     merging: /^\w+/.exec(textOf(join(clone, "MERGE_HEAD")))?.[0],
     rebasing: /^\w+/.exec(rebaseHeads.join(""))?.[0],
     unresolved: [...new Set([...marked, ...(await conflictedFiles(dir, tip, staged.tree))])],
@@ -104,7 +104,7 @@ function stage(dir: string, given: string[], written: Name[], seed?: string): Pr
       (name) => !staged.has(name) && !isElsewhere(name) && statAt(dir, name)?.isDirectory() === false,
     );
     await addIgnored(place, missed);
-    return { tree: missed.length > 0 ? await git(place, ["write-tree"]) : tree, nested, submodules };
+    return { tree: missed.length > 0 ? await writeTree(place) : tree, nested, submodules };
   });
 }
 

@@ -3,7 +3,7 @@ import { type Stats, lstatSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Place, git, gitAbout, inBytes, withVariables } from "./git.ts";
+import { type Place, git, gitAbout, inBytes, withVariables, writeTree } from "./git.ts";
 
 /** A path in a tree with one character for each byte, since a file's name need not be UTF-8. */
 export type Name = string;
@@ -67,7 +67,7 @@ export async function patched(
     await git(place, ["read-tree", tree]);
     const lines = list.map((each) => `${each[side].mode} ${each[side].id}\t${each.name}\0`);
     await git(inBytes(place), ["update-index", "-z", "--index-info"], lines.join(""));
-    return git(place, ["write-tree"]);
+    return writeTree(place);
   });
 }
 

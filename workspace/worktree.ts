@@ -4,7 +4,7 @@ import { mkdir, rm } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
 import type { FileChange } from "../domain.ts";
 import type { Worktree } from "./record.ts";
-import { type Span, deleteBranch, idOf, newBranchName, record, spanOf, spansWithin } from "./branch.ts";
+import { type Branch, deleteBranch, idOf, newBranchName, record, spanOf, spansWithin } from "./branch.ts";
 import {
   WIPE,
   checkOut,
@@ -156,7 +156,7 @@ export function closeWorktree(
     else await restoreIfDeleted(dir);
     const remarks = isOpen(dir) ? await saveWork(worktree, message, [...written, ...keep]) : [];
     const span = await withoutUntouchedConflict(worktree);
-    const files = await changesOf(worktree);
+    const files = await changesOf(worktree, span);
     // A parent in a worktree reads and applies the branch in its own repository.
     if (span) for (const clone of clonesAbove(worktree)) await record(clone, "tip", [span]);
     if (remarks.some((remark) => remark.kind === "leftOnDisk" && !remark.host)) return { files, remarks };
@@ -168,17 +168,17 @@ export function closeWorktree(
 }
 
 /** A conflict that the agent did nothing about is taken back, unless it had no markers and has landed. */
-async function withoutUntouchedConflict(worktree: Worktree): Promise<Span | undefined> {
+async function withoutUntouchedConflict(worktree: Worktree): Promise<Branch | undefined> {
   const { gitDir, branch, base } = worktree;
   const span = await spanOf(gitDir, branch);
   const before = span && span.base !== base ? await beforeConflict(gitDir, span) : undefined;
   if (!before || (await worktreeState(worktree)) === "applied") return span;
   await moveBranch(gitDir, before);
-  return before;
+  return { ...span, ...before };
 }
 
 /** The branch, with the tip that was last applied to its checkout. */
-export async function branchOf(worktree: Worktree): Promise<(Span & { applied?: string }) | undefined> {
+export async function branchOf(worktree: Worktree): Promise<Branch | undefined> {
   const { gitDir, branch } = worktree;
   const span = existsSync(gitDir) ? await spanOf(gitDir, branch) : undefined;
   if (!span) return undefined;
@@ -207,20 +207,19 @@ export async function hasOwnWork({ gitDir, branch, base, start = base }: Worktre
   return ((await spanOf(gitDir, branch))?.tip ?? start) !== start;
 }
 
-async function changesOf(worktree: Worktree): Promise<FileChange[]> {
-  return records(await compare(worktree, ["--numstat", "-z"])).map((line) => {
+async function changesOf({ gitDir }: Worktree, span?: Branch): Promise<FileChange[]> {
+  return records(await compare(gitDir, span, ["--numstat", "-z"])).map((line) => {
     const [added, removed, ...path] = line.split("\t");
     return { path: path.join("\t"), added: Number(added) || 0, removed: Number(removed) || 0 };
   });
 }
 
 /** The branch's changes as a patch for reading. It is the agent's text: clean it before it reaches a terminal. */
-export function diffWorktree(worktree: Worktree): Promise<string> {
-  return compare(worktree, ["--patch", "--find-renames"]);
+export async function diffWorktree({ gitDir, branch }: Worktree): Promise<string> {
+  return compare(gitDir, await spanOf(gitDir, branch), ["--patch", "--find-renames"]);
 }
 
-async function compare({ gitDir, branch }: Worktree, flags: string[]): Promise<string> {
-  const span = await spanOf(gitDir, branch);
+async function compare(gitDir: string, span: Branch | undefined, flags: string[]): Promise<string> {
   if (!span) return "";
   const since = (from: string): Promise<string> => git(gitDir, ["diff-tree", "-r", ...flags, from, span.tip]);
   // A continued agent that is back at its base has still done something if its earlier work was applied.

@@ -6,6 +6,7 @@ import { withoutAdvice } from "../../prompts/advice.ts";
 import { CAUSES, checkFailed, conflicts, markersStillIn } from "../../prompts/landing.ts";
 import type { Cue } from "../../session/cues.ts";
 import type { CheckReport, DeliveryStep, Ending } from "../../session/delivery.ts";
+import { isOffMachine } from "../../session/runners.ts";
 import type { Link } from "../../supervisor/link.ts";
 import type { Supervisor } from "../../supervisor/supervisor.ts";
 import { untilAborted } from "../../system/deadline.ts";
@@ -167,7 +168,8 @@ export class Delivery {
     const agent = this.#agent;
     const { signal } = this.#link;
     this.#show("landing");
-    const [paths] = await Promise.all([pathsOf(worktree, work), publish(worktree, work)]);
+    const isPublished = checkout.isUsers && !isOffMachine(configOf(agent));
+    const [paths] = await Promise.all([pathsOf(worktree, work), isPublished || publish(worktree, work)]);
     const files = { ...worktree, top: checkout.top, paths };
     const obstacle = this.#isOrdered ? undefined : await writeObstacle(this.#parts, agent, files, signal);
     signal.throwIfAborted();
