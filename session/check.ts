@@ -7,6 +7,7 @@ import { plain } from "../format.ts";
 import { CHECK_END_UNKNOWN } from "../prompts/landing.ts";
 import { CHECK_END_TYPE, CHECK_TYPE, type CheckReport } from "./delivery.ts";
 import type { OpenSession } from "./open.ts";
+import { toolContextOf } from "./pi-private.ts";
 import type { Reporter } from "./reporter.ts";
 import type { Transcript } from "./transcript.ts";
 
@@ -29,7 +30,7 @@ export async function runCheck(parts: CheckParts, command: string, signal: Abort
     await extensionRunner.emit(event);
   };
 
-  const context = extensionRunner.createToolContext(callId, signal);
+  const context = toolContextOf(session, callId, signal);
   const executeOf =
     (tool: ToolDefinition): Execute =>
     (id, input, ...[, onUpdate]) =>

@@ -6,6 +6,7 @@ import {
   type ExtensionAPI,
   type ExtensionContext,
   type ExtensionRuntime,
+  type ExtensionToolContext,
   type ExtensionUIContext,
   type ModelRuntime,
   type SessionManager,
@@ -114,6 +115,10 @@ export function rememberingTools(pi: ExtensionAPI, ctx: ExtensionContext): Exten
 /** What the system prompt is built from, before any extension has changed it. pi offers this only to commands. */
 export const promptOptionsOf = (ctx: ExtensionContext): BuildSystemPromptOptions =>
   runnerOf(ctx).createCommandContext().getSystemPromptOptions();
+
+/** The context for a tool that is run outside a turn. */
+export const toolContextOf = (session: AgentSession, callId: string, signal: AbortSignal): ExtensionToolContext =>
+  session.extensionRunner.createToolContext(callId, signal);
 
 /** A new context of the session, with some of its parts replaced. */
 export function contextWith<Parts extends object>(ctx: ExtensionContext, parts: Parts): ExtensionContext & Parts {
@@ -302,6 +307,7 @@ export function whatPiLacks(pi: ExtensionAPI, ctx?: ExtensionContext): string | 
       "invalidate",
       "createContext",
       "createCommandContext",
+      "createToolContext",
       "getUIContext",
     ),
     "ExtensionRunner's emitters": has(runner, ...EMITTERS.map((event) => `emit${event}`)),

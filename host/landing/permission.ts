@@ -1,7 +1,6 @@
 /** A landing writes in the parent's name, so it needs what the parent's own `write` would need at that moment. */
 import { lstatSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { nanoid } from "nanoid";
 import type { Obstacle } from "../../notes.ts";
 import { EDITING_TOOLS } from "../../presets/tool-names.ts";
 import { withoutAdvice } from "../../prompts/advice.ts";
@@ -19,7 +18,7 @@ const MAX_CONTENT_BYTES = 1_000_000;
 export interface PermissionParts {
   connection: PiConnection;
   capabilities: Pick<Capabilities, "toolsOf">;
-  policy: Pick<Policy, "vet" | "sideOf">;
+  policy: Pick<Policy, "vetWrite" | "sideOf">;
 }
 
 /** Why the parent may not write these files of the checkout `top`, if so. Without paths, only its tools count. */
@@ -32,12 +31,10 @@ export async function writeObstacle(
   const { parent = agent } = agent;
   for (const path of paths) {
     const input = { path: join(top, path), content: contentOf(join(dir, path)) };
-    const call = { name: "write", shownAs: "write", input, callId: `landing-${nanoid(10)}` };
-    const outOfBounds = outOfBoundsReason(parent, call);
-    if (outOfBounds) return { kind: "blocked", path, reason: withoutAdvice(outOfBounds) };
-    const { block } = await untilAborted(policy.vet(agent, call, signal, top), signal);
-    await untilAborted(policy.sideOf(agent).openCalls.end(call.callId), signal);
-    if (block) return { kind: "blocked", path, reason: withoutAdvice(block.reason ?? "") };
+    const reason =
+      outOfBoundsReason(parent, { name: "write", input }) ??
+      (await untilAborted(policy.vetWrite(agent, input, top), signal));
+    if (reason !== undefined) return { kind: "blocked", path, reason: withoutAdvice(reason) };
   }
   // The extensions never come back if pi is quitting.
   await untilAborted(connection.withExtensions(), signal);

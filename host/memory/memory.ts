@@ -1,6 +1,5 @@
 /** An agent's memory: who gets one, what the agent starts with, and the `remember` tool, which the host runs. */
 import type { AgentToolResult } from "@earendil-works/pi-agent-core";
-import { nanoid } from "nanoid";
 import { Type } from "typebox";
 import { messageOf, oneLine, plain } from "../../format.ts";
 import type { Preset } from "../../presets/preset.ts";
@@ -104,7 +103,7 @@ function recall(file: MemoryFile, connection: PiConnection): string {
 interface Parts {
   connection: PiConnection;
   capabilities: { toolsOf(agent: TreeAgent): string[] };
-  policy: Pick<Policy, "vet" | "sideOf">;
+  policy: Pick<Policy, "vetWrite">;
   supervisor: Pick<Supervisor<AgentConfig>, "acquireSlot">;
 }
 
@@ -135,11 +134,8 @@ async function checkProjectWrite(parts: Parts, agent: TreeAgent, file: MemoryFil
     throw new Error("The main conversation may not change the project's files now, as in plan mode.");
   }
   const input = { path: file.path, content: readMemory(file) + entry };
-  const call = { name: "write", shownAs: "write", input, callId: `memory-${nanoid(10)}` };
-  const side = policy.sideOf(agent);
-  const { block } = await policy.vet(agent, call, side.link.signal, file.project);
-  await side.openCalls.end(call.callId);
-  if (block) throw new Error(`A guard blocked writing it: ${block.reason}`);
+  const reason = await policy.vetWrite(agent, input, file.project);
+  if (reason !== undefined) throw new Error(`A guard blocked writing it: ${reason}`);
   // An agent gives up its run slot while a guard asks the person.
   if (agent.status !== "running") await supervisor.acquireSlot(agent);
 }

@@ -78,9 +78,9 @@ export class BorrowedCall {
     return this.#step(this.#fetched++).promise;
   }
 
-  nestedEnded(callId: string, outcome: AgentToolCallOutcome): boolean {
+  nestedEnded(callId: string, outcome: AgentToolCallOutcome): void {
     this.#outcomes.get(callId)?.resolve(outcome);
-    return this.#outcomes.delete(callId);
+    this.#outcomes.delete(callId);
   }
 
   #nest(name: string, input: unknown): Promise<AgentToolCallOutcome> {

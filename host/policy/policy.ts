@@ -1,4 +1,5 @@
 import type { Extension, ToolExecutionEndEvent } from "@earendil-works/pi-coding-agent";
+import { nanoid } from "nanoid";
 import type { AgentId } from "../../domain.ts";
 import type { AgentEvent } from "../../supervisor/events.ts";
 import type { Start, Up } from "../../supervisor/runner.ts";
@@ -155,6 +156,19 @@ export class Policy {
       side.openCalls.add({ call, verdict, tellGuards });
     }
     return verdict;
+  }
+
+  /** Asks the guards about a file that the host is to write for the agent. Returns their reason if they block it. */
+  async vetWrite(
+    agent: TreeAgent,
+    input: { path: string; content: string },
+    cwd?: string,
+  ): Promise<string | undefined> {
+    const { link, openCalls } = this.sideOf(agent);
+    const call = { name: "write", shownAs: "write", input, callId: `write-${nanoid(10)}` };
+    const { block } = await this.vet(agent, call, link.signal, cwd);
+    await openCalls.end(call.callId);
+    return block && (block.reason ?? "");
   }
 
   async filter(agent: TreeAgent, event: { type: Hook }, signal: AbortSignal): Promise<ReturnType<HostCalls["hook"]>> {

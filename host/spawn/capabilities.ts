@@ -1,7 +1,8 @@
-import { type ExtensionAPI, type ToolInfo, parseArgs } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ToolInfo } from "@earendil-works/pi-coding-agent";
 import { DISCOVERY_TOOLS, SEARCH_TOOLS, SHELLS, splitScope } from "../../presets/tool-names.ts";
 import { type ToolRules, allowsAll, hasUnenforced, selectTools, withheldTools } from "../../presets/tools.ts";
 import { NOTES } from "../../prompts/spawn.ts";
+import { piArguments } from "../pi-arguments.ts";
 import type { PiConnection } from "../connection.ts";
 import { type TreeAgent, configOf } from "../config.ts";
 
@@ -104,7 +105,7 @@ export class Capabilities {
    */
   admit(agent: TreeAgent, names: string[]): string[] {
     if (!agent.parent) {
-      const { tools, excludeTools, noTools } = parseArgs(process.argv.slice(2));
+      const { tools, excludeTools, noTools } = piArguments();
       const known = new Set(this.#connection.now.pi.getAllTools().map(({ name }) => name));
       return tools || excludeTools || noTools ? [] : names.filter((name) => !known.has(name));
     }
@@ -162,6 +163,6 @@ function searchToolsAmong(all: ToolInfo[], pi: ExtensionAPI): string[] {
   // The search tools would bypass an extension that has replaced `read`.
   if (all.find(({ name }) => name === "read")?.sourceInfo.path !== "builtin:read") return [];
   const registered = new Set(all.map(({ name }) => name));
-  const modifiers = [...(pi.getSettings().defaultTools ?? []), ...(parseArgs(process.argv.slice(2)).tools ?? [])];
+  const modifiers = [...(pi.getSettings().defaultTools ?? []), ...(piArguments().tools ?? [])];
   return SEARCH_TOOLS.filter((name) => registered.has(name) && !modifiers.includes(`-${name}`));
 }

@@ -146,7 +146,8 @@ export class Spawner {
       transcripts.seed(agent, config.cwd, parent.parent ? transcripts.read(parent) : sessionManager.getBranch());
     const hasBudget =
       supervisor.limits.maxBudget !== undefined || lineage(agent).some(({ budget }) => budget !== undefined);
-    if (hasBudget && isUnpriced(models.find(chosen.model))) notes.push(NOTES.unpriced(chosen.model));
+    for (const model of hasBudget ? [chosen.model, ...(chosen.fallbacks ?? [])] : [])
+      if (isUnpriced(models.find(model))) notes.push(NOTES.unpriced(model));
     return { agent, notes };
   }
 
