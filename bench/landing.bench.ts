@@ -1,5 +1,6 @@
 // Eight agents with separate edits give their final answers at the same instant, in real pi. Landing is to take at most
 // 300 ms an agent, with no request of the parent's. Agents that only leave a branch show what ending takes without it.
+import { execFileSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { cleanUp, makeHome } from "../rig/home.ts";
 import { type ModelRequest, startModel } from "../rig/model.ts";
@@ -36,6 +37,8 @@ async function land(options: object, files: number, profile?: string): Promise<S
   try {
     await pi.prompt("ROOT go");
     await until("every edit", () => model.requests.length === 1 + 2 * AGENTS, 600_000);
+    // By the time that real agents end, their new worktrees have long been written to disk.
+    execFileSync("sync");
     await sleep(THINKING_MS);
     answers.open();
     const last = await until("the results", () => model.requests.filter(isParent)[1], 600_000);

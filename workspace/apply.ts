@@ -107,10 +107,8 @@ async function dryRun(
 function filesFor(top: string, span: Span, expected?: CheckoutState): Promise<string | undefined> {
   return withStaged({ top }, async ({ place, tree }) => {
     if (expected && tree !== expected.staged) return undefined;
-    const [changes, fromNow] = await Promise.all([
-      differences(top, span.base, span.tip),
-      differences(top, tree, span.tip),
-    ]);
+    const changes = await differences(top, span.base, span.tip);
+    const fromNow = tree === (await treeOf(top, span.base)) ? changes : await differences(top, tree, span.tip);
     const unseen = new Set(fromNow.flatMap(({ name, before }) => (isAbsent(before) ? name : [])));
     const added = changes.filter(({ name, after }) => unseen.has(name) && after.mode !== MODES.submodule);
     const force = [...new Set(added.flatMap(({ name }) => obstacle(top, name) ?? []))];

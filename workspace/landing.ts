@@ -63,10 +63,11 @@ export async function mergeCheckout(
   // The base goes without what the branch applied earlier, so that the branch still holds all of its work.
   const without = own && (await replay(top, own.tip, own.base, now.tree));
   const files = without?.conflicts.length === 0 ? without.tree : now.tree;
-  const base = await commitTree(top, files, [now.head, work.base], MERGED_SNAPSHOT_SUBJECT);
-  const merged = await (parts.length > 0
-    ? mergeWork(top, work, now.tree, { applied: parts })
-    : replayOnChild(top, work, base));
+  const snapshot = commitTree(top, files, [now.head, work.base], MERGED_SNAPSHOT_SUBJECT);
+  const [base, merged] = await Promise.all([
+    snapshot,
+    parts.length > 0 ? mergeWork(top, work, now.tree, { applied: parts }) : replayOnChild(top, work, snapshot),
+  ]);
   const { conflicts } = merged;
   const tip = await (conflicts.length > 0
     ? commitConflict(top, work, base, merged)

@@ -52,8 +52,9 @@ export async function replay(repo: string, from: string, to: string, onto: strin
 }
 
 /** Replays a span on a commit that has the span's base as a parent, which spares two of the commits of `replay`. */
-export async function replayOnChild(repo: string, { base, tip }: Span, onto: string): Promise<Merged> {
-  return mergeCommits(repo, onto, await commitTree(repo, tip, [base], "Theirs"));
+export async function replayOnChild(repo: string, { base, tip }: Span, onto: Promise<string>): Promise<Merged> {
+  const [ours, theirs] = await Promise.all([onto, commitTree(repo, tip, [base], "Theirs")]);
+  return mergeCommits(repo, ours, theirs);
 }
 
 /**

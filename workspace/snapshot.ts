@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
-import { copyFile, stat, utimes } from "node:fs/promises";
+import { copyFile, rm, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
-import { OUR_EMAIL, git, gitAbout, inBytes, ownGitDir, records, writeTree, type Place } from "./git.ts";
+import { OUR_EMAIL, askGit, git, gitAbout, inBytes, ownGitDir, records, writeTree, type Place } from "./git.ts";
 import { type Name, withIndex } from "./trees.ts";
 
 export interface Staged {
@@ -41,15 +41,27 @@ export async function commitUnder(repo: string, base: string): Promise<string | 
   return (email === OUR_EMAIL && parent) || undefined;
 }
 
+const ADD_ALL = ["add", "--all", "--sparse"];
+
 /** Stages a whole checkout in a temporary index, which lasts as long as `use`. */
 export function withStaged<T>(options: StageOptions, use: (staged: Staged) => Promise<T>): Promise<T> {
   const { top, gitDir, seed } = options;
   const checkout = { cwd: top, env: { ...(gitDir && { GIT_DIR: gitDir, GIT_WORK_TREE: top }) } };
   return withIndex(checkout, async (place, index) => {
-    if (seed) await git(place, ["read-tree", seed]);
-    else await copyIndex(join(gitDir ?? (await gitDirOf(top)), "index"), index);
-    const repositories = await uncover(place, top);
-    await git(place, ["add", "--all", "--sparse"]);
+    const startOver = async (): Promise<void> => {
+      await rm(index, { force: true });
+      if (seed) await git(place, ["read-tree", seed]);
+      else await copyIndex(join(gitDir ?? (await gitDirOf(top)), "index"), index);
+    };
+    await startOver();
+    let repositories = await uncover(place, top, []);
+    // Looking for untracked repositories takes a walk of every folder, and git complains if it meets one.
+    const added = repositories.nested.length === 0 && (await askGit(place, ADD_ALL).catch(() => undefined));
+    if (!added || !added.yes || added.err) {
+      await startOver();
+      repositories = await uncover(place, top, ["--others", "--exclude-standard"]);
+      await git(place, ADD_ALL);
+    }
     return use({ place, tree: await writeTree(place), ...repositories });
   });
 }
@@ -74,8 +86,8 @@ async function copyIndex(from: string, to: string): Promise<void> {
 }
 
 /** Makes `git add` see what it would pass over: files flagged as unchanged, and those of nested repositories. */
-async function uncover(place: Place, top: string): Promise<Pick<Staged, "nested" | "submodules">> {
-  const listing = await git(place, ["ls-files", "-z", "-v", "--stage", "--others", "--exclude-standard"]);
+async function uncover(place: Place, top: string, flags: string[]): Promise<Pick<Staged, "nested" | "submodules">> {
+  const listing = await git(place, ["ls-files", "-z", "-v", "--stage", ...flags]);
   // Nearly every line is that of an ordinary file.
   const unusual = records(listing).filter((line) => !line.startsWith("H 10"));
   const paths = (pattern: RegExp): string[] => unusual.flatMap((line) => pattern.exec(line)?.[1] ?? []);
@@ -96,6 +108,6 @@ async function uncover(place: Place, top: string): Promise<Pick<Staged, "nested"
   const blob = await git(place, ["hash-object", "--stdin"]);
   const placeholders = nested.map((path) => `100644 ${blob}\t${path}/.pi-agent-placeholder`);
   await update("--index-info", placeholders);
-  const deeper = await uncover(place, top);
+  const deeper = await uncover(place, top, flags);
   return { nested: [...nested, ...deeper.nested], submodules: deeper.submodules };
 }
